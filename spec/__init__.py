@@ -1,0 +1,1 @@
+"""What each exercise means: signature, valid inputs, clauses, invariants and examples."""

@@ -1,0 +1,99 @@
+"""The buckets' requirements, and which elements of the results each one governs."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from foldspec.spec.buckets import pairs
+from foldspec.spec.buckets.signature import ID_NAMES, blocks, radii
+from foldspec.spec.case import GRADIENT, Case, Expected
+from foldspec.spec.exercise import Clause, Region
+from foldspec.spec.general import with_general_clauses
+
+CLAUSES = with_general_clauses(
+    Clause(
+        "invalid-pairs",
+        "If either token of a pair is masked, its indices are -1 and its features and embedding are zero.",
+        reading="Zeros are compared exactly, and -0.0 is zero.",
+    ),
+    Clause(
+        "residue-bucket",
+        "Within a chain, indices[..., 0] is clamp(residue_index[i] - residue_index[j] + r, 0, 2r).",
+        example="one-chain",
+    ),
+    Clause("residue-sentinel", "Between chains (asym_id differs), indices[..., 0] is 2r + 1."),
+    Clause(
+        "token-bucket",
+        "Within one residue of one chain, indices[..., 1] is clamp(token_index[i] - token_index[j] + r, 0, 2r).",
+        example="one-chain",
+    ),
+    Clause("token-sentinel", "If chain or residue differs, indices[..., 1] is 2r + 1.", example="one-chain"),
+    Clause(
+        "symmetry-bucket",
+        "Between chains, whatever their entities, indices[..., 2] is clamp(sym_id[i] - sym_id[j] + c, 0, 2c).",
+        example="three-chains",
+    ),
+    Clause("symmetry-sentinel", "Within a chain, indices[..., 2] is 2c + 1.", example="three-chains"),
+    Clause(
+        "feature-layout",
+        "features is the residue one-hot (2r + 2), token one-hot (2r + 2), same-entity flag, symmetry one-hot (2c + 2).",
+        after=tuple(f"{block}-{part}" for block in ("residue", "token", "symmetry") for part in ("bucket", "sentinel")),
+    ),
+    Clause(
+        "same-entity",
+        "Feature 4r + 4 is 1 if the two tokens have equal entity_id, and otherwise 0.",
+        after=("feature-layout",),
+        example="three-chains",
+    ),
+    Clause("embedding", "embedding is features @ weight, with the supplied weight.", after=("same-entity",)),
+    Clause(
+        "gradients",
+        "embedding has the right gradient with respect to weight.",
+        after=("embedding", "invalid-pairs"),
+        reading="First order, under non-uniform cotangents. None counts as zero, and features needs no gradient.",
+        example="weight-gradient",
+    ),
+    mutation_is_stated=True,
+)
+
+# Why a pair gets an offset, and why the sentinel.
+REASONS = {
+    "residue": ("same chain", "different chains"),
+    "token": ("same chain and residue", "different chain or residue"),
+    "symmetry": ("different chains", "same chain"),
+}
+
+
+def regions(case: Case, expected: Expected) -> Iterator[Region]:
+    valid = pairs.valid(case)[..., None]
+    for result in ("indices", "features", "embedding"):
+        yield Region("invalid-pairs", result, ~valid, "a token of the pair is masked")
+    for column, (block, uses_offset) in enumerate(pairs.uses_offset(case).items()):
+        here = valid & (np.arange(3) == column)
+        yield Region(f"{block}-bucket", "indices", here & uses_offset[..., None], REASONS[block][0])
+        yield Region(f"{block}-sentinel", "indices", here & ~uses_offset[..., None], REASONS[block][1])
+    for block, columns in blocks(*radii(case)).items():
+        clause = "same-entity" if block == "same_entity" else "feature-layout"
+        inside = np.isin(np.arange(case.sizes["F"]), columns)
+        yield Region(clause, "features", valid & inside, f"the {block} block is columns {columns[0]} to {columns[-1]}")
+    yield Region("embedding", "embedding", valid)
+    yield Region("gradients", GRADIENT + "weight")
+
+
+def traits(case: Case) -> Iterator[str]:
+    r, c = radii(case)
+    largest_id = max(np.abs(case[name]).max() for name in ID_NAMES)
+    facts = {
+        "when a token is masked": not case["mask"].all(),
+        "when every token of a row is masked": not case["mask"].any(axis=1).all(),
+        "when there is more than one chain": not pairs.same(case, "asym_id").all(),
+        "when an id is negative": any((case[name] < 0).any() for name in ID_NAMES),
+        "when an id is beyond 2^24": largest_id > 2**24,
+        "when an id is beyond 2^31": largest_id >= 2**31,
+        "when residue_radius is 0": r == 0,
+        "when chain_radius is 0": c == 0,
+        "when residue_radius is not 32": r != 32,
+        "when chain_radius is not 2": c != 2,
+        "when the two radii differ": r != c,
+    }
+    yield from (phrase for phrase, holds in facts.items() if holds)

@@ -1,0 +1,50 @@
+"""The clauses that every exercise has, and that the engine judges without help from the exercise."""
+
+from foldspec.spec.exercise import Clause
+
+INTERFACE = "interface"
+RETURNS = "returns"
+OUTPUTS = "outputs"
+DEFAULTS = "defaults"
+STRIDED = "strided-inputs"
+UNTOUCHED = "inputs-untouched"
+STATELESS = "stateless"
+FLOAT64 = "float64-accuracy"
+
+
+def with_general_clauses(*own: Clause, mutation_is_stated: bool) -> tuple[Clause, ...]:
+    mutation_reading = "The statement does not say so, but a caller goes on using its tensors."
+    return (
+        Clause(INTERFACE, "The file loads, and defines the function with the given parameters in the given order."),
+        Clause(RETURNS, "Every valid input gets a result: no exception, exit, crash or hang."),
+        Clause(
+            OUTPUTS,
+            "The result is a dict of exactly the named tensors, each of the stated shape and dtype.",
+            reading="Outputs are plain dense tensors with any strides: floats in the inputs' dtype, indices in int64.",
+        ),
+        *own,
+        Clause(DEFAULTS, "An option that is left out acts as its stated default."),
+        Clause(
+            STRIDED,
+            "Non-contiguous inputs give the same results as contiguous ones.",
+            reading="Slices, transposes and expanded views are tensors like any other.",
+        ),
+        Clause(
+            UNTOUCHED,
+            "A call writes to none of its inputs, and leaves their shapes, strides and flags as they were.",
+            reading=None if mutation_is_stated else mutation_reading,
+            waivable=not mutation_is_stated,
+        ),
+        Clause(
+            STATELESS,
+            "A call does not depend on earlier calls, and does not alter what they returned.",
+            reading="The statement defines each result by the arguments alone.",
+        ),
+        Clause(
+            FLOAT64,
+            "float64 inputs give results of float64 accuracy.",
+            after=tuple(clause.id for clause in own),
+            reading="A caller who pays for float64 does not expect a detour through float32.",
+            waivable=True,
+        ),
+    )
