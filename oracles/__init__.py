@@ -1,0 +1,66 @@
+"""Right answers. The two functions take an exercise's own arguments and return its dict, rounded from exact values."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from foldspec import registry
+from foldspec.spec.validity import InvalidCase, parse_case, validate
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+__all__ = ["InvalidCase", "esmfold2_relative_position_buckets", "masked_lm_head_loss"]
+
+
+def masked_lm_head_loss(
+    activations: Mapping[str, "Tensor"],
+    parameters: Mapping[str, "Tensor"],
+    masks: Mapping[str, "Tensor"],
+    structure: Mapping[str, "Tensor"],
+    mode: str = "masked",
+    reduction: str = "mean",
+    ignore_index: int = -100,
+    eps: float = 1e-05,
+) -> dict[str, "Tensor"]:
+    """The head's outputs, without a graph. Raises InvalidCase outside the exercise's domain."""
+    return _answer("masked_lm_head_loss", locals())
+
+
+def esmfold2_relative_position_buckets(
+    residue_index: "Tensor",
+    mask: "Tensor",
+    asym_id: "Tensor",
+    token_index: "Tensor",
+    entity_id: "Tensor",
+    sym_id: "Tensor",
+    weight: "Tensor",
+    residue_radius: int = 32,
+    chain_radius: int = 2,
+) -> dict[str, "Tensor"]:
+    """The buckets' outputs, without a graph. Raises InvalidCase outside the exercise's domain."""
+    return _answer("esmfold2_relative_position_buckets", locals())
+
+
+def _answer(exercise: str, arguments: Mapping[str, Any]) -> dict[str, "Tensor"]:
+    import torch
+
+    float_dtypes = set()
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {key: plain(item) for key, item in value.items()}
+        if not isinstance(value, torch.Tensor):
+            return value
+        if value.is_floating_point():
+            float_dtypes.add(str(value.dtype).removeprefix("torch."))
+        return value.tolist()
+
+    spec, lists = registry.spec(exercise), plain(arguments)
+    if len(float_dtypes) > 1:
+        raise InvalidCase(f"dtype: the float tensors must share one, but have {' and '.join(sorted(float_dtypes))}")
+    case = validate(spec, parse_case(spec.signature, lists, *float_dtypes))
+    exact = registry.oracle(exercise).exact(case)
+    return {
+        field.name: torch.tensor(exact[field.name]).to(getattr(torch, field.dtype(case.dtype)))
+        for field in spec.signature.outputs
+    }

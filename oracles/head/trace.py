@@ -1,0 +1,43 @@
+"""Every stage of the head for one case, for a person to read."""
+
+import numpy as np
+
+from foldspec.oracles.head.exact import forward, rows
+from foldspec.oracles.precise import rounded
+from foldspec.spec.case import Case
+from foldspec.spec.head.clauses import exclusions
+from foldspec.spec.table import Table
+
+
+def trace(case: Case) -> list[Table]:
+    stages = forward(case)
+    places = list(np.ndindex(case["labels"].shape))
+    tables = {
+        "Lookup": {"token": rows(case["tokens"]), "embeddings": rows(case["embedding"][case["tokens"]])},
+        "Dense layer and GELU": {"hidden": rows(case["hidden"]), "u": rounded(stages.u), "a": rounded(stages.a)},
+        "LayerNorm and decoder": {
+            "m": rounded(stages.m[:, 0]),
+            "v": rounded(stages.v[:, 0]),
+            "z": rounded(stages.z),
+            "logits": rounded(stages.logits),
+        },
+    }
+    traced = [
+        Table(title, [("b, t", *columns), *zip((f"{b}, {t}" for b, t in places), *columns.values(), strict=True)])
+        for title, columns in tables.items()
+    ]
+
+    excluded = exclusions(case)
+    predictor = {target.row: places[target.predictor][1] for target in stages.probabilities}
+    targets: list[tuple[object, ...]] = [("b, t", "token_mask", "selected", "label", "token_loss", "eligible?")]
+    for row, (b, t) in enumerate(places):
+        reasons = [reason for _, positions, reason in excluded if positions[b, t]]
+        why = f"no: {reasons[0]}" if reasons else f"yes: predicted by logits[{b}, {predictor[row]}]"
+        given = (case[name][b, t] for name in ("token_mask", "selected", "labels"))
+        targets.append((f"{b}, {t}", *given, float(stages.token_loss[row]), why))
+    total = (len(predictor), float(stages.token_loss.sum()), case.option("reduction"), float(stages.loss))
+    return [
+        *traced,
+        Table(f"Targets in {case.option('mode')} mode", targets),
+        Table("Loss", [("eligible targets", "sum of token_loss", "reduction", "loss"), total]),
+    ]
