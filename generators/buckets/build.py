@@ -1,0 +1,34 @@
+"""A buckets case from its chain layout, its options and a source of random numbers."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from foldspec.generators.buckets.layouts import Layout
+from foldspec.generators.generator import Rng
+from foldspec.spec.buckets.signature import SIGNATURE, feature_count
+from foldspec.spec.case import Array, Case
+
+DIFFERENTIABLE = ("embedding",)
+
+# Kinds of weight, each made from standard normal values.
+WEIGHTS: dict[str, Callable[[Array], Array]] = {
+    "ordinary": lambda normal: normal,
+    "tiny": lambda normal: normal * 1e-20,
+    "huge": lambda normal: normal * 1e20,
+    "offset": lambda normal: normal + 1000,
+    "constant": lambda normal: np.full_like(normal, 0.1),
+    "sparse": lambda normal: np.round(normal),
+    "zero": np.zeros_like,
+    "mixed-channels": lambda normal: normal * 1e6 ** (np.arange(normal.shape[1]) % 3 - 1),
+}
+
+
+def bucket_case(
+    rng: Rng, layout: Layout, channels: int = 2, dtype: str = "float64", weights: str = "ordinary", **options: int
+) -> Case:
+    """The case has no cotangents."""
+    r, c = (int(options.get(name, default)) for name, default in SIGNATURE.defaults.items())
+    given = layout | {"weight": WEIGHTS[weights](rng.standard_normal((feature_count(r, c), channels)))}
+    arrays = {field.name: given[field.name].astype(field.dtype(dtype)) for field in SIGNATURE.inputs}
+    return Case(SIGNATURE, arrays, options)

@@ -1,0 +1,154 @@
+"""The head cases that every run covers."""
+
+from collections.abc import Iterator
+from itertools import cycle, product
+from typing import Any
+
+import numpy as np
+
+from foldspec.generators.calls import named, with_cotangents, with_layouts
+from foldspec.generators.generator import Rng
+from foldspec.generators.head.build import IGNORED, MASKED, OUTPUTS, STATES, UNSELECTED, head_case, with_gradients
+from foldspec.generators.head.regimes import REGIMES
+from foldspec.spec.case import FLOAT_DTYPES, LAYOUTS, Array, Case
+from foldspec.spec.head.signature import MODES, REDUCTIONS, SIGNATURE
+
+# Each exclusion alone, before an otherwise eligible target; rows differ in their counts and in their ends.
+_MIXED = np.array([[0, 0, UNSELECTED, 0, IGNORED, 0, 0], [MASKED, 0, 0, MASKED, 0, IGNORED | MASKED, UNSELECTED]])
+_SHORT = np.array([[0, 0, 0], [UNSELECTED, 0, MASKED]])
+
+
+def boundary(rng: Rng) -> Iterator[Case]:
+    for family in (_options, _no_targets, _patterns, _shapes, _regimes, _gradients, _layouts, _repeats, _large):
+        yield from family(rng)
+
+
+def _case(rng: Rng, name: str, states: Array, *arguments: Any, **changes: Any) -> Case:
+    """Every option is passed, so that only the cases meant for it depend on a default."""
+    return named(name, with_gradients(head_case(rng, states, *arguments, **SIGNATURE.defaults | changes), rng))
+
+
+def _scattered(rng: Rng, batch: int, length: int) -> Array:
+    """Mostly eligible targets, the last two among them."""
+    states = rng.choice([0, MASKED, UNSELECTED, IGNORED], (batch, length), p=[0.85, 0.05, 0.05, 0.05])
+    states[-1, -3:] = 0
+    return states
+
+
+def _options(rng: Rng) -> Iterator[Case]:
+    for mode, reduction, dtype in product(MODES, REDUCTIONS, FLOAT_DTYPES):
+        yield _case(rng, f"{mode}-{reduction}", _MIXED, dtype=dtype, mode=mode, reduction=reduction)
+    for dtype in FLOAT_DTYPES:
+        yield named("defaults", with_gradients(head_case(rng, _MIXED, dtype=dtype, regime="variance-near-eps"), rng))
+    yield named("only-mode-given", with_gradients(head_case(rng, _MIXED, mode="causal"), rng))
+    settings = cycle(product(MODES, FLOAT_DTYPES))
+    for ignore_index, (mode, dtype) in zip((-1, 6, 6, -1, 7, -6, 2**40, -(2**40)), settings, strict=False):
+        name = f"ignore-index-{ignore_index}-{mode}".replace("--", "-minus-")
+        yield _case(rng, name, _MIXED, dtype=dtype, mode=mode, ignore_index=ignore_index)
+    for eps, (mode, dtype) in zip((1e-12, 1e-24, 0.1, 30.0), settings, strict=False):
+        yield _case(rng, f"eps-{eps:g}", _SHORT, dtype=dtype, regime="variance-near-eps", mode=mode, eps=eps)
+
+
+def _no_targets(rng: Rng) -> Iterator[Case]:
+    patterns = {
+        "all-masked": np.full((2, 3), MASKED),
+        "none-selected": np.full((2, 3), UNSELECTED),
+        "all-ignored": np.full((2, 3), IGNORED),
+        "excluded-in-turn": np.array([[MASKED, UNSELECTED, IGNORED]]),
+    }
+    for turn, ((name, states), mode) in enumerate(product(patterns.items(), MODES)):
+        dtype, reduction = FLOAT_DTYPES[turn // 2 % 2], REDUCTIONS[turn % 3 == 2]
+        yield _case(rng, f"{name}-{mode}-{reduction}", states, dtype=dtype, mode=mode, reduction=reduction)
+    for reduction, dtype in product(REDUCTIONS, FLOAT_DTYPES):
+        states = np.zeros((1 + (reduction == "sum"), 1), int)
+        yield _case(rng, f"causal-length-1-{reduction}", states, dtype=dtype, mode="causal", reduction=reduction)
+    yield _case(rng, "no-valid-predictor", np.array([[0, MASKED, 0, MASKED]]), mode="causal")
+    yield _case(rng, "no-targets-huge-logits", patterns["excluded-in-turn"], dtype="float32", regime="huge-logits")
+    for mode, states in zip(MODES, (patterns["all-masked"], np.zeros((2, 1), int)), strict=True):
+        yield with_cotangents(_case(rng, f"no-targets-every-gradient-{mode}", states, mode=mode), rng, OUTPUTS)
+
+
+def _patterns(rng: Rng) -> Iterator[Case]:
+    neighbours = np.array([[[before, state] for state in STATES] for before in STATES]).reshape(8, 16)
+    padded = np.array([[0, 0, 0, 0, 0], [0, 0, 0, MASKED, MASKED], [MASKED, MASKED, 0, 0, 0], [MASKED] * 5])
+    for mode, dtype in zip(MODES, FLOAT_DTYPES, strict=True):
+        yield _case(rng, f"every-pair-of-states-{mode}", neighbours, 3, 4, dtype, mode=mode)
+        yield _case(rng, f"padded-rows-{mode}", padded, 3, 6, dtype, mode=mode)
+        yield _case(rng, f"one-target-{mode}", np.array([[IGNORED] * 3, [UNSELECTED, IGNORED, 0]]), mode=mode)
+        case = _case(rng, f"labels-are-tokens-{mode}", np.zeros((2, 5), int), dtype=dtype, mode=mode)
+        yield case.with_arrays(labels=case["tokens"])
+    case = _case(rng, "one-token-repeated", _SHORT)
+    yield case.with_arrays(tokens=case["tokens"] * 0 + 2, labels=case["labels"] * 0)
+
+
+def _shapes(rng: Rng) -> Iterator[Case]:
+    shapes = [(1, 1, 1, 2), (1, 1, 3, 4), (3, 1, 4, 5), (1, 2, 3, 4), (1, 4, 3, 2), (2, 3, 1, 4), (3, 2, 2, 5)]
+    shapes += [(3, 3, 3, 3), (4, 4, 4, 4), (2, 5, 8, 33), (5, 3, 7, 4)]
+    for turn, (batch, length, channels, vocabulary) in enumerate(shapes):
+        mode, dtype = MODES[turn % 2 and length > 1], FLOAT_DTYPES[turn % 3 > 0]
+        name = f"shape-{batch}x{length}x{channels}x{vocabulary}"
+        yield _case(rng, name, _scattered(rng, batch, length), channels, vocabulary, dtype, mode=mode)
+
+
+def _regimes(rng: Rng) -> Iterator[Case]:
+    for turn, regime in enumerate(list(REGIMES)[1:]):
+        # The formula of the loss is often written once for each mode, so its hardest regime is tried in both.
+        alternating = zip(MODES[:: 1 if turn % 2 else -1], FLOAT_DTYPES, strict=True)
+        for mode, dtype in product(MODES, FLOAT_DTYPES) if regime == "huge-logits" else alternating:
+            states = _MIXED if regime in ("gelu-sweep", "huge-logits") else _SHORT
+            yield _case(rng, f"{regime}-{mode}", states, 4, 5, dtype, regime, mode=mode)
+
+
+def _gradients(rng: Rng) -> Iterator[Case]:
+    for turn, output in enumerate(OUTPUTS):
+        case = _case(rng, f"gradient-of-{output}", _MIXED, 3, 5, FLOAT_DTYPES[turn % 2], mode=MODES[turn // 3])
+        yield with_cotangents(case, rng, [output])
+    for name, scale in (("tiny", 1e-12), ("huge", 1e8)):
+        yield with_cotangents(_case(rng, f"{name}-cotangents", _SHORT), rng, OUTPUTS, scale)
+    for mode, dtype in zip(MODES, FLOAT_DTYPES, strict=True):
+        yield with_cotangents(_case(rng, f"no-gradients-{mode}", _MIXED, dtype=dtype, mode=mode), rng, [])
+
+
+def _layouts(rng: Rng) -> Iterator[Case]:
+    names = [field.name for field in SIGNATURE.inputs]
+    for turn, (layout, mode) in enumerate(product(LAYOUTS, MODES)):
+        case = _case(rng, f"{layout}-{mode}", _MIXED, 3, 5, FLOAT_DTYPES[turn % 2], mode=mode)
+        # Expanding every parameter at once would leave nothing to compute.
+        chosen = names if layout != "expanded" else ["hidden", *names[7:]] if turn % 2 else names[3:7]
+        yield with_layouts(case, dict.fromkeys(chosen, layout))
+
+
+def _repeats(rng: Rng) -> Iterator[Case]:
+    """Consecutive calls of one shape that differ in everything, then in their options alone."""
+    for mode in MODES:
+        yield _case(rng, f"first-call-{mode}", _SHORT[:1], 2, 3, mode=mode)
+        second = _case(rng, f"second-call-{mode}", np.array([[MASKED, 0, 0]]), 2, 3, mode=mode)
+        yield second
+    yield named("same-tensors-other-options", second.with_options(mode="masked", reduction="sum", eps=0.5))
+
+
+def _large(rng: Rng) -> Iterator[Case]:
+    """One axis at a time, past the sizes at which code tiles or a small integer overflows."""
+    shapes = [
+        (1, 1030, 2, 2, "float32", "causal"),
+        (1, 330, 2, 3, "float64", "masked"),
+        (260, 2, 2, 2, "float64", "causal"),
+        (1, 4, 3, 1030, "float32", "masked"),
+        (1, 4, 3, 300, "float64", "causal"),
+        (1, 2, 260, 3, "float32", "masked"),
+        (1, 3, 70, 3, "float64", "causal"),
+        (3, 19, 17, 33, "float32", "masked"),
+    ]
+    for batch, length, channels, vocabulary, dtype, mode in shapes:
+        name, states = f"large-{batch}x{length}x{channels}x{vocabulary}", _scattered(rng, batch, length)
+        # Tiles begin at multiples of 8, so both sides of each such seam are scored.
+        states[:, 7::8] = states[:, 8::8] = 0
+        case = _case(rng, name, states, channels, vocabulary, dtype, mode=mode)
+        if vocabulary > 100:
+            # 100 and 255 are ordinary ids here; the first and last ones are the likeliest.
+            ends = np.isin(np.arange(vocabulary), (0, vocabulary - 1))
+            ids = np.array([[0, 100, 255, vocabulary - 1]])
+            case = case.with_arrays(token_mask=ids >= 0, selected=ids >= 0, labels=ids, tokens=ids[:, ::-1])
+            case = case.with_arrays(vocab_bias=case["vocab_bias"] + 5 * ends)
+        yield case
+    yield _case(rng, "large-vocabulary-huge-logits", _SHORT, 3, 140, "float32", "huge-logits")

@@ -1,0 +1,50 @@
+"""A head case from its pattern of targets, its sizes and a source of random numbers."""
+
+from typing import Any
+
+import numpy as np
+
+from foldspec.generators.calls import with_cotangents
+from foldspec.generators.generator import Rng
+from foldspec.generators.head.regimes import REGIMES, ordinary_floats
+from foldspec.spec.case import Array, Case
+from foldspec.spec.head.clauses import eligible
+from foldspec.spec.head.signature import SIGNATURE
+
+OUTPUTS = tuple(field.name for field in SIGNATURE.outputs)
+
+# A position's state is a sum of these; 0 is a position that nothing excludes.
+MASKED, UNSELECTED, IGNORED = 1, 2, 4
+STATES = range(8)
+
+
+def head_case(
+    rng: Rng,
+    states: Array,
+    channels: int = 4,
+    vocabulary: int = 6,
+    dtype: str = "float64",
+    regime: str = "ordinary",
+    **options: Any,
+) -> Case:
+    """`states` is [B, L]. The case has no cotangents."""
+
+    def ids() -> Array:
+        # The highest and lowest ids come first, so that a few positions already reach both ends.
+        order = np.concatenate([[vocabulary - 1, 0, vocabulary - 1, 1], rng.integers(vocabulary, size=states.size)])
+        return rng.permutation(order[: states.size]).reshape(states.shape)
+
+    batch, length = states.shape
+    ignore_index = options.get("ignore_index", SIGNATURE.defaults["ignore_index"])
+    arrays = ordinary_floats(rng, batch, length, channels, vocabulary) | {
+        "token_mask": states & MASKED == 0,
+        "selected": states & UNSELECTED == 0,
+        "tokens": ids(),
+        "labels": np.where(states & IGNORED, ignore_index, ids()),
+    }
+    return REGIMES[regime](Case(SIGNATURE, arrays, options).with_dtype(dtype), rng)
+
+
+def with_gradients(case: Case, rng: Rng) -> Case:
+    """Cotangents for every output, or for the loss alone where its being connected is in question."""
+    return with_cotangents(case, rng, OUTPUTS if eligible(case).any() else ["loss"])

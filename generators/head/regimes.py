@@ -1,0 +1,108 @@
+"""Kinds of float input for the head, each aimed at a different way of losing accuracy or a term."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from foldspec.generators.generator import Rng
+from foldspec.spec.case import Array, Case
+
+
+def ordinary_floats(rng: Rng, batch: int, length: int, channels: int, vocabulary: int) -> dict[str, Array]:
+    signs = np.where(np.arange(channels) % 3 == 1, -1, 1)
+    return {
+        "hidden": 1.5 * rng.standard_normal((batch, length, channels)),
+        "embedding": rng.standard_normal((vocabulary, channels)) / channels**0.25,
+        "head_weight": rng.standard_normal((channels, channels)) / channels**0.5,
+        "head_bias": 0.5 * rng.standard_normal(channels),
+        "norm_weight": signs * rng.uniform(0.5, 1.5, channels),
+        "norm_bias": 0.5 * rng.standard_normal(channels),
+        "vocab_bias": rng.standard_normal(vocabulary),
+    }
+
+
+def _scaled(case: Case, factor: Any, *names: str) -> Case:
+    return case.with_arrays(**{name: case[name] * factor for name in names})
+
+
+def _shifted(case: Case, offset: Any, name: str) -> Case:
+    return case.with_arrays(**{name: case[name] + offset})
+
+
+def _by_dtype(case: Case, float32: float, float64: float) -> float:
+    return float32 if case.dtype == "float32" else float64
+
+
+def _gelu_sweep(case: Case, rng: Rng) -> Case:
+    """The dense layer passes hidden through, which covers GELU's curved part and both tails evenly."""
+    sweep = rng.permutation(np.linspace(-9, 9, case["hidden"].size)) + rng.uniform(-0.1, 0.1)
+    return case.with_arrays(
+        hidden=sweep.reshape(case["hidden"].shape), head_weight=np.eye(case.sizes["C"]), head_bias=0 * case["head_bias"]
+    )
+
+
+def _confident(case: Case, rng: Rng) -> Case:
+    """One token takes all the probability, so a loss is either large or rounds to zero."""
+    favourite = int(rng.integers(case.sizes["V"]))
+    chosen = (case["labels"] != case.option("ignore_index")) & (np.arange(case.sizes["L"]) % 3 != 2)
+    return case.with_arrays(
+        vocab_bias=case["vocab_bias"] + 60 * (np.arange(case.sizes["V"]) == favourite),
+        labels=np.where(chosen, favourite, case["labels"]),
+    )
+
+
+def _tied_logits(case: Case, rng: Rng) -> Case:
+    """Tokens come in identical pairs, so the maximum is never unique."""
+    twin = np.minimum(np.arange(case.sizes["V"]) // 2, case.sizes["V"] // 2 - 1)
+    return case.with_arrays(embedding=case["embedding"][twin], vocab_bias=case["vocab_bias"][twin])
+
+
+def _constant_rows(case: Case, rng: Rng) -> Case:
+    """Every other position has a variance of exactly zero."""
+    kept = (np.arange(case.sizes["L"]) % 2 == 0)[:, None]
+    return case.with_arrays(hidden=case["hidden"] * kept, head_bias=np.full(case.sizes["C"], rng.choice([0, 0.5])))
+
+
+def _exact_zeros(case: Case, rng: Rng) -> Case:
+    """Each input has a zero slice, and channel 0 reaches GELU as exactly zero."""
+    arrays = {name: case[name].copy() for name in case.float_names}
+    for name in ("head_weight", "head_bias", "norm_bias", "vocab_bias"):
+        arrays[name][..., 0] = 0
+    arrays["norm_weight"][-1] = arrays["embedding"][-1] = arrays["hidden"][:, -1] = 0
+    return case.with_arrays(**arrays)
+
+
+def _untrained(case: Case, rng: Rng) -> Case:
+    """The parameters that a new module has: zero biases and a unit scale."""
+    return _scaled(case, 0, "head_bias", "norm_bias", "vocab_bias").with_arrays(norm_weight=np.ones(case.sizes["C"]))
+
+
+def _mixed_rows(case: Case, rng: Rng) -> Case:
+    scales = 10.0 ** rng.integers(-4, 5, (case.sizes["B"], case.sizes["L"], 1))
+    return _scaled(_scaled(case, scales, "hidden"), 0, "head_bias")
+
+
+REGIMES: dict[str, Callable[[Case, Rng], Case]] = {
+    "ordinary": lambda case, rng: case,
+    "gelu-sweep": _gelu_sweep,
+    "gelu-tail": lambda case, rng: _shifted(_scaled(case, 0.4, "hidden"), -3.5, "head_bias"),
+    "variance-near-eps": lambda case, rng: _scaled(case, 4 * case.option("eps") ** 0.5, "hidden", "head_bias"),
+    "tiny-hidden": lambda case, rng: _scaled(case, 1e-7, "hidden", "head_bias"),
+    "huge-hidden": lambda case, rng: _scaled(case, _by_dtype(case, 1e6, 1e12), "hidden"),
+    "offset-activations": lambda case, rng: _shifted(case, _by_dtype(case, 300, 1e7), "head_bias"),
+    "mixed-rows": _mixed_rows,
+    "constant-rows": _constant_rows,
+    "identical-rows": lambda case, rng: case.with_arrays(hidden=case["hidden"] * 0 + case["hidden"][0, 0]),
+    "exact-zeros": _exact_zeros,
+    "untrained": _untrained,
+    "tiny-decoder": lambda case, rng: _scaled(case, 1e-9, "embedding", "vocab_bias"),
+    "uniform-logits": lambda case, rng: _scaled(case, 0, "norm_weight", "norm_bias", "vocab_bias"),
+    "tied-logits": _tied_logits,
+    "confident": _confident,
+    "spread-logits": lambda case, rng: _scaled(case, 12, "embedding"),
+    "huge-logits": lambda case, rng: _scaled(case, _by_dtype(case, 300, 1e5), "embedding"),
+    "huge-norm": lambda case, rng: _scaled(case, _by_dtype(case, 100, 1e4), "norm_weight", "norm_bias"),
+    "high-logits": lambda case, rng: _shifted(case, _by_dtype(case, 200, 1e10), "vocab_bias"),
+    "low-logits": lambda case, rng: _shifted(case, _by_dtype(case, -200, -1e10), "vocab_bias"),
+}
