@@ -11,11 +11,13 @@ UNTOUCHED = "inputs-untouched"
 STATELESS = "stateless"
 FLOAT64 = "float64-accuracy"
 
+INTERFACE_RULE = "The file loads, and defines the function with the given parameters in the given order."
+
 
 def with_general_clauses(*own: Clause, mutation_is_stated: bool) -> tuple[Clause, ...]:
     mutation_reading = "The statement does not say so, but a caller goes on using its tensors."
     return (
-        Clause(INTERFACE, "The file loads, and defines the function with the given parameters in the given order."),
+        Clause(INTERFACE, INTERFACE_RULE),
         Clause(RETURNS, "Every valid input gets a result: no exception, exit, crash or hang."),
         Clause(
             OUTPUTS,

@@ -28,11 +28,8 @@ def build(arrays: Mapping[str, Any], layouts: Mapping[str, str], *, requires_gra
     tensors = {}
     for name, array in arrays.items():
         tensor = torch.from_numpy(array.copy())
-        if name in layouts:
-            tensor = lay_out(tensor, layouts[name]).detach()
-        else:
-            # Storage that torch owns is aligned alike on every run, and kernels round by alignment.
-            tensor = tensor.clone()
+        # Storage that torch owns is aligned alike on every run, and kernels round by alignment.
+        tensor = lay_out(tensor, layouts[name]).detach() if name in layouts else tensor.clone()
         tensors[name] = tensor.requires_grad_(requires_grad and tensor.is_floating_point())
     return tensors
 

@@ -42,7 +42,9 @@ def _radii(rng: Rng) -> Iterator[Case]:
         yield _case(rng, f"clip-edges-r{r}-c{c}", layouts.clip_edges(rng, r, c), r, c, 1, next(dtypes))
     for name, options in {"defaults": {}, "only-r": {"residue_radius": 3}, "only-c": {"chain_radius": 4}}.items():
         edges = layouts.clip_edges(rng, options.get("residue_radius", 32), options.get("chain_radius", 2))
-        yield named(name, with_cotangents(bucket_case(rng, edges, 2, next(dtypes), **options), rng, DIFFERENTIABLE))
+        yield named(
+            name, with_cotangents(bucket_case(rng, edges, 2, next(dtypes), "ordinary", **options), rng, DIFFERENTIABLE)
+        )
     # The differences of these marks are every number up to 36.
     ruler = [0, 1, 3, 6, 13, 20, 27, 31, 35, 36]
     yield _case(rng, "every-offset", layouts.offset_rows(rng, ruler, ruler), 32, 6, 1, "float32")

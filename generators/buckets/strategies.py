@@ -32,7 +32,9 @@ def _inconsistent(max_tokens: int, r: int, c: int) -> st.SearchStrategy[Layout]:
         return st.sampled_from([0, 0, 1, -1, radius, radius + 1, -radius]) | st.sampled_from([0] * 20 + list(FAR))
 
     identities = st.sampled_from([0, 0, 0, 1, 1, -1, 2**32])
-    tokens = st.lists(st.tuples(numbers(r), identities, numbers(r), identities, numbers(c)), min_size=1, max_size=max_tokens)
+    tokens = st.lists(
+        st.tuples(numbers(r), identities, numbers(r), identities, numbers(c)), min_size=1, max_size=max_tokens
+    )
     return tokens.map(lambda rows: layouts.unmasked(dict(zip(ID_NAMES, np.array(rows).T[:, None], strict=True))))
 
 

@@ -25,7 +25,8 @@ def boundary(rng: Rng) -> Iterator[Case]:
 
 def _case(rng: Rng, name: str, states: Array, *arguments: Any, **changes: Any) -> Case:
     """Every option is passed, so that only the cases meant for it depend on a default."""
-    return named(name, with_gradients(head_case(rng, states, *arguments, **SIGNATURE.defaults | changes), rng))
+    settings: dict[str, Any] = SIGNATURE.defaults | changes
+    return named(name, with_gradients(head_case(rng, states, *arguments, **settings), rng))
 
 
 def _scattered(rng: Rng, batch: int, length: int) -> Array:
@@ -77,6 +78,10 @@ def _patterns(rng: Rng) -> Iterator[Case]:
         yield _case(rng, f"one-target-{mode}", np.array([[IGNORED] * 3, [UNSELECTED, IGNORED, 0]]), mode=mode)
         case = _case(rng, f"labels-are-tokens-{mode}", np.zeros((2, 5), int), dtype=dtype, mode=mode)
         yield case.with_arrays(labels=case["tokens"])
+        # Exact logits and a divisor of 1 show the slightest change to the reduction.
+        yield _case(
+            rng, f"one-exact-target-{mode}", np.array([[UNSELECTED, 0]]), 1, 8, regime="uniform-logits", mode=mode
+        )
     case = _case(rng, "one-token-repeated", _SHORT)
     yield case.with_arrays(tokens=case["tokens"] * 0 + 2, labels=case["labels"] * 0)
 

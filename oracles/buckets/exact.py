@@ -57,7 +57,10 @@ def exact(case: Case) -> dict[str, Array]:
     # Few pairs differ, so each distinct one is projected once.
     distinct: dict[Pair, int] = {}
     which = np.array(
-        [[[distinct.setdefault(relate(i, j, r, c), len(distinct)) for j in row] for i in row] for row in token_rows(case)]
+        [
+            [[distinct.setdefault(relate(i, j, r, c), len(distinct)) for j in row] for i in row]
+            for row in token_rows(case)
+        ]
     )
     features = np.array([features_of(pair, r, c) for pair in distinct], dtype=np.int8)
     embedding = np.array([_column_sums(case["weight"][row == 1]) for row in features])

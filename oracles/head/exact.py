@@ -107,7 +107,9 @@ def gradients(case: Case, stages: Stages) -> dict[str, Array]:
     channels = case.sizes["C"]
     with lock:
         d_logits = lift(rows(cotangent(case, "logits")))
-        d_token_loss = lift(rows(cotangent(case, "token_loss"))) + mp.mpf(cotangent(case, "loss").item()) / stages.divisor
+        d_token_loss = (
+            lift(rows(cotangent(case, "token_loss"))) + mp.mpf(cotangent(case, "loss").item()) / stages.divisor
+        )
         for target, probabilities in stages.probabilities.items():
             d_logits[target.predictor] += probabilities * d_token_loss[target.row]
             d_logits[target.predictor, target.label] -= d_token_loss[target.row]

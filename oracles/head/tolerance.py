@@ -48,7 +48,7 @@ def expect(case: Case) -> Expected | None:
 
     def says_something_in(dtype: str) -> bool:
         unit = UNIT_ROUNDOFF[dtype]
-        in_range = 1 / _FLOAT32_REACH < head.rstd[0].min() and head.rstd[0].max() < _FLOAT32_REACH
+        in_range = head.rstd[0].min() > 1 / _FLOAT32_REACH and head.rstd[0].max() < _FLOAT32_REACH
         return bool(
             unit * head.amplification < _KAPPA_LIMIT
             and tolerances["logits"].max() * unit / UNIT_ROUNDOFF[case.dtype] < _LOGIT_TOLERANCE_LIMIT
@@ -82,7 +82,7 @@ def _head(case: Case, inputs: dict[str, Array], noisy: Rounding) -> _Head:
     hidden, weight, table = rows(inputs["hidden"]), inputs["head_weight"], inputs["embedding"]
     u_size = abs(hidden) @ abs(weight) + abs(inputs["head_bias"])
     u = noisy((hidden @ weight + inputs["head_bias"])[None], dot_growth(channels + 1) * u_size)
-    cdf = _erfc(u / -math.sqrt(2)).astype(np.float64) / 2
+    cdf = np.asarray(_erfc(u / -math.sqrt(2)), dtype=np.float64) / 2
     # 1 + erf cancels in the left tail, so GELU's error follows its input and not its result.
     a = noisy(u * cdf, 2 * abs(u[0]))
 

@@ -36,7 +36,8 @@ CLAUSES = with_general_clauses(
     Clause("symmetry-sentinel", "Within a chain, indices[..., 2] is 2c + 1.", example="three-chains"),
     Clause(
         "feature-layout",
-        "features is the residue one-hot (2r + 2), token one-hot (2r + 2), same-entity flag, symmetry one-hot (2c + 2).",
+        "features is the residue one-hot (2r + 2), the token one-hot (2r + 2), the same-entity flag "
+        "and the symmetry one-hot (2c + 2).",
         after=tuple(f"{block}-{part}" for block in ("residue", "token", "symmetry") for part in ("bucket", "sentinel")),
     ),
     Clause(

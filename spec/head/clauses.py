@@ -24,14 +24,18 @@ CLAUSES = with_general_clauses(
         within="logits",
         example="stages",
     ),
-    Clause("exact-gelu", "a = u * (1 + erf(u / sqrt(2))) / 2, with no approximation.", within="logits", example="stages"),
+    Clause(
+        "exact-gelu", "a = u * (1 + erf(u / sqrt(2))) / 2, with no approximation.", within="logits", example="stages"
+    ),
     Clause(
         "layer-norm",
         "z = (a - mean) / sqrt(variance + eps) * norm_weight + norm_bias, with the population variance over C.",
         within="logits",
         example="stages",
     ),
-    Clause("tied-decoder", "logits = z @ E.T + vocab_bias, with the E of the lookup.", within="logits", example="stages"),
+    Clause(
+        "tied-decoder", "logits = z @ E.T + vocab_bias, with the E of the lookup.", within="logits", example="stages"
+    ),
     Clause(
         "eligibility",
         "A target counts only if token_mask and selected are True at its position; if not, its loss is exactly 0.",
@@ -130,7 +134,9 @@ def regions(case: Case, expected: Expected) -> Iterator[Region]:
     yield Region("lookup", "embeddings")
     # With one channel or no scale, LayerNorm hides every stage before it.
     visible = case.sizes["C"] > 1 and case["norm_weight"].any()
-    yield Region("logits", "logits", stages=("tied-decoder", *(("dense", "exact-gelu", "layer-norm") if visible else ())))
+    yield Region(
+        "logits", "logits", stages=("tied-decoder", *(("dense", "exact-gelu", "layer-norm") if visible else ()))
+    )
 
     scored = np.ones_like(case["token_mask"])
     for clause, positions, reason in exclusions(case):
@@ -150,7 +156,9 @@ def regions(case: Case, expected: Expected) -> Iterator[Region]:
     empty = CONNECTED in expected.values
     yield Region("empty-loss", CONNECTED)
     for name in case.float_names:
-        yield Region("empty-loss" if empty else "tied-gradient" if name == "embedding" else "gradients", GRADIENT + name)
+        yield Region(
+            "empty-loss" if empty else "tied-gradient" if name == "embedding" else "gradients", GRADIENT + name
+        )
 
 
 def traits(case: Case) -> Iterator[str]:

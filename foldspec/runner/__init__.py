@@ -1,0 +1,1 @@
+"""Running candidates. Nothing here judges, and nothing here imports an oracle."""

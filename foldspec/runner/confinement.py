@@ -1,0 +1,85 @@
+"""Landlock for files, and seccomp for everything else."""
+
+import ctypes
+import errno
+import fcntl
+import os
+import signal
+import sys
+import termios
+from collections.abc import Iterable
+from pathlib import Path
+
+# The first version that stops a file from being truncated.
+_LANDLOCK_ABI = 3
+_CLONE_THREAD = 0x10000
+_PR_SET_PDEATHSIG = 1
+
+# No call here starts a process, opens a socket, changes metadata or a limit, or acts on another process.
+_ALLOWED_CALLS = """
+    read readv pread64 write writev pwrite64 open openat close lseek dup dup2 dup3 pipe pipe2 ftruncate fsync
+    stat lstat fstat newfstatat statx access faccessat faccessat2 readlink readlinkat getdents64 getcwd chdir umask
+    mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2 recvfrom sendto
+    brk mmap munmap mremap mprotect futex membarrier rseq set_robust_list arch_prctl
+    poll ppoll select pselect6 epoll_create1 epoll_ctl epoll_wait epoll_pwait sched_yield sched_getaffinity getcpu
+    rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack restart_syscall pause alarm getitimer setitimer
+    clock_gettime clock_getres clock_nanosleep nanosleep gettimeofday time times getrusage getrlimit
+    getpid getppid gettid getuid geteuid getgid getegid getrandom uname sysinfo exit exit_group
+"""
+_ALLOWED_COMMANDS = {
+    "fcntl": (fcntl.F_GETFD, fcntl.F_SETFD, fcntl.F_GETFL, fcntl.F_SETFL, fcntl.F_DUPFD, fcntl.F_DUPFD_CLOEXEC),
+    "ioctl": (termios.FIOCLEX, termios.FIONBIO),
+}
+# MADV_DONTNEED, MADV_FREE and MADV_HUGEPAGE. Root could use other advice to take memory offline.
+_ALLOWED_ADVICE = (4, 8, 14)
+
+
+def obstacle() -> str | None:
+    """Why this system cannot confine a process, or None if it can."""
+    if sys.platform != "linux":
+        return "confinement needs Linux"
+    try:
+        import py_landlock
+        import pyseccomp  # noqa: F401
+    except (ImportError, OSError, RuntimeError) as error:
+        return f"py-landlock, pyseccomp and libseccomp must be installed ({error})"
+    try:
+        version = py_landlock.get_abi_version()
+    except (py_landlock.LandlockError, OSError):
+        return "the kernel does not offer Landlock"
+    return None if version >= _LANDLOCK_ABI else "the kernel's Landlock is older than that of Linux 6.2"
+
+
+def die_with_parent() -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def restrict_files(readable: Iterable[Path], listable: Iterable[Path], scratch: Path) -> None:
+    from py_landlock import AccessFs, Landlock
+
+    rules = Landlock(strict=False).allow_read_write(scratch).add_path_rule(*listable, access=AccessFs.READ_DIR)
+    rules.add_path_rule(os.devnull, access=AccessFs.READ_FILE | AccessFs.WRITE_FILE)
+    for path in readable:
+        rules.add_path_rule(path, access=AccessFs.READ_FILE | (AccessFs.READ_DIR if path.is_dir() else AccessFs(0)))
+    rules.apply()
+
+
+def restrict_calls() -> None:
+    from pyseccomp import ALLOW, EQ, ERRNO, MASKED_EQ, Arg, SyscallFilter
+
+    calls = SyscallFilter(ERRNO(errno.EPERM))
+    for name in _ALLOWED_CALLS.split():
+        calls.add_rule(ALLOW, name)
+    for name, commands in _ALLOWED_COMMANDS.items():
+        for command in commands:
+            calls.add_rule(ALLOW, name, Arg(1, EQ, command))
+    for advice in _ALLOWED_ADVICE:
+        calls.add_rule(ALLOW, "madvise", Arg(2, EQ, advice))
+    for name in ("kill", "tgkill"):
+        calls.add_rule(ALLOW, name, Arg(0, EQ, os.getpid()))
+    calls.add_rule(ALLOW, "prlimit64", Arg(0, EQ, 0), Arg(2, EQ, 0))
+    # Threads only. The flags of clone3 are out of seccomp's sight; told that it is missing, libc uses clone.
+    calls.add_rule(ALLOW, "clone", Arg(0, MASKED_EQ, _CLONE_THREAD, _CLONE_THREAD))
+    calls.add_rule(ERRNO(errno.ENOSYS), "clone3")
+    calls.load()

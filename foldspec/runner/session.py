@@ -1,0 +1,128 @@
+"""One submission in a process of its own. Nothing that comes back from it is trusted."""
+
+import signal
+import socket
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Self
+
+from foldspec.errors import FoldspecError
+from foldspec.runner import wire
+from foldspec.runner.launcher import Launcher
+from foldspec.runner.policy import LIFETIME, LOAD_TIME, WALL_CLOCK
+from foldspec.runner.protocol import Kind, Outcome, Problem, Request, parse_problems
+from foldspec.spec.signature import Signature
+from foldspec.submission import Submission
+
+_START_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """`defined` maps each exercise's function that is there to what is wrong with its signature, if anything."""
+
+    problem: Problem | None
+    defined: dict[str, str | None] = field(default_factory=dict)
+
+
+class _Ended(Exception):
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+
+class ProcessSession:
+    """After a crash or a restart, the next call gets a new process."""
+
+    def __init__(self, launcher: Launcher, submission: Submission, signatures: Sequence[Signature]) -> None:
+        self._launcher, self._submission = launcher, submission
+        self._interfaces = {each.name: (each.required, list(each.defaults)) for each in signatures}
+        self._process: tuple[int, socket.socket] | None = None
+        self._last_moment = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.restart()
+
+    def load(self, submission: Submission | None = None) -> Loaded:
+        """Loads the submission or, for code of our own, another one in its place in the same process."""
+        source = self._submission = submission or self._submission
+        if source.unreadable:
+            return Loaded(Problem(Kind.RAISED, source.unreadable))
+        message = {"path": source.path, "cells": source.cells, "notebook": source.notebook}
+        try:
+            header, _ = self._exchange(wire.encode(message | {"interfaces": self._interfaces}), 0, LOAD_TIME)
+            problems, defined = parse_problems(header.get("problems")), header.get("defined")
+            if problems:
+                return Loaded(problems[0])
+            if not isinstance(defined, dict) or not defined or defined.keys() - self._interfaces.keys():
+                raise wire.Garbled
+        except wire.Garbled:
+            return Loaded(self._garbled())
+        except _Ended as ended:
+            return Loaded(ended.problem)
+        return Loaded(None, {name: str(flaw)[:1000] if flaw else None for name, flaw in defined.items()})
+
+    def call(self, request: Request) -> Outcome:
+        if self._process is None and (problem := self.load().problem):
+            self.restart()
+            return Outcome(problems=[Problem(Kind.DIED, f"It did not load a second time. {problem.message}")])
+        try:
+            return request.outcome(*self._exchange(request.encoded, request.max_reply, request.slowness))
+        except wire.Garbled:
+            return Outcome(problems=[self._garbled()])
+        except _Ended as ended:
+            return Outcome(problems=[ended.problem])
+
+    def restart(self) -> None:
+        self._end()
+
+    def _start(self) -> socket.socket:
+        self._process = _, channel = self._launcher.fork(self._submission.folder)
+        self._last_moment = time.monotonic() + WALL_CLOCK * LIFETIME * self._launcher.policy.cpu_seconds
+        fault = "it ended at once"
+        with suppress(EOFError, OSError):
+            fault = wire.receive(channel, 0, time.monotonic() + _START_SECONDS)[0].get("fault", "")
+        if fault:
+            raise FoldspecError(f"could not set up a candidate's process: {fault}")
+        return channel
+
+    def _exchange(self, message: bytes, max_reply: int, slowness: float) -> wire.Message:
+        channel = self._process[1] if self._process else self._start()
+        seconds = slowness * self._launcher.policy.cpu_seconds
+        try:
+            channel.settimeout(WALL_CLOCK * seconds)
+            channel.sendall(message)
+            return wire.receive(channel, max_reply, min(time.monotonic() + WALL_CLOCK * seconds, self._last_moment))
+        except TimeoutError:
+            self._end()
+            message_text = f"It was stopped after waiting up to {WALL_CLOCK * seconds:.0f} s for an answer."
+            raise _Ended(Problem(Kind.TIMED_OUT, message_text)) from None
+        except (EOFError, ConnectionError):
+            raise _Ended(_cause_of_death(*self._end(), seconds)) from None
+
+    def _garbled(self) -> Problem:
+        self._end()
+        return Problem(Kind.DIED, "Its process sent something that is not a result.")
+
+    def _end(self) -> tuple[int, str | None]:
+        if self._process is None:
+            return 0, None
+        (pid, channel), self._process = self._process, None
+        with channel:
+            return self._launcher.end(pid)
+
+
+def _cause_of_death(status: int, excess: str | None, seconds: float) -> Problem:
+    if excess:
+        return Problem(Kind.DIED, f"Its process was stopped: it {excess}.")
+    if status == -signal.SIGPROF:
+        return Problem(Kind.TIMED_OUT, f"It used more than {seconds:.3g} s of CPU time.")
+    if status == -signal.SIGXCPU:
+        return Problem(Kind.TIMED_OUT, "It used up the CPU time of its whole run.")
+    if status < 0:
+        return Problem(Kind.DIED, f"Its process crashed: {signal.strsignal(-status)}.")
+    return Problem(Kind.DIED, f"Its process exited with status {status}.")
