@@ -1,0 +1,20 @@
+"""`pytest --candidate FILE` fuzzes that file, with one test for each clause. Without it, pytest tests foldspec."""
+
+from functools import partial
+
+import pytest
+
+from foldspec.api import fuzz_each
+from foldspec.clause_tests import ClauseTests, add_option
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add_option(parser)
+    parser.addoption("--seed", type=int, help="with --candidate: replay the run that printed this seed")
+    parser.addoption("--waive", action="append", default=[], metavar="CLAUSE", help="with --candidate: skip a clause")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if config.getoption("candidate"):
+        check = partial(fuzz_each, seed=config.getoption("seed"), waive=config.getoption("waive"))
+        config.pluginmanager.register(ClauseTests(check))

@@ -1,0 +1,75 @@
+"""The Python interface."""
+
+import os
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any
+
+from foldspec.errors import FoldspecError
+from foldspec.report import Report
+
+Candidate = Callable[..., Any] | str | os.PathLike[str]
+
+# Set in a candidate's own process, where no further process can be started.
+inside_candidate = False
+
+
+def fuzz(
+    candidate: Candidate,
+    *,
+    exercise: str | None = None,
+    seed: int | None = None,
+    seconds: float = 0,
+    exhaustive: bool = False,
+    waive: Collection[str] = (),
+    sandbox: bool = True,
+) -> Report:
+    """Checks a function in this process, or a file in a process of its own.
+
+    For a file that defines several exercises, the report is the first that does not pass, if there is one.
+    Raises FoldspecError for a fault of usage or set-up, never for a wrong solution.
+    """
+    reports = fuzz_each(candidate, exercise, seed, seconds, exhaustive, waive, sandbox)
+    return next((report for report in reports if not report.passed), reports[0])
+
+
+def assert_conforms(candidate: Candidate, **options: Any) -> None:
+    """Raises AssertionError with the report unless the candidate passes. Takes the options of `fuzz`."""
+    __tracebackhide__ = True
+    report = fuzz(candidate, **options)
+    if not report.passed:
+        raise AssertionError(str(report))
+
+
+def fuzz_each(
+    candidate: Candidate,
+    exercise: str | None = None,
+    seed: int | None = None,
+    seconds: float = 0,
+    exhaustive: bool = False,
+    waive: Collection[str] = (),
+    sandbox: bool = True,
+) -> list[Report]:
+    if inside_candidate:
+        raise FoldspecError(
+            'a file that is being checked cannot run foldspec; put that under `if __name__ == "__main__":`'
+        )
+    from foldspec.fuzzing.candidates import fuzz_function, fuzz_submission
+    from foldspec.fuzzing.starting import campaign
+    from foldspec.runner.confinement import obstacle
+    from foldspec.runner.policy import Policy
+    from foldspec.submission import read_submission
+
+    waived = [waive] if isinstance(waive, str) else waive
+    if callable(candidate):
+        with campaign(Policy(confined=False), seed, seconds, exhaustive, waived) as started:
+            return [fuzz_function(started, candidate, exercise)]
+    submission = read_submission(Path(candidate))
+    if submission.missing:
+        raise FoldspecError(submission.unreadable)
+    reason = obstacle() if sandbox else None
+    with campaign(Policy(confined=sandbox and not reason), seed, seconds, exhaustive, waived) as started:
+        reports = fuzz_submission(started, submission, exercise)
+    for report in reports if reason else ():
+        report.notes.append(f"It ran unconfined: {reason}.")
+    return reports

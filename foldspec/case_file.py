@@ -1,0 +1,84 @@
+"""A case as JSON: saved after a failure, or typed by hand. docs/formats.md describes it."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from foldspec import registry
+from foldspec.errors import FoldspecError
+from foldspec.spec.case import Case
+from foldspec.spec.exercise import Spec
+from foldspec.spec.validity import InvalidCase, parse_case, validate, with_call_details
+
+FORMAT = 1
+MAX_BYTES = 2**25
+
+
+def case_text(case: Case, earlier: Sequence[Case] = ()) -> str:
+    record = {"format": FORMAT, "exercise": case.signature.name, **_record(case)}
+    record |= {"earlier": [_record(each) for each in earlier]} if earlier else {}
+    return "{\n" + ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in record.items()) + "\n}\n"
+
+
+def read_cases(path: Path, exercise: str | None = None) -> list[Case]:
+    """The calls that the file holds, in order; the last is the case itself."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InvalidCase(f"larger than the limit of {MAX_BYTES >> 20} MB")
+        record = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
+        if not isinstance(record, dict):
+            raise InvalidCase("must hold one JSON object, with the arguments as its fields")
+        if (version := record.pop("format", FORMAT)) != FORMAT:
+            raise InvalidCase(f"format: this foldspec reads format {FORMAT}, not {version}; upgrade it")
+        spec, earlier = _spec_of(record, exercise), record.pop("earlier", [])
+        if not isinstance(earlier, list) or not all(isinstance(each, dict) for each in earlier):
+            raise InvalidCase("earlier: must be a list of cases")
+        return [_case(spec, each) for each in (*earlier, record)]
+    except OSError as error:
+        raise FoldspecError(f"cannot read {path}: {error.strerror}") from None
+    except InvalidCase as error:
+        raise FoldspecError(f"{path}: {error}") from None
+    except UnicodeError:
+        raise FoldspecError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except (ValueError, RecursionError) as error:
+        hint = "Write true and false in lower case, names in double quotes, and no comment or trailing comma"
+        raise FoldspecError(f"{path} is not JSON: {error}. {hint}.") from None
+
+
+def _record(case: Case) -> dict[str, Any]:
+    inputs = {entry.name: case[entry.name].tolist() for entry in case.signature.inputs}
+    details = {"layouts": case.layouts, "cotangents": {name: each.tolist() for name, each in case.cotangents.items()}}
+    return {"dtype": case.dtype, **case.options, **inputs, **{key: value for key, value in details.items() if value}}
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    record: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in record:
+            raise InvalidCase(f"{key}: given twice")
+        record[key] = value
+    return record
+
+
+def _spec_of(record: dict[str, Any], asked: str | None) -> Spec:
+    stated = record.pop("exercise", asked)
+    if asked and stated != asked:
+        raise InvalidCase(f"exercise: the case is for {stated}, not {asked}")
+    if stated:
+        return registry.spec(str(stated))
+
+    def overlap(spec: Spec) -> int:
+        return len(record.keys() & {*spec.signature.required, *spec.signature.groups, *spec.signature.defaults})
+
+    best = max(registry.specs(), key=overlap)
+    if not overlap(best):
+        raise InvalidCase(f"exercise: missing. Choose from: {', '.join(registry.EXERCISES)}.")
+    return best
+
+
+def _case(spec: Spec, record: dict[str, Any]) -> Case:
+    dtype, details = record.pop("dtype", "float64"), {key: record.pop(key, {}) for key in ("layouts", "cotangents")}
+    for key in (key for key, value in details.items() if not isinstance(value, dict)):
+        raise InvalidCase(f"{key}: must be a JSON object")
+    return validate(spec, with_call_details(parse_case(spec.signature, record, dtype), **details))

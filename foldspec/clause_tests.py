@@ -1,0 +1,64 @@
+"""`pytest --candidate FILE`: one test for each clause, in place of the tests that pytest would collect."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from foldspec import registry
+from foldspec.errors import FoldspecError
+from foldspec.formatting import printable
+from foldspec.rendering import advice_lines, failure_lines, headline
+from foldspec.report import Report
+from foldspec.spec import general
+
+
+def add_option(parser: pytest.Parser) -> None:
+    parser.addoption("--candidate", action="append", type=Path, metavar="FILE", help="check this solution")
+
+
+class ClauseTests:
+    """A plugin. `check` gives a file's reports."""
+
+    def __init__(self, check: Callable[[Path], list[Report]]) -> None:
+        self._check = check
+
+    def pytest_ignore_collect(self) -> bool:
+        return True
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> None:
+        try:
+            reports = [report for path in session.config.getoption("candidate") for report in self._check(path)]
+        except FoldspecError as error:
+            pytest.exit(f"foldspec: {printable(str(error))}", returncode=2)
+        items[:] = [item for report in reports for item in _items(session, report)]
+        for item in items:
+            session.ihook.pytest_itemcollected(item=item)
+
+
+def _items(session: pytest.Session, report: Report) -> Iterator[pytest.Item]:
+    clauses = registry.spec(report.exercise).clause if report.exercise else [general.INTERFACE]
+    for clause in clauses:
+        nodeid = printable(f"{report.candidate}::{report.exercise or 'solution'}::{clause}")
+        yield _ClauseItem.from_parent(session, name=clause, nodeid=nodeid, report=report)
+
+
+class _ClauseItem(pytest.Item):
+    def __init__(self, *, report: Report, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._report = report
+
+    def runtest(self) -> None:
+        report = self._report
+        for failure in (failure for failure in report.failures if failure.clause == self.name):
+            lines = [headline(report), "", *failure_lines(failure), "", *advice_lines(report)]
+            pytest.fail("\n".join(map(printable, lines)), pytrace=False)
+        if self.name in report.waived:
+            pytest.skip("waived")
+        if self.name in report.unjudged or not report.coverage.get(self.name):
+            pytest.skip("not judged: another clause fails first")
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name

@@ -1,0 +1,49 @@
+"""Adding a diagnosis to a report."""
+
+from collections.abc import Sequence
+
+from foldspec.diagnosing.conditions import observations
+from foldspec.diagnosing.laboratory import Laboratory
+from foldspec.diagnosing.search import Memory, Search
+from foldspec.judging.examination import Attempt
+from foldspec.oracles.catalogue import Mistake
+from foldspec.report import Diagnosis, Report
+from foldspec.runner.launcher import Launcher
+from foldspec.spec import general
+from foldspec.spec.case import Case
+from foldspec.spec.exercise import Clause, Spec
+
+
+def diagnose(
+    launcher: Launcher,
+    report: Report,
+    attempts: Sequence[Attempt],
+    smallest: Case | None = None,
+    memory: Memory | None = None,
+) -> None:
+    """Names the mistakes behind `attempts` or, failing that, says where and when they go wrong."""
+    if not any(attempt.violations for attempt in attempts):
+        return
+    spec, mistakes = attempts[0].trial.spec, tuple[Mistake, ...]()
+    # A run that a crash or a hang cut short is too little to go by.
+    if not any(attempt.outcome.ended_the_process for attempt in attempts):
+        with Laboratory(launcher, spec.name) as laboratory:
+            stateful = any(failure.clause == general.STATELESS for failure in report.failures)
+            mistakes = Search(laboratory, attempts, {} if memory is None else memory).mistakes(stateful=stateful)
+    if not mistakes:
+        report.observations += observations(attempts, smallest)
+        return
+    first, *others = (Diagnosis(mistake.id, mistake.advice) for mistake in mistakes)
+    report.diagnosis, first.also = first, others
+    for mistake in mistakes:
+        _narrow(spec, report, spec.clause[mistake.clause])
+
+
+def _narrow(spec: Spec, report: Report, clause: Clause) -> None:
+    """Outputs show only that some stage is wrong, or that an error is slight; the mistake says which clause it is."""
+    wider = clause.within, general.FLOAT64 if clause.id in spec.causes(general.FLOAT64) else None
+    failure = next((failure for failure in report.failures if failure.clause in wider), None)
+    if failure and all(other.clause != clause.id for other in report.failures):
+        report.unjudged = [each for each in (*report.unjudged, failure.clause) if each != clause.id]
+        failure.clause, failure.rule = clause.id, clause.rule
+        failure.message = clause.rule if failure.private else failure.message

@@ -1,0 +1,1 @@
+"""Checking a solution on boundary and random cases, and making a failure small."""

@@ -1,0 +1,76 @@
+"""From many failed calls to their few root causes.
+
+A wrong value shows only which clause it belongs to. Whether it is owed to an earlier call, a default or a stride is
+found by making the same call again without them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from foldspec.judging.comparison import Violation
+from foldspec.judging.examination import Attempt, Examination
+from foldspec.runner.protocol import Kind
+from foldspec.spec import general
+from foldspec.spec.case import Case
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`clause` is the cause, `violation` its symptom, and `remark` what links the two."""
+
+    clause: str
+    attempt: Attempt
+    violation: Violation
+    remark: str = ""
+    earlier: tuple[Case, ...] = ()
+
+
+def root_causes(examination: Examination, attempts: Sequence[Attempt]) -> list[Finding]:
+    spec, found = examination.spec, dict[str, Finding]()
+    pending = sorted((attempt for attempt in attempts if attempt.violations), key=_plainest_first)
+    # A solution that rounds to float32 is far off wherever float64 is needed; that is not a second fault.
+    if any(attempt.violation_of(general.FLOAT64) for attempt in pending):
+        pending = [each for each in pending if not each.trial.expected.needs_float64 or each.outcome.problems]
+    while general.STATELESS not in found:
+        broken = [violation.clause for attempt in pending for violation in attempt.violations]
+        clause = next((root for root in spec.roots([*broken, *found]) if root not in found), None)
+        if clause is None:
+            break
+        witness, violation = next((each, seen) for each in pending if (seen := each.violation_of(clause)))
+        finding = _attribute(examination, witness, violation)
+        found.setdefault(finding.clause, finding)
+        if finding.clause == general.STRIDED:
+            pending = [attempt for attempt in pending if not attempt.trial.case.layouts]
+        elif finding.clause == general.DEFAULTS:
+            pending = [attempt for attempt in pending if not attempt.trial.left_out]
+    return [found[clause] for clause in spec.clause if clause in found]
+
+
+def _plainest_first(attempt: Attempt) -> tuple[bool, ...] | tuple[int, ...]:
+    trial = attempt.trial
+    complicated = bool(trial.case.layouts) + bool(trial.left_out)
+    return trial.private, complicated, trial.expected.needs_float64, trial.case.elements
+
+
+def _attribute(examination: Examination, witness: Attempt, violation: Violation) -> Finding:
+    trial, case = witness.trial, witness.trial.case
+    finding = Finding(violation.clause, witness, violation)
+    if violation.clause == general.STATELESS or witness.outcome.had(Kind.TIMED_OUT):
+        return finding
+
+    def cured_by(changed: Case) -> bool:
+        examination.session.restart()
+        again = examination.attempt(replace(trial, case=changed))
+        return not again.violation_of(violation.clause, general.RETURNS)
+
+    if cured_by(case):
+        return replace(finding, clause=general.STATELESS, remark="As the first call of a process, it goes right.")
+    if case.layouts and cured_by(replace(case, layouts={})):
+        return replace(finding, clause=general.STRIDED, remark="With contiguous inputs, it goes right.")
+    defaults = {name: case.option(name) for name in trial.left_out}
+    if defaults and cured_by(case.with_options(**defaults)):
+        single = ({name: value} for name, value in defaults.items())
+        culprits = next((each for each in single if cured_by(case.with_options(**each))), defaults)
+        passed = " and ".join(f"{name}={value!r}" for name, value in culprits.items())
+        return replace(finding, clause=general.DEFAULTS, remark=f"With {passed} passed explicitly, it goes right.")
+    return finding

@@ -1,0 +1,98 @@
+"""A finding in words: what went wrong, on which input, with expected beside actual."""
+
+from typing import Any
+
+import numpy as np
+
+from foldspec.formatting import aligned, digits_to_tell_apart, value_text
+from foldspec.judging.causes import Finding
+from foldspec.report import Failure
+from foldspec.spec.case import CONNECTED, GRADIENT, Case
+
+_MOST_POSITIONS = 12
+
+
+def failure_of(finding: Finding, *, reveal: bool = False) -> Failure:
+    trial, problem = finding.attempt.trial, finding.violation.problem
+    rule = trial.spec.clause[finding.clause].rule
+    if trial.private and not reveal:
+        return Failure(finding.clause, rule, rule, private=True)
+    message = f"{_symptom(finding)} {finding.remark}".strip()
+    layout = trial.spec.signature.dict_layout()
+    if problem and layout and "KeyError" in problem.message:
+        message += "\nThe dicts hold these keys:\n" + "\n".join(f"  {line}" for line in layout)
+    evidence = [line for case in finding.earlier[-1:] for line in (*case_lines(case, "an earlier call: "), "")]
+    evidence += _witness_lines(finding)
+    return Failure(finding.clause, message, rule, evidence, problem.traceback if problem else "")
+
+
+def element_name(result: str, shape: tuple[int, ...], place: int) -> str:
+    index = ", ".join(str(int(position)) for position in np.unravel_index(place, shape))
+    name = f"{result.removeprefix(GRADIENT)}.grad" if result.startswith(GRADIENT) else result
+    return f"{name}[{index}]" if shape else name
+
+
+def case_lines(case: Case, label: str = "", more_rows: list[list[Any]] | None = None) -> list[str]:
+    """Inputs that run along one short sequence share a table, which `more_rows` continue."""
+    options = [f"{name}={value!r}" for name, value in case.options.items()]
+    sizes = " ".join(f"{axis}={size}" for axis, size in case.sizes.items())
+    tabled = _sequence_inputs(case)
+    rest = [entry.name for entry in case.signature.inputs if entry.name not in tabled]
+    zeros = [name for name in rest if case[name].dtype.kind == "f" and not case[name].any()]
+    rows: list[list[Any]] = [[name, case[name]] for name in rest if name not in zeros]
+    rows += [["all zero", ", ".join(zeros)]] if zeros else []
+    rows += [["non-contiguous", ", ".join(f"{name} ({how})" for name, how in case.layouts.items())]] * bool(
+        case.layouts
+    )
+    rows += [[f"backward from {name}", values] for name, values in case.cotangents.items()]
+    lines = [label + ", ".join([*options, case.dtype, sizes]), *aligned(rows, "  ")]
+    if tabled:
+        table = [["position", *range(case[tabled[0]].shape[1])], *([name, *case[name][0]] for name in tabled)]
+        lines += aligned([[*row, ""] for row in table + (more_rows or [])], "  ")
+    return lines
+
+
+def _sequence_inputs(case: Case) -> list[str]:
+    names = [entry.name for entry in case.signature.inputs if entry.kind != "float" and len(entry.axes) == 2]
+    shapes = {case[name].shape for name in names}
+    return names if len(shapes) == 1 and min(shapes) <= (1, _MOST_POSITIONS) else []
+
+
+def _symptom(finding: Finding) -> str:
+    violation = finding.violation
+    if violation.problem:
+        return violation.problem.message
+    if violation.result == CONNECTED:
+        return "Backward from the loss reaches none of the supplied inputs."
+    name, expected, actual, _ = _element(finding, violation.places[0])
+    return f"{name} is {actual}, and should be {expected}{': ' if violation.reason else ''}{violation.reason}."
+
+
+def _element(finding: Finding, place: int) -> list[str]:
+    name, expected = finding.violation.result, finding.attempt.trial.expected
+    right, actual = expected.values[name].flat[place], finding.attempt.outcome.results[name].flat[place]
+    tolerance = expected.tolerances[name].flat[place] if name in expected.tolerances else 0
+    digits = digits_to_tell_apart(right, actual)
+    texts = value_text(right, digits), value_text(actual, digits), value_text(tolerance, 2) if tolerance else "exact"
+    return [element_name(name, expected.values[name].shape, place), *texts]
+
+
+def _witness_lines(finding: Finding) -> list[str]:
+    trial, name = finding.attempt.trial, finding.violation.result
+    label = "this call: " if finding.earlier else ""
+    if name in ("", CONNECTED):
+        return case_lines(trial.case, label)
+    right, actual, tabled = (
+        trial.expected.values[name],
+        finding.attempt.outcome.results[name],
+        _sequence_inputs(trial.case),
+    )
+    if tabled and name in trial.case.output_shapes and right.shape == trial.case[tabled[0]].shape:
+        place = finding.violation.places[0]
+        digits = digits_to_tell_apart(right.flat[place], actual.flat[place])
+        rows = [
+            [title, *(value_text(x, digits) for x in row[0])] for title, row in (("expected", right), (name, actual))
+        ]
+        return case_lines(trial.case, label, rows)
+    elements = [_element(finding, place) for place in sorted(finding.violation.places)]
+    return [*case_lines(trial.case, label), "", *aligned([["", "expected", "actual", "tolerance"], *elements], "  ")]

@@ -1,0 +1,77 @@
+"""The result of checking one candidate on one exercise. Text, JSON, CSV and the rest are views of it."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+Verdict = Literal["pass", "fail", "timeout", "invalid"]
+
+
+@dataclass
+class Failure:
+    """One broken clause. `evidence` shows the case, with expected beside actual; a private case has none."""
+
+    clause: str
+    message: str
+    rule: str = ""
+    evidence: list[str] = field(default_factory=list)
+    traceback: str = ""
+    private: bool = False
+    script: str | None = None
+    case_file: str | None = None
+
+
+@dataclass
+class Diagnosis:
+    """A known mistake that the candidate behaves like. `also` holds a second one, if it makes two."""
+
+    mistake: str
+    hint: str
+    also: list["Diagnosis"] = field(default_factory=list)
+
+    @property
+    def each(self) -> list["Diagnosis"]:
+        return [self, *self.also]
+
+
+@dataclass
+class Count:
+    total: int = 0
+    ran: int = 0
+    passed: int = 0
+
+
+@dataclass
+class Report:
+    """`coverage` counts the cases that could have shown each clause broken, and `cases` those of each kind.
+
+    `unjudged` names clauses that an earlier failure hides. `observations` say where and when the results go wrong.
+    """
+
+    candidate: str
+    exercise: str | None
+    verdict: Verdict
+    failures: list[Failure] = field(default_factory=list)
+    diagnosis: Diagnosis | None = None
+    observations: list[str] = field(default_factory=list)
+    cases: dict[str, Count] = field(default_factory=dict)
+    coverage: dict[str, int] = field(default_factory=dict)
+    unjudged: list[str] = field(default_factory=list)
+    waived: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    seed: int | None = None
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict == "pass"
+
+    def __bool__(self) -> bool:
+        """So that `assert foldspec.fuzz(solution)` cannot pass a wrong solution."""
+        return self.passed
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __str__(self) -> str:
+        from foldspec.rendering import report_text
+
+        return report_text(self)
