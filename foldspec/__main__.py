@@ -1,0 +1,3 @@
+from foldspec.cli import main
+
+main()

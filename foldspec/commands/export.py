@@ -1,0 +1,34 @@
+"""foldspec export"""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from foldspec.commands import options
+
+
+class Platform(StrEnum):
+    PYTEST = "pytest"
+    GRADESCOPE = "gradescope"
+
+
+def export(
+    suite: options.Suite,
+    to: Annotated[Platform, typer.Option(help="A folder for pytest, or an autograder zip.")],
+    out: Annotated[Path, typer.Option(metavar="PATH", help="Where to write it. It holds the private cases.")],
+    waive: options.Waive = None,
+    force: options.Force = False,
+) -> None:
+    """Package a suite for a platform without foldspec."""
+    from foldspec.exporting.bundle import export_gradescope, export_pytest
+    from foldspec.formatting import printable
+    from foldspec.judging.examination import check_waivers
+    from foldspec.suites.storage import read_suite
+
+    opened = read_suite(suite)
+    check_waivers(waive or [], [opened.spec])
+    (export_pytest if to is Platform.PYTEST else export_gradescope)(opened, out, waive or [], force=force)
+    use = f"Grade with: pytest {out} --candidate FILE" if to is Platform.PYTEST else "Upload it as the autograder."
+    typer.echo(printable(f"Wrote {out}. {use}"))

@@ -1,0 +1,44 @@
+"""foldspec fuzz"""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from foldspec.commands import options
+from foldspec.commands.output import Output
+from foldspec.runner.policy import CPU_SECONDS, Policy
+
+
+def fuzz(
+    solutions: Annotated[list[Path], typer.Argument(metavar="SOLUTION...", help="Python files or notebooks.")],
+    seed: Annotated[int | None, typer.Option(min=0, metavar="N", help="Replay the run that printed this seed.")] = None,
+    time: Annotated[float, typer.Option(min=0, metavar="SECONDS", help="Keep searching each for this long.")] = 0,
+    exhaustive: Annotated[bool, typer.Option("--exhaustive", help="Also enumerate every small pattern.")] = False,
+    json: options.Json = False,
+    waive: options.Waive = None,
+    jobs: options.Jobs = None,
+    cpu_limit: options.CpuLimit = CPU_SECONDS,
+    no_sandbox: options.NoSandbox = False,
+) -> None:
+    """Find out whether solutions are right and, if not, why."""
+    from foldspec.fuzzing.starting import campaign
+    from foldspec.runner.confinement import obstacle
+    from foldspec.submission import read_submission
+
+    reason = None if no_sandbox else obstacle()
+    if reason:
+        typer.echo(f"foldspec: candidates run unconfined: {reason}.", err=True)
+    policy, status = Policy(confined=not no_sandbox and not reason, cpu_seconds=cpu_limit), 0
+    with campaign(policy, seed, time, exhaustive, waive or []) as started, Output("Fuzzing", len(solutions)) as output:
+        from foldspec.fuzzing.candidates import fuzz_submission
+        from foldspec.parallel import as_finished, cores
+
+        submissions = map(read_submission, solutions)
+        for _, submission, reports in as_finished(partial(fuzz_submission, started), submissions, jobs or cores()):
+            output.advance()
+            for report in reports:
+                output.record(report.as_dict()) if json else output.text(f"{report}\n")
+                status = max(status, 2 if submission.missing else int(not report.passed))
+    raise typer.Exit(status)

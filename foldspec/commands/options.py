@@ -1,0 +1,14 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Suite = Annotated[Path, Argument(metavar="SUITE", help="A folder made by `generate`.", show_default=False)]
+Json = Annotated[bool, Option("--json", help="Print JSON Lines, and nothing else, on stdout.")]
+Jobs = Annotated[int | None, Option(min=1, max=256, metavar="N", help="Candidates at once. [default: the cores]")]
+Waive = Annotated[list[str] | None, Option(metavar="CLAUSE", help="Switch a waivable clause off. May be repeated.")]
+NoSandbox = Annotated[bool, Option("--no-sandbox", help="Run candidates unconfined. Only for code that you trust.")]
+CpuLimit = Annotated[float, Option(min=0.1, max=3600, metavar="SECONDS", help="CPU time for one small call.")]
+Force = Annotated[bool, Option("--force", help="Replace what an earlier run wrote at that path.")]

@@ -1,0 +1,64 @@
+"""Writing an export: the suite, the grading code, and the platform's entry points."""
+
+import json
+import zipfile
+from collections.abc import Collection, Iterator
+from importlib import import_module, metadata
+from pathlib import Path
+
+from foldspec import files, registry
+from foldspec.suites.storage import CONTENTS, Suite
+
+# What `exported` needs, by package: no oracle, generator or right solution is among it.
+_CARRIED = {
+    "foldspec": "__init__ api clause_tests errors formatting registry rendering report starter submission",
+    "foldspec.exporting": "__init__ exported gradescope pytest_hooks",
+    "foldspec.grading": "__init__ collecting grader",
+    "foldspec.judging": "*",
+    "foldspec.runner": "*",
+    "foldspec.spec": "*",
+    "foldspec.suites": "__init__ storage",
+}
+_TEMPLATES = Path(__file__).parent
+_PYTEST_CONTENTS = frozenset({"conftest.py", "foldspec", "suite", "settings.json", "__pycache__", ".pytest_cache"})
+_CONFTEST = '''"""Grades a solution with the suite beside this file: pytest FOLDER --candidate FILE"""
+
+from foldspec.exporting.pytest_hooks import pytest_addoption, pytest_configure
+
+__all__ = ["pytest_addoption", "pytest_configure"]
+'''
+
+
+def export_pytest(suite: Suite, target: Path, waived: Collection[str], *, force: bool) -> None:
+    files.require_free(target, force=force, contents=_PYTEST_CONTENTS)
+    with files.replacing(target) as folder:
+        for name, content in [*_common(suite, waived), ("conftest.py", _CONFTEST.encode())]:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content)
+
+
+def export_gradescope(suite: Suite, target: Path, waived: Collection[str], *, force: bool) -> None:
+    files.require_free(target, force=force)
+    torch = metadata.version("torch").partition("+")[0]
+    scripts = {"setup.sh": "setup.sh", "run_autograder": "run_autograder.sh"}
+    contents = [
+        *((name, (_TEMPLATES / template).read_bytes()) for name, template in scripts.items()),
+        ("requirements.txt", f"torch=={torch}\nnumpy>=2\nsafetensors\npy-landlock\npyseccomp\n".encode()),
+        *_common(suite, waived),
+    ]
+    with files.replacing(target) as path, zipfile.ZipFile(path, "w") as archive:
+        for name, content in contents:
+            entry = zipfile.ZipInfo(name)
+            entry.external_attr = (0o100755 if name in scripts else 0o100644) << 16
+            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
+
+
+def _common(suite: Suite, waived: Collection[str]) -> Iterator[tuple[str, bytes]]:
+    yield "settings.json", json.dumps({"waived": sorted(waived)}).encode()
+    yield from ((f"suite/{name}", (suite.folder / name).read_bytes()) for name in sorted(CONTENTS))
+    own = registry.EXERCISES[suite.spec.name]
+    for package, modules in _CARRIED.items():
+        folder = Path(import_module(package).__path__[0])
+        for pattern in [*modules.split(), *([f"{own}/*"] if package == "foldspec.spec" else [])]:
+            for path in sorted(folder.glob(f"{pattern}.py")):
+                yield f"{package.replace('.', '/')}/{path.relative_to(folder).as_posix()}", path.read_bytes()

@@ -1,0 +1,74 @@
+"""The program behind an exported run_autograder. Its argument is the folder that holds submission/ and results/."""
+
+import json
+import os
+import sys
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from foldspec.exporting.exported import HOME, grade
+from foldspec.formatting import printable
+from foldspec.grading.collecting import files_in, read_found
+from foldspec.rendering import failure_lines, report_text
+from foldspec.report import Report
+from foldspec.submission import Submission
+
+
+def choose(folder: Path, exercise: str) -> Submission:
+    """The one file that defines the function. Several would leave open which is meant."""
+    found = [replace(read_found(path), name=str(path.relative_to(folder))) for path in files_in(folder)]
+    defining = [each for each in found if each.mentions(f"def {exercise}")]
+    likeliest = defining or [each for each in found if each.mentions(exercise)] or found
+    if len(likeliest) == 1:
+        return likeliest[0]
+    names = ", ".join(each.name for each in likeliest[:10]) or "none"
+    return Submission(
+        "submission", unreadable=f"Submit one .py or .ipynb file that defines {exercise}. Found: {names}."
+    )
+
+
+def results(report: Report) -> dict[str, Any]:
+    """A point for the public cases and, hidden from the student, nine for the whole suite."""
+    public, private = report.cases["public"], report.cases["private"]
+    shown = [failure for failure in report.failures if not failure.private]
+    hidden = [line for failure in report.failures if failure.private for line in failure_lines(failure)]
+    # Whether a private case failed or hung must not show through the public part.
+    verdict = "pass" if public.passed == public.total else "fail" if public.ran else report.verdict
+    visible = Report(report.candidate, report.exercise, verdict, shown, cases={"public": public})
+    visible.notes = [f"The score also depends on {private.total} private cases, whose result is not shown here."]
+    summary = (
+        f"{report.verdict.upper()}: {private.ran} of {private.total} private cases ran, and {private.passed} passed."
+    )
+    return {
+        "stdout_visibility": "hidden",
+        "tests": [
+            _test("Public cases", visible.passed, 1, report_text(visible), "visible"),
+            _test("Private cases", report.passed, 9, "\n".join([summary, *hidden]), "hidden"),
+        ],
+    }
+
+
+def _test(name: str, passed: bool, points: int, output: str, visibility: str) -> dict[str, Any]:
+    scoring = {"score": points * passed, "max_score": points, "status": "passed" if passed else "failed"}
+    return {"name": name, **scoring, "output": output, "output_format": "text", "visibility": visibility}
+
+
+def main() -> None:
+    root = Path(sys.argv[1])
+    target = root / "results" / "results.json"
+    as_root = os.geteuid() == 0
+    for secret in (HOME, target.parent) if as_root else ():
+        secret.chmod(0o700)
+    try:
+        report = grade(partial(choose, root / "submission"), fallback_user="nobody" if as_root else None)
+    except Exception as error:
+        # run_autograder has already written a result that says so, and it stands.
+        sys.exit(f"foldspec: {printable(str(error))}")
+    target.with_suffix(".part").write_text(json.dumps(results(report), indent=1), encoding="utf-8")
+    target.with_suffix(".part").replace(target)
+
+
+if __name__ == "__main__":
+    main()

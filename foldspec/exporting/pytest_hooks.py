@@ -1,0 +1,28 @@
+"""The hooks of an exported pytest folder's conftest.py."""
+
+from pathlib import Path
+
+import pytest
+
+from foldspec.clause_tests import ClauseTests, add_option
+from foldspec.errors import FoldspecError
+from foldspec.exporting.exported import grade
+from foldspec.report import Report
+from foldspec.submission import read_submission
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add_option(parser)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if not config.getoption("candidate") and not config.getoption("help"):
+        raise pytest.UsageError("name the solution to grade: pytest FOLDER --candidate FILE")
+    config.pluginmanager.register(ClauseTests(_check))
+
+
+def _check(path: Path) -> list[Report]:
+    submission = read_submission(path)
+    if submission.missing:
+        raise FoldspecError(submission.unreadable)
+    return [grade(lambda exercise: submission)]

@@ -1,0 +1,1 @@
+"""Judging many submissions with a suite, without giving its private cases away."""

@@ -1,0 +1,1 @@
+"""Hidden test fixtures: making, storing and auditing them."""

@@ -1,0 +1,49 @@
+"""Measuring which cases catch which solutions."""
+
+from collections.abc import Iterator, Mapping
+from typing import TypeVar
+
+from foldspec.diagnosing.laboratory import Laboratory
+from foldspec.judging.comparison import violations
+from foldspec.judging.trial import Trial
+from foldspec.parallel import as_finished, cores
+from foldspec.runner.launcher import Launcher
+
+# An error of this many tolerances is caught on any machine.
+WIDE_MARGIN = 20
+
+Key = TypeVar("Key")
+# For each failed trial, the largest error as a multiple of its tolerance.
+Catches = dict[Trial, float]
+
+
+def catches(
+    launcher: Launcher, sources: Mapping[Key, str], trials: list[Trial], *, enough: int | None = None
+) -> dict[Key, Catches]:
+    """Each source goes through the trials in order, until `enough` of them have caught it by a wide margin."""
+
+    def measure(keys: list[Key]) -> dict[Key, Catches]:
+        with Laboratory(launcher, trials[0].spec.name) as laboratory:
+            return {key: dict(_failures(laboratory, sources[key], trials, enough)) for key in keys}
+
+    jobs, found = min(cores(), 4), dict[Key, Catches]()
+    for _, _, share in as_finished(measure, [list(sources)[job::jobs] for job in range(jobs)], jobs):
+        found |= share
+    return {key: found[key] for key in sources}
+
+
+def wide(caught: Catches) -> list[Trial]:
+    return [trial for trial, excess in caught.items() if excess >= WIDE_MARGIN]
+
+
+def _failures(
+    laboratory: Laboratory, source: str, trials: list[Trial], enough: int | None
+) -> Iterator[tuple[Trial, float]]:
+    widely = 0
+    for trial, outcome in zip(trials, laboratory.run_afresh(source, trials), strict=True):
+        if found := violations(trial, outcome):
+            excess = max(violation.excess for violation in found)
+            yield trial, excess
+            widely += excess >= WIDE_MARGIN
+            if widely == enough:
+                return
