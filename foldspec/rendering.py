@@ -5,6 +5,8 @@ import shlex
 from foldspec.formatting import aligned, printable, wrapped
 from foldspec.report import Failure, Report
 
+_SHOWN_IN_FULL = 2
+
 
 def headline(report: Report) -> str:
     return printable(f"{report.verdict.upper()}  {report.candidate}  {report.exercise or ''}".rstrip())
@@ -19,7 +21,10 @@ def counts_text(report: Report) -> str:
 
 
 def report_text(report: Report) -> str:
-    blocks = [failure_lines(failure) for failure in report.failures]
+    blocks = [failure_lines(failure) for failure in report.failures[:_SHOWN_IN_FULL]]
+    if others := report.failures[_SHOWN_IN_FULL:]:
+        lines = [line for each in others for line in wrapped(f"  {each.clause}   ", each.message.partition("\n")[0])]
+        blocks.append(["Also broken:", *lines])
     if report.passed and report.coverage:
         blocks.append(_coverage_lines(report))
     blocks.append(advice_lines(report))

@@ -11,12 +11,14 @@ _ACCIDENT = 1e-3
 _ORDINARY_SIZE = 16
 
 
-def observations(attempts: Sequence[Attempt], smallest: Case | None = None) -> list[str]:
+def observations(attempts: Sequence[Attempt], smallest: Case | None = None, *, stateful: bool = False) -> list[str]:
     """`attempts` are in the order of their calls. `smallest` is a shrunk failing case, which sharpens size limits."""
     failing = [attempt for attempt in attempts if attempt.violations]
     if not failing:
         return []
     conditions = [*_size_limits(attempts, failing, smallest), *_shared_traits(attempts, smallest)][:3]
+    if stateful:
+        conditions = ["on the second call or a later one"]
     when = [f"Among the cases tried, it goes wrong only {', and only '.join(conditions)}."] if conditions else []
     return [*_first_wrong(failing), *when]
 

@@ -25,13 +25,16 @@ def diagnose(
     if not any(attempt.violations for attempt in attempts):
         return
     spec, mistakes = attempts[0].trial.spec, tuple[Mistake, ...]()
+    stateful = any(failure.clause == general.STATELESS for failure in report.failures)
     # A run that a crash or a hang cut short is too little to go by.
     if not any(attempt.outcome.ended_the_process for attempt in attempts):
         with Laboratory(launcher, spec.name) as laboratory:
-            stateful = any(failure.clause == general.STATELESS for failure in report.failures)
-            mistakes = Search(laboratory, attempts, {} if memory is None else memory).mistakes(stateful=stateful)
+            search = Search(laboratory, attempts, {} if memory is None else memory)
+            mistakes = search.stateful_mistakes() if stateful else search.mistakes()
+            if not mistakes and not stateful and (mistakes := search.mistakes_of_one_branch()):
+                report.observations += observations(attempts, smallest)
     if not mistakes:
-        report.observations += observations(attempts, smallest)
+        report.observations += observations(attempts, smallest, stateful=stateful)
         return
     first, *others = (Diagnosis(mistake.id, mistake.advice) for mistake in mistakes)
     report.diagnosis, first.also = first, others

@@ -26,9 +26,15 @@ class Suspect:
     def __hash__(self) -> int:
         return hash(self.source)
 
+    @property
+    def is_noisy(self) -> bool:
+        return all(mistake.noisy for mistake in self.mistakes)
+
     def joined(self, other: "Suspect") -> "Suspect | None":
-        """None where the two edit the same code."""
-        for first, second in ((self, other), (other, self)) if self.mistakes != other.mistakes else ():
+        """None where the two edit the same code, or are both noise and so cannot be told from one."""
+        if self.mistakes == other.mistakes or (self.is_noisy and other.is_noisy):
+            return None
+        for first, second in ((self, other), (other, self)):
             try:
                 return Suspect(apply_edits(first.source, second.edits), self.mistakes + other.mistakes, {})
             except LookupError:

@@ -18,6 +18,7 @@ _BUDGET = 1500
 _ELEMENTS_PER_CALL = 50_000
 _MOST_REMEMBERED = 8000
 _PAIRS_TRIED = 24
+_FEWEST_FOR_A_BRANCH = 5
 
 Memory = dict[tuple[Suspect, Trial], Behaviour]
 
@@ -34,16 +35,33 @@ class Search:
         self._weighed: dict[Suspect, Likeness] = {}
         self._disputed: dict[Suspect, list[Trial]] = {}
         self._spent = 0
-
-    def mistakes(self, *, stateful: bool) -> tuple[Mistake, ...]:
+        self._failing = [trial for trial in self._trials if self._candidate[trial].symptoms]
         everyone = suspects(self._trials[0].spec.name)
-        line_up = [each for each in everyone if (each.mistakes[0].clause == general.STATELESS) == stateful]
-        failing = [trial for trial in self._trials if self._candidate[trial].symptoms]
-        if stateful:
-            self._weigh_in_order(line_up)
-        elif failing:
-            self._search(line_up, failing)
+        self._stateful = [each for each in everyone if each.mistakes[0].clause == general.STATELESS]
+        self._stateless = [each for each in everyone if each.mistakes[0].clause != general.STATELESS]
+
+    def mistakes(self) -> tuple[Mistake, ...]:
+        self._search(self._stateless, self._failing)
         return self._verdict()
+
+    def stateful_mistakes(self) -> tuple[Mistake, ...]:
+        """These show only in the candidate's own order of calls."""
+        trials = list(self._candidate)
+        for suspect in self._stateful:
+            likeness = self._weighed[suspect] = Likeness()
+            for trial, outcome in zip(trials, self._laboratory.run_afresh(suspect.source, trials), strict=True):
+                likeness.add(trial, self._candidate[trial], Behaviour.of(trial, outcome), noisy=False)
+        return self._verdict()
+
+    def mistakes_of_one_branch(self) -> tuple[Mistake, ...]:
+        """A solution with a branch for each mode or dtype may make a mistake in one alone. Only an exact match counts."""
+        shared = set.intersection(*map(_branch, self._failing))
+        self._trials = [trial for trial in self._trials if shared <= _branch(trial)]
+        if not shared or len(self._failing) < _FEWEST_FOR_A_BRANCH:
+            return ()
+        self._weighed, self._disputed, self._spent = {}, {}, self._spent - _BUDGET // 4
+        line_up = [each for each in self._stateless if not each.is_noisy]
+        return self._verdict() if self._find_exact(line_up, self._witnesses(self._failing)) else ()
 
     def _search(self, line_up: list[Suspect], failing: list[Trial]) -> None:
         witnesses = self._witnesses(failing)
@@ -54,6 +72,8 @@ class Search:
         promising = self._most_promising(line_up, witnesses)
         for suspect in promising[:2]:
             self._weigh(suspect)
+        # A mistake with a symptom that the candidate lacks could enter a pair only by being cancelled out.
+        line_up = [each for each in line_up if not self._has_own_problem(each, witnesses)]
         if self._find_exact(self._additive_pairs(line_up, witnesses), witnesses):
             return
         partial = [each for each, seen in self._weighed.items() if len(each.mistakes) == 1 and seen.shared.total()]
@@ -88,28 +108,25 @@ class Search:
         return self._seen[key]
 
     def _compare(self, likeness: Likeness, suspect: Suspect, trial: Trial) -> bool:
-        return likeness.add(trial, self._candidate[trial], self._behaviour(suspect, trial), noisy=_is_noisy(suspect))
+        return likeness.add(trial, self._candidate[trial], self._behaviour(suspect, trial), noisy=suspect.is_noisy)
 
     def _agrees(self, suspect: Suspect, trials: Iterable[Trial]) -> bool:
         return self._spent < _BUDGET and all(self._compare(Likeness(), suspect, trial) for trial in trials)
+
+    def _has_own_problem(self, suspect: Suspect, trials: list[Trial]) -> bool:
+        seen = ((self._seen.get((suspect, trial)), self._candidate[trial]) for trial in trials)
+        return any(theirs and theirs.outcome.problems and not ours.outcome.problems for theirs, ours in seen)
 
     def _weigh(self, suspect: Suspect) -> None:
         if suspect not in self._weighed and self._spent < _BUDGET:
             likeness = self._weighed[suspect] = Likeness()
             self._disputed[suspect] = [trial for trial in self._trials if not self._compare(likeness, suspect, trial)]
 
-    def _weigh_in_order(self, line_up: list[Suspect]) -> None:
-        for suspect in line_up:
-            likeness, trials = Likeness(), list(self._candidate)
-            for trial, outcome in zip(trials, self._laboratory.run_afresh(suspect.source, trials), strict=True):
-                likeness.add(trial, self._candidate[trial], Behaviour.of(trial, outcome), noisy=False)
-            self._weighed[suspect] = likeness
-
     def _find_exact(self, line_up: Iterable[Suspect], witnesses: list[Trial]) -> bool:
         """A suspect that agrees on the witnesses is tried on everything; where it errs becomes another witness."""
         tests = list(witnesses)
         # Noise matches loosely, so exact forms get the first chance.
-        for suspect in sorted(line_up, key=_is_noisy):
+        for suspect in sorted(line_up, key=lambda suspect: suspect.is_noisy):
             if self._agrees(suspect, tests):
                 self._weigh(suspect)
                 if self._disputed.get(suspect) == []:
@@ -125,7 +142,7 @@ class Search:
                 self._compare(likeness, suspect, trial)
             if likeness.shared.total() > likeness.absent.total():
                 scores[suspect] = likeness.score
-        return sorted(scores, key=lambda suspect: (_is_noisy(suspect), -scores[suspect]))
+        return sorted(scores, key=lambda suspect: (suspect.is_noisy, -scores[suspect]))
 
     def _additive_pairs(self, line_up: list[Suspect], witnesses: list[Trial]) -> Iterator[Suspect]:
         """Pairs whose errors, added up, come closest to the candidate's."""
@@ -155,14 +172,15 @@ class Search:
     def _verdict(self) -> tuple[Mistake, ...]:
         """The best convincing suspect. A second mistake must add something, and a tie names nobody."""
         convincing = {
-            suspect: (likeness.score, -len(suspect.mistakes), not _is_noisy(suspect))
+            suspect: (likeness.score, -len(suspect.mistakes), not suspect.is_noisy)
             for suspect, likeness in self._weighed.items()
-            if likeness.convincing(noisy=_is_noisy(suspect))
+            if likeness.convincing(noisy=suspect.is_noisy)
             and (len(suspect.mistakes) == 1 or likeness.disagreements <= likeness.shared.total() / 50)
         }
         best = {suspect.mistakes for suspect, rank in convincing.items() if rank == max(convincing.values())}
         return best.pop() if len(best) == 1 else ()
 
 
-def _is_noisy(suspect: Suspect) -> bool:
-    return all(mistake.noisy for mistake in suspect.mistakes)
+def _branch(trial: Trial) -> set[str]:
+    case = trial.case
+    return {case.dtype, *(setting for setting in map(case.option, case.signature.defaults) if isinstance(setting, str))}

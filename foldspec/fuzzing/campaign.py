@@ -7,10 +7,10 @@ from itertools import count
 
 from foldspec.diagnosing.diagnosis import diagnose
 from foldspec.errors import FoldspecError
-from foldspec.fuzzing import shrinking
 from foldspec.fuzzing.plan import Plan
 from foldspec.fuzzing.properties import broken_properties
 from foldspec.fuzzing.saved import SavedFailures
+from foldspec.fuzzing.shrinking import shrink_all
 from foldspec.judging.causes import root_causes
 from foldspec.judging.evidence import failure_of
 from foldspec.judging.examination import Examination, waivers_for
@@ -70,8 +70,7 @@ class Campaign:
 
     def _explain(self, name: str, examination: Examination, saved: SavedFailures | None) -> Report:
         attempts = examination.attempts
-        causes = root_causes(examination, attempts)
-        findings = [shrinking.shrink(examination, each, shrinking.BUDGET // min(len(causes), 3)) for each in causes]
+        findings = shrink_all(examination, root_causes(examination, attempts))
         failures = [failure_of(finding) for finding in findings]
         report = examination.report(name, failures)
         smallest = findings[0].attempt.trial.case if len(findings) == 1 and not findings[0].earlier else None

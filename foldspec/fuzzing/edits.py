@@ -28,6 +28,15 @@ def families(case: Case) -> list[Family]:
     ]
 
 
+def without_gradients(case: Case) -> Case:
+    return replace(case, cotangents={})
+
+
+def with_round_floats(case: Case) -> Case:
+    rounded = case.with_arrays(**{name: _rounded(case[name], 1) for name in case.float_names})
+    return replace(rounded, cotangents={name: np.ones_like(values) for name, values in case.cotangents.items()})
+
+
 def _plainer_calls(case: Case) -> Iterator[Case]:
     yield from (replace(case, cotangents=kept) for kept in _none_or_one(case.cotangents))
     yield from (replace(case, layouts=kept) for kept in _none_or_one(case.layouts))
@@ -59,7 +68,8 @@ def _plainer_input(name: str, case: Case) -> Iterator[Case]:
 
 def _plainer_cotangents(case: Case) -> Iterator[Case]:
     for name, cotangent in case.cotangents.items():
-        yield from (replace(case, cotangents={**case.cotangents, name: values}) for values in _plainer(cotangent))
+        plainer = (values for values in _plainer(cotangent) if values.any())
+        yield from (replace(case, cotangents={**case.cotangents, name: values}) for values in plainer)
 
 
 def _plainer(values: Array) -> Iterator[Array]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from foldspec.fuzzing.edits import families
+from foldspec.fuzzing.edits import families, with_round_floats, without_gradients
 from foldspec.judging.causes import Finding
 from foldspec.judging.examination import Attempt, Examination
 from foldspec.judging.trial import Trial
@@ -11,10 +11,10 @@ from foldspec.runner.protocol import Kind, Problem
 from foldspec.spec import general
 from foldspec.spec.case import Case
 from foldspec.spec.validity import InvalidCase, validate
-from foldspec.trials import trial_of
+from foldspec.trials import trial_of, trials_of
 
 # In small calls and not seconds, so that a seed replays exactly.
-BUDGET = 450
+_FIRST_BUDGET, _LATER_BUDGET = 450, 120
 _INPUTS_PER_CALL = 250
 _OUTPUTS_PER_CALL = 40_000
 _CALLS_PER_CRASH = 10
@@ -22,13 +22,22 @@ _CALLS_PER_CRASH = 10
 _CLEAR_EXCESS = 100
 
 
-def shrink(examination: Examination, finding: Finding, budget: int) -> Finding:
+def shrink_all(examination: Examination, findings: list[Finding]) -> list[Finding]:
+    shrunk: list[Finding] = []
+    for finding in findings:
+        # One mistake often breaks several clauses, and then the work already done serves again.
+        starts = [each.attempt.trial.case for each in shrunk]
+        shrunk.append(_shrink(examination, finding, starts, _LATER_BUDGET if shrunk else _FIRST_BUDGET))
+    return shrunk
+
+
+def _shrink(examination: Examination, finding: Finding, starts: list[Case], budget: int) -> Finding:
     if finding.attempt.outcome.had(Kind.TIMED_OUT):
         return finding
     if finding.clause == general.STATELESS:
-        return _with_shortest_history(examination, finding)
+        return _with_round_numbers(examination, _with_shortest_history(examination, finding))
     examination.session.restart()
-    shrunk = _Shrinker(examination, finding, budget).run()
+    shrunk = _Shrinker(examination, finding, budget).run(starts)
     # The shrinker's calls share a process, so its result is confirmed in a fresh one.
     confirmed = _replayed(examination, shrunk, [])
     return confirmed or finding
@@ -40,7 +49,8 @@ class _Shrinker:
         self._least_excess = min(finding.violation.excess / 2, _CLEAR_EXCESS)
         self._tried = {_fingerprint(finding.attempt.trial.case)}
 
-    def run(self) -> Finding:
+    def run(self, starts: list[Case]) -> Finding:
+        any(self._accept(case) for case in starts if case.elements < self._best.attempt.trial.case.elements)
         before = None
         while self._best is not before:
             before = self._best
@@ -102,6 +112,16 @@ def _with_shortest_history(examination: Examination, finding: Finding) -> Findin
         _replayed(examination, finding, history) for history in _histories(examination.attempts, finding.attempt)
     )
     return next(filter(None, replays), finding)
+
+
+def _with_round_numbers(examination: Examination, finding: Finding) -> Finding:
+    """Each try costs a new process, so the calls of a sequence get only these few edits, all at once."""
+    for edit in (without_gradients, with_round_floats) if 0 < len(finding.earlier) <= 4 else ():
+        trials = trials_of(map(edit, [*finding.earlier, finding.attempt.trial.case]))
+        if len(trials) == len(finding.earlier) + 1:
+            edited = replace(finding, attempt=replace(finding.attempt, trial=trials[-1]))
+            finding = _replayed(examination, edited, trials[:-1]) or finding
+    return finding
 
 
 def _histories(attempts: list[Attempt], witness: Attempt) -> Iterator[list[Trial]]:

@@ -48,7 +48,7 @@ def case_lines(case: Case, label: str = "", more_rows: list[list[Any]] | None = 
     lines = [label + ", ".join([*options, case.dtype, sizes]), *aligned(rows, "  ")]
     if tabled:
         table = [["position", *range(case[tabled[0]].shape[1])], *([name, *case[name][0]] for name in tabled)]
-        lines += aligned([[*row, ""] for row in table + (more_rows or [])], "  ")
+        lines += ["", *aligned([[*row, ""] for row in table + (more_rows or [])], "  ")]
     return lines
 
 

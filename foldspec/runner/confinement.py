@@ -55,31 +55,41 @@ def die_with_parent() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
-def restrict_files(readable: Iterable[Path], listable: Iterable[Path], scratch: Path) -> None:
-    from py_landlock import AccessFs, Landlock
+class Confinement:
+    """Prepared once in the template. Each fork enters its own copy."""
 
-    rules = Landlock(strict=False).allow_read_write(scratch).add_path_rule(*listable, access=AccessFs.READ_DIR)
-    rules.add_path_rule(os.devnull, access=AccessFs.READ_FILE | AccessFs.WRITE_FILE)
-    for path in readable:
-        rules.add_path_rule(path, access=AccessFs.READ_FILE | (AccessFs.READ_DIR if path.is_dir() else AccessFs(0)))
-    rules.apply()
+    def __init__(self, readable: Iterable[Path], listable: Iterable[Path]) -> None:
+        from py_landlock import AccessFs, Landlock
+        from pyseccomp import ALLOW, EQ, ERRNO, MASKED_EQ, Arg, SyscallFilter
 
+        self._files = Landlock(strict=False).add_path_rule(os.devnull, access=AccessFs.READ_FILE | AccessFs.WRITE_FILE)
+        self._allow(readable, listable)
+        calls = self._calls = SyscallFilter(ERRNO(errno.EPERM))
+        for name in _ALLOWED_CALLS.split():
+            calls.add_rule(ALLOW, name)
+        for name, commands in _ALLOWED_COMMANDS.items():
+            for command in commands:
+                calls.add_rule(ALLOW, name, Arg(1, EQ, command))
+        for advice in _ALLOWED_ADVICE:
+            calls.add_rule(ALLOW, "madvise", Arg(2, EQ, advice))
+        calls.add_rule(ALLOW, "prlimit64", Arg(0, EQ, 0), Arg(2, EQ, 0))
+        # Threads only. The flags of clone3 are out of seccomp's sight; told that it is missing, libc uses clone.
+        calls.add_rule(ALLOW, "clone", Arg(0, MASKED_EQ, _CLONE_THREAD, _CLONE_THREAD))
+        calls.add_rule(ERRNO(errno.ENOSYS), "clone3")
 
-def restrict_calls() -> None:
-    from pyseccomp import ALLOW, EQ, ERRNO, MASKED_EQ, Arg, SyscallFilter
+    def enter(self, scratch: Path, readable: Iterable[Path], listable: Iterable[Path]) -> None:
+        from pyseccomp import ALLOW, EQ, Arg
 
-    calls = SyscallFilter(ERRNO(errno.EPERM))
-    for name in _ALLOWED_CALLS.split():
-        calls.add_rule(ALLOW, name)
-    for name, commands in _ALLOWED_COMMANDS.items():
-        for command in commands:
-            calls.add_rule(ALLOW, name, Arg(1, EQ, command))
-    for advice in _ALLOWED_ADVICE:
-        calls.add_rule(ALLOW, "madvise", Arg(2, EQ, advice))
-    for name in ("kill", "tgkill"):
-        calls.add_rule(ALLOW, name, Arg(0, EQ, os.getpid()))
-    calls.add_rule(ALLOW, "prlimit64", Arg(0, EQ, 0), Arg(2, EQ, 0))
-    # Threads only. The flags of clone3 are out of seccomp's sight; told that it is missing, libc uses clone.
-    calls.add_rule(ALLOW, "clone", Arg(0, MASKED_EQ, _CLONE_THREAD, _CLONE_THREAD))
-    calls.add_rule(ERRNO(errno.ENOSYS), "clone3")
-    calls.load()
+        self._allow(readable, listable)
+        self._files.allow_read_write(scratch).apply()
+        for name in ("kill", "tgkill"):
+            self._calls.add_rule(ALLOW, name, Arg(0, EQ, os.getpid()))
+        self._calls.load()
+
+    def _allow(self, readable: Iterable[Path], listable: Iterable[Path]) -> None:
+        from py_landlock import AccessFs
+
+        self._files.add_path_rule(*listable, access=AccessFs.READ_DIR)
+        for path in readable:
+            access = AccessFs.READ_FILE | AccessFs.READ_DIR if path.is_dir() else AccessFs.READ_FILE
+            self._files.add_path_rule(path, access=access)

@@ -22,9 +22,9 @@ def secrets(hidden: Iterable[str]) -> set[Path]:
 
 
 def torch_and_standard_library(packages: Collection[str], hidden: set[Path]) -> list[Path]:
-    roots = _existing([*_MACHINE, sysconfig.get_path("stdlib"), sysconfig.get_config_var("DESTSHARED")])
+    roots = _existing([sysconfig.get_path("stdlib"), sysconfig.get_config_var("DESTSHARED")])
     inner_sites = {root / name for root in roots for name in ("site-packages", "dist-packages")}
-    own: list[str | Path] = []
+    own: list[str | Path] = [*_MACHINE]
     for spec in filter(None, map(util.find_spec, packages)):
         for place in map(Path, spec.submodule_search_locations or filter(None, [spec.origin])):
             own += [place, place.with_name(f"{spec.name}.libs")]
@@ -41,7 +41,7 @@ def without(roots: Iterable[Path], hidden: Collection[Path]) -> Iterator[Path]:
     pending = list(roots)
     while pending:
         path = pending.pop()
-        if path in above and path not in hidden:
+        if path in above and path not in hidden and path.is_dir():
             pending += [entry for entry in path.iterdir() if not entry.is_symlink()]
         elif path not in hidden:
             yield path

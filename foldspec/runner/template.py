@@ -35,18 +35,9 @@ class _Child:
 class _Template:
     def __init__(self, control: socket.socket, policy: Policy) -> None:
         packages = _import_torch()
-        from foldspec.runner import limits, readable, worker
+        from foldspec.runner import limits, worker
 
-        hidden, paths = readable.secrets(policy.hidden), []
-        if policy.confined and policy.torch_only:
-            paths = readable.torch_and_standard_library(packages, hidden)
-        elif policy.confined:
-            paths = readable.installed_packages(hidden)
-        if policy.confined:
-            importlib.import_module("py_landlock")
-            importlib.import_module("pyseccomp")
-        listable = [Path(entry) for entry in sys.path if Path(entry).is_dir()]
-        self._around = worker.Surroundings(policy, packages, hidden, paths, listable)
+        self._around = worker.Surroundings.of(policy, packages)
         self._serve, self._excess = worker.serve, limits.excess
         self._control = control
         self._children: dict[int, _Child] = {}

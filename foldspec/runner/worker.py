@@ -17,8 +17,9 @@ import numpy as np
 import torch
 
 from foldspec import api
-from foldspec.runner import confinement, imports, interface, limits, loading, readable, wire
+from foldspec.runner import imports, interface, limits, loading, readable, wire
 from foldspec.runner.calling import Caller
+from foldspec.runner.confinement import Confinement, die_with_parent
 from foldspec.runner.policy import LOAD_TIME, Policy
 from foldspec.runner.protocol import Kind, Problem
 from foldspec.runner.tracebacks import problem_from
@@ -31,8 +32,21 @@ class Surroundings:
     policy: Policy
     packages: frozenset[str]
     hidden: set[Path]
-    readable: list[Path]
-    listable: list[Path]
+    confinement: Confinement | None
+
+    @staticmethod
+    def of(policy: Policy, packages: frozenset[str]) -> "Surroundings":
+        hidden = readable.secrets(policy.hidden)
+        if not policy.confined:
+            return Surroundings(policy, packages, hidden, None)
+        paths = (
+            readable.torch_and_standard_library(packages, hidden)
+            if policy.torch_only
+            else readable.installed_packages(hidden)
+        )
+        # The import system lists each folder on the path.
+        listable = [Path(entry) for entry in sys.path if Path(entry).is_dir()]
+        return Surroundings(policy, packages, hidden, Confinement(paths, listable))
 
 
 def serve(channel: socket.socket, around: Surroundings, scratch: Path, folder: str | None) -> None:
@@ -71,14 +85,13 @@ def _settle(around: Surroundings, scratch: Path, folder: str | None) -> None:
         os.setgid(account.pw_gid)
         os.setuid(account.pw_uid)
         limits.forbid_processes()
-    confinement.die_with_parent()
+    die_with_parent()
     own = [Path(folder)] if folder and not policy.torch_only else []
     sys.path[:0] = map(str, own)
-    if policy.confined:
+    if around.confinement:
         # The scratch folders of other candidates may lie inside this one's own folder.
         neighbours = readable.without(own, around.hidden | {scratch.parent})
-        confinement.restrict_files([*around.readable, *neighbours], [*around.listable, *own], scratch)
-        confinement.restrict_calls()
+        around.confinement.enter(scratch, neighbours, own)
     if policy.torch_only:
         imports.restrict_to(around.packages)
     api.inside_candidate = True

@@ -66,7 +66,7 @@ def _no_targets(rng: Rng) -> Iterator[Case]:
     yield _case(rng, "no-valid-predictor", np.array([[0, MASKED, 0, MASKED]]), mode="causal")
     yield _case(rng, "no-targets-huge-logits", patterns["excluded-in-turn"], dtype="float32", regime="huge-logits")
     for mode, states in zip(MODES, (patterns["all-masked"], np.zeros((2, 1), int)), strict=True):
-        yield with_cotangents(_case(rng, f"no-targets-every-gradient-{mode}", states, mode=mode), rng, OUTPUTS)
+        yield with_cotangents(_case(rng, f"no-targets-other-gradients-{mode}", states, mode=mode), rng, OUTPUTS[:-1])
 
 
 def _patterns(rng: Rng) -> Iterator[Case]:

@@ -95,7 +95,7 @@ CLAUSES = with_general_clauses(
     Clause(
         "gradients",
         "Each float output has the right gradient with respect to each float input.",
-        after=("lookup", "reduction", "empty-loss"),
+        after=("lookup", "reduction"),
         reading="First order, under non-uniform cotangents. A gradient of None counts as zero.",
         example="tied-gradient",
     ),

@@ -1,0 +1,91 @@
+"""Every cosmic-ray mutant of several right solutions, judged by a default fuzz and a default suite.
+
+equivalent_mutants.toml gives, for each survivor, the reason why no valid input can tell it from the original.
+"""
+
+import ast
+import difflib
+import secrets
+import sys
+import tempfile
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+
+from cosmic_ray import plugins
+from cosmic_ray.ast import ast_nodes, get_ast
+from cosmic_ray.mutating import mutate_code
+
+from benchmarks.solutions import ROOT, new_suite, records, right_sources, write_files
+from foldspec import registry
+from foldspec.fuzzing.plan import Plan
+from foldspec.judging.examination import Examination
+from foldspec.parallel import as_finished
+from foldspec.runner.launcher import Launcher
+from foldspec.runner.policy import Policy
+from foldspec.runner.session import ProcessSession
+from foldspec.submission import from_source
+
+_MUTATED = {
+    "masked_lm_head_loss": ("reference", "fused", "eligible_rows"),
+    "esmfold2_relative_position_buckets": ("reference", "gathered", "a_scatter"),
+}
+
+
+def _mutants(source: str) -> Iterator[tuple[str, str]]:
+    """(the changed line, the mutant), for those whose syntax tree is new."""
+    seen = {ast.dump(ast.parse(source))}
+    for name in sorted(plugins.operator_names()):
+        kind = plugins.get_operator(name)
+        # The two operators that take arguments need variables to be named by hand.
+        if kind.arguments():
+            continue
+        places = sum(1 for node in ast_nodes(get_ast(source)) for _ in kind().mutation_positions(node))
+        for occurrence in range(places):
+            mutant = mutate_code(source, kind(), occurrence)
+            try:
+                tree = ast.dump(ast.parse(mutant))
+            except SyntaxError:
+                continue
+            if tree not in seen:
+                seen.add(tree)
+                changes = difflib.ndiff(source.splitlines(), mutant.splitlines())
+                yield next((" ".join(line[2:].split()) for line in changes if line[0] == "+"), name), mutant
+
+
+def _fuzz_survivors(exercise: str, mutants: dict[str, str]) -> set[str]:
+    """fuzz's own cases and judge. It stops at the first failure, since the explanation cannot change the verdict."""
+    spec = registry.spec(exercise)
+    with Launcher(Policy(confined=True)) as launcher, Plan(secrets.randbelow(10**9)) as plan:
+
+        def survives(name: str) -> bool:
+            with ProcessSession(launcher, from_source(name, mutants[name]), [spec.signature]) as session:
+                loaded = session.load()
+                examination, cases = Examination(spec, session), plan.boundary(exercise) + plan.random(exercise)
+                callable_ = not loaded.problem and not loaded.defined[exercise]
+                return callable_ and not any(examination.attempt(trial).violations for trial in cases)
+
+        return {name for _, name, survived in as_finished(survives, mutants, 2) if survived}
+
+
+def main() -> None:
+    reasons = tomllib.loads((ROOT / "benchmarks" / "equivalent_mutants.toml").read_text(encoding="utf-8"))
+    for exercise in sys.argv[1:] or _MUTATED:
+        explained = {line for lines in reasons.get(exercise, {}).values() for line in lines}
+        found = [(style, *each) for style in _MUTATED[exercise] for each in _mutants(right_sources(exercise)[style])]
+        mutants = {f"m{number}": mutant for number, (_, _, mutant) in enumerate(found)}
+        by_fuzz = _fuzz_survivors(exercise, mutants)
+        with tempfile.TemporaryDirectory() as folder:
+            work = Path(folder)
+            new_suite(exercise, work / "suite")
+            write_files(mutants, work / "mutants")
+            graded = records("grade", "suite", "mutants", "--no-diagnosis", cwd=work)[1]
+        by_suite = {name for name, record in graded.items() if record["verdict"] == "pass"}
+        print(f"{exercise}: {len(mutants)} mutants; {len(by_fuzz)} survive fuzz, {len(by_suite)} the suite")
+        for name, (style, line, _) in zip(mutants, found, strict=True):
+            if name in by_fuzz ^ by_suite or (name in by_fuzz and line not in explained):
+                print(f"  UNEXPLAINED (fuzz: {name in by_fuzz}, suite: {name in by_suite}) {style}: {line}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,75 @@
+"""Times of fuzz, grade and the quick commands, beside the hand-rolled baseline."""
+
+import os
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from itertools import cycle, islice
+from pathlib import Path
+from statistics import median
+
+from benchmarks.memory import peak_megabytes
+from benchmarks.solutions import FOLDSPEC, ROOT, corpus, new_suite, records, right_sources, run, write_files
+from foldspec import registry
+
+_REPEATS = 5
+_BASELINE = (
+    sys.executable,
+    "-m",
+    "pytest",
+    "-q",
+    "-p",
+    "no:cacheprovider",
+    "--noconftest",
+    ROOT / "benchmarks/handrolled.py",
+)
+
+
+def _median(*command: object, cwd: Path) -> float:
+    return median(run(*command, cwd=cwd)[0] for _ in range(_REPEATS))
+
+
+def _fuzz_times(exercise: str, work: Path) -> None:
+    right = work / "reference.py"
+    baseline = _median(*_BASELINE, cwd=work)
+    passing = _median(*FOLDSPEC, "fuzz", right, cwd=work)
+    wrong = {each.name: each.solution for each in corpus(exercise) if each.batch == "b" and each.kind != "right"}
+    failing = [run(*FOLDSPEC, "fuzz", path, cwd=work)[0] for path in write_files(wrong, work / "wrong")[::3]]
+    print(f"  baseline {baseline:.2f} s")
+    print(f"  fuzz, right solution {passing:.2f} s = {passing / baseline:.2f} x baseline")
+    print(
+        f"  fuzz, {len(failing)} wrong ones: median {median(failing) / baseline:.2f} x, slowest {max(failing) / baseline:.2f} x"
+    )
+    print(f"  fuzz, peak memory {peak_megabytes(*FOLDSPEC, 'fuzz', right, cwd=work)[1]:.0f} MB")
+    print(f"  fuzz --exhaustive {run(*FOLDSPEC, 'fuzz', right, '--exhaustive', cwd=work)[0]:.1f} s")
+
+
+def _grade_times(exercise: str, work: Path) -> None:
+    print(f"  generate {new_suite(exercise, work / 'suite'):.0f} s")
+    start = time.perf_counter()
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda _: run(*_BASELINE, cwd=work), range(8)))
+    baseline = 8 / (time.perf_counter() - start)
+    styles = right_sources(exercise)
+    for label, sources in (("the reference", [styles["reference"]]), (f"{len(styles)} styles", list(styles.values()))):
+        write_files({f"s{n}": source for n, source in enumerate(islice(cycle(sources), 200))}, work / "class")
+        seconds, graded = records("grade", "suite", "class", "--jobs", 2, cwd=work)
+        rate = sum(record["verdict"] == "pass" for record in graded.values()) / seconds
+        print(f"  grade, 200 right ({label}): {rate:.1f} a second = {rate / baseline:.1f} x baseline two at a time")
+
+
+def main() -> None:
+    for command in ((sys.executable, "-c", "import torch"), (*FOLDSPEC, "--help"), (*FOLDSPEC, "explain")):
+        print(f"{command[-1]} {_median(*command, cwd=ROOT / 'docs'):.2f} s")
+    for exercise in registry.EXERCISES:
+        print(exercise)
+        with tempfile.TemporaryDirectory() as folder:
+            (right,) = write_files({"reference": registry.oracle(exercise).reference}, Path(folder))
+            os.environ |= {"EXERCISE": exercise, "CANDIDATE": str(right)}
+            _fuzz_times(exercise, Path(folder))
+            _grade_times(exercise, Path(folder))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,34 @@
+"""Suites from fresh seeds, against every known mistake and every solution of the corpus."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.solutions import corpus, new_suite, records, write_files
+from foldspec import registry
+from foldspec.suites.auditing import audit_record
+from foldspec.suites.storage import read_suite
+
+
+def main() -> None:
+    for exercise in registry.EXERCISES:
+        solutions = corpus(exercise)
+        with tempfile.TemporaryDirectory() as folder:
+            work = Path(folder)
+            write_files({each.name: each.solution for each in solutions}, work / "solutions")
+            for _ in range(int(sys.argv[1]) if sys.argv[1:] else 10):
+                seconds = new_suite(exercise, work / "suite")
+                size = sum(path.stat().st_size for path in (work / "suite").iterdir())
+                missed = audit_record(read_suite(work / "suite"))["missed"]
+                found = records("grade", "suite", "solutions", "--no-diagnosis", cwd=work)[1]
+                misjudged = [
+                    each.name for each in solutions if (found[each.name]["verdict"] == "pass") != (each.kind == "right")
+                ]
+                print(
+                    f"{exercise}: {seconds:.0f} s, {size / 1e6:.1f} MB, missed {missed}, misjudged {misjudged}",
+                    flush=True,
+                )
+
+
+if __name__ == "__main__":
+    main()
