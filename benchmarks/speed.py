@@ -38,9 +38,8 @@ def _fuzz_times(exercise: str, work: Path) -> None:
     failing = [run(*FOLDSPEC, "fuzz", path, cwd=work)[0] for path in write_files(wrong, work / "wrong")[::3]]
     print(f"  baseline {baseline:.2f} s")
     print(f"  fuzz, right solution {passing:.2f} s = {passing / baseline:.2f} x baseline")
-    print(
-        f"  fuzz, {len(failing)} wrong ones: median {median(failing) / baseline:.2f} x, slowest {max(failing) / baseline:.2f} x"
-    )
+    ratios = [seconds / baseline for seconds in failing]
+    print(f"  fuzz, {len(ratios)} wrong ones: median {median(ratios):.2f} x baseline, slowest {max(ratios):.2f} x")
     print(f"  fuzz, peak memory {peak_megabytes(*FOLDSPEC, 'fuzz', right, cwd=work)[1]:.0f} MB")
     print(f"  fuzz --exhaustive {run(*FOLDSPEC, 'fuzz', right, '--exhaustive', cwd=work)[0]:.1f} s")
 

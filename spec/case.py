@@ -28,7 +28,7 @@ class Case:
     """Inputs as numpy arrays, so that making and judging cases needs no torch.
 
     `options` holds only what is passed; the rest is left to the solution's defaults. Gradients are those of
-    sum(output * cotangent) over `cotangents`; with none, no input requires a gradient.
+    sum(output * cotangent) over `cotangents`; with none, the call is made under no_grad.
     """
 
     signature: Signature = field(repr=False)

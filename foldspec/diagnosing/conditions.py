@@ -11,12 +11,12 @@ _ACCIDENT = 1e-3
 _ORDINARY_SIZE = 16
 
 
-def observations(attempts: Sequence[Attempt], smallest: Case | None = None, *, stateful: bool = False) -> list[str]:
-    """`attempts` are in the order of their calls. `smallest` is a shrunk failing case, which sharpens size limits."""
+def observations(attempts: Sequence[Attempt], shrunk: Sequence[Case] = (), *, stateful: bool = False) -> list[str]:
+    """`attempts` are in the order of their calls. `shrunk` failing cases sharpen the conditions."""
     failing = [attempt for attempt in attempts if attempt.violations]
     if not failing:
         return []
-    conditions = [*_size_limits(attempts, failing, smallest), *_shared_traits(attempts, smallest)][:3]
+    conditions = [*_size_limits(attempts, failing, shrunk), *_shared_traits(attempts, shrunk)][:3]
     if stateful:
         conditions = ["on the second call or a later one"]
     when = [f"Among the cases tried, it goes wrong only {', and only '.join(conditions)}."] if conditions else []
@@ -34,16 +34,16 @@ def _first_wrong(failing: list[Attempt]) -> Iterator[str]:
         yield f"The outputs are right; only the gradient of {', '.join(inputs)} goes wrong."
 
 
-def _size_limits(attempts: Sequence[Attempt], failing: list[Attempt], smallest: Case | None) -> Iterator[str]:
+def _size_limits(attempts: Sequence[Attempt], failing: list[Attempt], shrunk: Sequence[Case]) -> Iterator[str]:
     for axis in failing[0].trial.case.sizes:
         least = min(attempt.trial.case.sizes[axis] for attempt in failing)
         below = [size for attempt in attempts if (size := attempt.trial.case.sizes[axis]) < least]
-        limit = min(smallest.sizes[axis], least) - 1 if smallest else max(below, default=0)
-        if limit >= _ORDINARY_SIZE or (not smallest and below and least > 4 * _ORDINARY_SIZE):
+        limit = min(least, *(case.sizes[axis] for case in shrunk)) - 1 if shrunk else max(below, default=0)
+        if limit >= _ORDINARY_SIZE or (not shrunk and below and least > 4 * _ORDINARY_SIZE):
             yield f"when {axis} > {limit}"
 
 
-def _shared_traits(attempts: Sequence[Attempt], smallest: Case | None) -> list[str]:
+def _shared_traits(attempts: Sequence[Attempt], shrunk: Sequence[Case]) -> list[str]:
     described, shapes = [], set()
     for attempt in attempts:
         case = attempt.trial.case
@@ -54,8 +54,8 @@ def _shared_traits(attempts: Sequence[Attempt], smallest: Case | None) -> list[s
         described.append((traits, bool(attempt.violations)))
     failures = [traits for traits, failed in described if failed]
     shared, chosen = set.intersection(*failures), []
-    if smallest:
-        shared &= {*_general_traits(smallest), *attempts[0].trial.spec.traits(smallest)}
+    for case in shrunk:
+        shared &= {*_general_traits(case), *attempts[0].trial.spec.traits(case)}
     # Each further condition must narrow the cases that the earlier ones left.
     while shared:
         rarest = min(sorted(shared), key=lambda trait: sum(trait in traits for traits, _ in described))
@@ -69,7 +69,7 @@ def _shared_traits(attempts: Sequence[Attempt], smallest: Case | None) -> list[s
 
 def _general_traits(case: Case) -> Iterator[str]:
     yield f"in {case.dtype}"
-    yield "when the inputs require gradients" if case.cotangents else "when no input requires a gradient"
+    yield "when the inputs require gradients" if case.cotangents else "under no_grad"
     if case.layouts:
         yield "when an input is not contiguous"
     for name in case.signature.defaults.keys() - case.options.keys():

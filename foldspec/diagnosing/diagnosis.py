@@ -18,7 +18,7 @@ def diagnose(
     launcher: Launcher,
     report: Report,
     attempts: Sequence[Attempt],
-    smallest: Case | None = None,
+    shrunk: Sequence[Case] = (),
     memory: Memory | None = None,
 ) -> None:
     """Names the mistakes behind `attempts` or, failing that, says where and when they go wrong."""
@@ -32,9 +32,9 @@ def diagnose(
             search = Search(laboratory, attempts, {} if memory is None else memory)
             mistakes = search.stateful_mistakes() if stateful else search.mistakes()
             if not mistakes and not stateful and (mistakes := search.mistakes_of_one_branch()):
-                report.observations += observations(attempts, smallest)
+                report.observations += observations(attempts, shrunk)
     if not mistakes:
-        report.observations += observations(attempts, smallest, stateful=stateful)
+        report.observations += observations(attempts, shrunk, stateful=stateful)
         return
     first, *others = (Diagnosis(mistake.id, mistake.advice) for mistake in mistakes)
     report.diagnosis, first.also = first, others

@@ -54,7 +54,7 @@ class Search:
         return self._verdict()
 
     def mistakes_of_one_branch(self) -> tuple[Mistake, ...]:
-        """A solution with a branch for each mode or dtype may make a mistake in one alone. Only an exact match counts."""
+        """A solution with a branch for each mode or dtype may err in one alone. Only an exact match counts."""
         shared = set.intersection(*map(_branch, self._failing))
         self._trials = [trial for trial in self._trials if shared <= _branch(trial)]
         if not shared or len(self._failing) < _FEWEST_FOR_A_BRANCH:

@@ -73,8 +73,7 @@ class Campaign:
         findings = shrink_all(examination, root_causes(examination, attempts))
         failures = [failure_of(finding) for finding in findings]
         report = examination.report(name, failures)
-        smallest = findings[0].attempt.trial.case if len(findings) == 1 and not findings[0].earlier else None
-        diagnose(self.launcher, report, attempts, smallest)
+        diagnose(self.launcher, report, attempts, [finding.attempt.trial.case for finding in findings])
         try:
             for finding, failure in zip(findings, failures, strict=True):
                 if saved:

@@ -71,6 +71,7 @@ def _inputs(case: Case, before: Case | None) -> Iterator[str]:
             tensor += ".requires_grad_()" if case.cotangents and name in case.float_names else ""
             yield f"    {name!r}: {tensor},"
         yield "}"
+    yield f"torch.set_grad_enabled({bool(case.cotangents)})"
     yield "arguments = {"
     for argument in case.signature.required:
         keys = [name for name, group in case.signature.groups.items() if group == argument]

@@ -28,9 +28,9 @@ class Finding:
 def root_causes(examination: Examination, attempts: Sequence[Attempt]) -> list[Finding]:
     spec, found = examination.spec, dict[str, Finding]()
     pending = sorted((attempt for attempt in attempts if attempt.violations), key=_plainest_first)
-    # A solution that rounds to float32 is far off wherever float64 is needed; that is not a second fault.
-    if any(attempt.violation_of(general.FLOAT64) for attempt in pending):
-        pending = [each for each in pending if not each.trial.expected.needs_float64 or each.outcome.problems]
+    for basic in (general.FLOAT64, general.UNTOUCHED):
+        if any(each.violation_of(basic) and not each.trial.presumes(basic) for each in pending):
+            pending = [each for each in pending if not each.trial.presumes(basic) or each.outcome.ended_the_process]
     while general.STATELESS not in found:
         broken = [violation.clause for attempt in pending for violation in attempt.violations]
         clause = next((root for root in spec.roots([*broken, *found]) if root not in found), None)

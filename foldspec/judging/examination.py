@@ -40,7 +40,7 @@ class Examination:
         return Attempt(trial, outcome, found)
 
     def admits(self, trial: Trial) -> bool:
-        return not (general.FLOAT64 in self.waived and trial.expected.needs_float64)
+        return not any(trial.presumes(clause) for clause in self.waived)
 
     def run(self, kind: str, trials: Iterable[Trial], *, keep_passes: bool = True) -> None:
         """Nothing runs after a crash or a hang, and nothing large after a failure: the verdict is settled."""

@@ -52,6 +52,15 @@ class Trial:
                 found |= {region.clause, *region.stages}
         return frozenset(found)
 
+    def presumes(self, clause: str) -> bool:
+        """Whether a solution that breaks only that clause would seem to break others here.
+
+        One that rounds to float32 is far off where float64 is needed, and a write to an expanded tensor raises.
+        """
+        if clause == general.UNTOUCHED:
+            return "expanded" in self.case.layouts.values()
+        return clause == general.FLOAT64 and self.expected.needs_float64
+
     def follows_its_twin(self, earlier: "Trial | None") -> bool:
         return earlier is not None and earlier.case.sizes == self.case.sizes
 

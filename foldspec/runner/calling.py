@@ -27,7 +27,8 @@ class Caller:
     def call(self, function: Callable[..., Any], header: Mapping[str, Any], arrays: Arrays) -> Message:
         cotangents = {name.removeprefix(COTANGENT): arrays[name] for name in arrays if name.startswith(COTANGENT)}
         given = {name: arrays[name] for name in sorted(arrays) if not name.startswith(COTANGENT)}
-        with torch.inference_mode(False), torch.enable_grad():
+        # A call without gradients is made as at inference time, for which a solution may have a path of its own.
+        with torch.inference_mode(False), torch.set_grad_enabled(bool(cotangents)):
             inputs = self._inputs(given, header["layouts"], requires_grad=bool(cotangents))
             problems, results = self._run(function, header, given, inputs, cotangents)
         if problems:

@@ -10,11 +10,12 @@ from foldspec.generators.buckets.build import DIFFERENTIABLE, WEIGHTS, bucket_ca
 from foldspec.generators.buckets.layouts import Layout, Molecule, complex_of, scrambled, stacked
 from foldspec.generators.calls import named, with_cotangents, with_layouts
 from foldspec.generators.generator import Rng
+from foldspec.spec.buckets.signature import ID_NAMES
 from foldspec.spec.case import FLOAT_DTYPES, LAYOUTS, Case
 
 
 def boundary(rng: Rng) -> Iterator[Case]:
-    for family in (_radii, _complexes, _masks, _ids, _shapes, _floats, _layouts, _repeats, _large):
+    for family in (_radii, _complexes, _masks, _ids, _shapes, _floats, _layouts, _repeats, _shortcuts, _large):
         yield from family(rng)
 
 
@@ -89,7 +90,18 @@ def _ids(rng: Rng) -> Iterator[Case]:
         layout = stacked([scrambled(rng, 1, 5, 2, 1), layouts.clip_edges(rng, 2, 1)])
         yield _case(rng, f"ids-{name}", layouts.shifted(layout, origin), dtype=dtype)
     yield _case(rng, "ids-far-apart", layouts.far_apart(rng), 1, 1, 1, "float32")
+    yield _case(rng, "ids-far-apart", layouts.far_apart(rng), 2, 2, 1)
     yield _case(rng, "ids-all-equal", {name: ids * 0 + 1 for name, ids in scrambled(rng, 1, 4, 2, 1).items()})
+
+
+def _shortcuts(rng: Rng) -> Iterator[Case]:
+    """Ids that are the same throughout invite a shortcut, which is often taken only past some size."""
+    varying = [("residue_index",), ("asym_id",), ("token_index",), ("entity_id",), ("asym_id", "sym_id")]
+    kinds = {f"only-{names[-1]}-varies": set(ID_NAMES) - set(names) for names in varying}
+    kinds |= {f"one-{name}": {name} for name in ID_NAMES}
+    for (name, constant), dtype in zip(kinds.items(), cycle(FLOAT_DTYPES), strict=False):
+        layout = layouts.unmasked(scrambled(rng, 1, 34, 1, 1))
+        yield _case(rng, name, layout | {ids: layout[ids] * 0 for ids in constant}, 1, 1, 1, dtype)
 
 
 def _shapes(rng: Rng) -> Iterator[Case]:
@@ -108,7 +120,9 @@ def _floats(rng: Rng) -> Iterator[Case]:
         case = _case(rng, f"{name}-cotangents", scrambled(rng, 2, 5, 2, 1))
         yield with_cotangents(case, rng, DIFFERENTIABLE, scale)
     for dtype in FLOAT_DTYPES:
-        yield with_cotangents(_case(rng, "no-gradients", scrambled(rng, 2, 6, 2, 1), dtype=dtype), rng, [])
+        # Twice in a row, since the path for inference is where results are cached.
+        for name in ("no-gradients", "no-gradients-again"):
+            yield with_cotangents(_case(rng, name, scrambled(rng, 2, 6, 2, 1), dtype=dtype), rng, [])
 
 
 def _layouts(rng: Rng) -> Iterator[Case]:
@@ -140,8 +154,9 @@ def _large(rng: Rng) -> Iterator[Case]:
     yield _case(rng, "large-assembly", complex_of(Molecule([1], copies=66), Molecule([2, 1])), 1, 2, 1)
     yield _case(rng, "large-scrambled", scrambled(rng, 2, 67, 2, 1), 2, 1, 2)
     crop = complex_of(Molecule([1] * 100, copies=2, start=1), Molecule([1] * 50), Molecule([3], copies=3))
+    crop["mask"][0, rng.choice(250, 12, replace=False)] = False
     yield _case(rng, "large-crop", crop, 1, 0, 1, "float32")
     # Most tokens are masked and no gradient is taken, so that a solution made of Python loops still finishes.
     sparse = scrambled(rng, 1, 515, 1, 0)
-    sparse["mask"] = np.isin(np.arange(515) % 64, (63, 0, 2))[None]
+    sparse["mask"] = (np.isin(np.arange(515) % 128, (127, 0, 2)) | (rng.random(515) < 0.08))[None]
     yield with_cotangents(_case(rng, "large-sparse", sparse, 1, 0, 1, "float32"), rng, [])

@@ -111,7 +111,11 @@ def _gradients(rng: Rng) -> Iterator[Case]:
     for name, scale in (("tiny", 1e-12), ("huge", 1e8)):
         yield with_cotangents(_case(rng, f"{name}-cotangents", _SHORT), rng, OUTPUTS, scale)
     for mode, dtype in zip(MODES, FLOAT_DTYPES, strict=True):
-        yield with_cotangents(_case(rng, f"no-gradients-{mode}", _MIXED, dtype=dtype, mode=mode), rng, [])
+        # Twice in a row, since the path for inference is where results are cached.
+        for regime in ("ordinary", "huge-logits"):
+            case = _case(rng, f"no-gradients-{regime}-{mode}", _MIXED, dtype=dtype, regime=regime, mode=mode)
+            yield with_cotangents(case, rng, [])
+    yield with_cotangents(_case(rng, "no-gradients-no-targets", np.full((2, 2), UNSELECTED)), rng, [])
 
 
 def _layouts(rng: Rng) -> Iterator[Case]:
@@ -156,4 +160,7 @@ def _large(rng: Rng) -> Iterator[Case]:
             case = case.with_arrays(token_mask=ids >= 0, selected=ids >= 0, labels=ids, tokens=ids[:, ::-1])
             case = case.with_arrays(vocab_bias=case["vocab_bias"] + 5 * ends)
         yield case
+    # Shortcuts for special inputs are often taken only past some size.
+    yield _case(rng, "large-nothing-excluded", np.zeros((2, 67), int), 2, 3, "float32", mode="causal")
+    yield _case(rng, "large-no-targets", np.full((2, 67), IGNORED), 2, 3)
     yield _case(rng, "large-vocabulary-huge-logits", _SHORT, 3, 140, "float32", "huge-logits")

@@ -88,7 +88,7 @@ CLAUSES = with_general_clauses(
     Clause(
         "empty-loss",
         "With no eligible target, loss is a zero that is still connected to the graph.",
-        after=("causal-eligibility",),
+        after=("stability",),
         reading="Connected means that backward from the loss reaches a supplied input, and gives finite zeros.",
         example="no-targets",
     ),
