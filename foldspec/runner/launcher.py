@@ -21,6 +21,8 @@ _SETTINGS = {
     **spawning.ONE_THREAD,
     "PYTHONHASHSEED": "0",
     "PYTHONUTF8": "1",
+    # Page faults are most of a large case's cost in a new process: use huge pages, and keep what is freed.
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=268435456",
     "CUDA_VISIBLE_DEVICES": "",
     # torch.compile would start a compiler; with this it runs the function as written.
     "TORCHDYNAMO_DISABLE": "1",
@@ -72,6 +74,7 @@ class Launcher:
         """A new process, and the channel to it. `folder` holds the modules that it may import as neighbours."""
         ours, theirs = socket.socketpair()
         with theirs:
+            theirs.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**22)
             pid = self._ask({"folder": folder}, [theirs.fileno()])["pid"]
         self._was_used = True
         return pid, ours
