@@ -34,7 +34,7 @@ def trials_of(cases: Iterable[Case]) -> list[Trial]:
 
 
 def examples(exercise: str) -> list[Trial]:
-    return trials_of(registry.spec(exercise).examples.values())
+    return trials_of(replace(case, name=name) for name, case in registry.spec(exercise).examples.items())
 
 
 def boundary(exercise: str, seed: int) -> list[Trial]:

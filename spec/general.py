@@ -12,12 +12,16 @@ STATELESS = "stateless"
 FLOAT64 = "float64-accuracy"
 
 INTERFACE_RULE = "The file loads, and defines the function with the given parameters in the given order."
+_INTERFACE_READING = (
+    "Calls are by keyword. The statement names the tensors and not the dicts that hold them, so where there are dicts, "
+    "their keys are those listed under the inputs."
+)
 
 
 def with_general_clauses(*own: Clause, mutation_is_stated: bool) -> tuple[Clause, ...]:
     mutation_reading = "The statement does not say so, but a caller goes on using its tensors."
     return (
-        Clause(INTERFACE, INTERFACE_RULE),
+        Clause(INTERFACE, INTERFACE_RULE, reading=_INTERFACE_READING),
         Clause(RETURNS, "Every valid input gets a result: no exception, exit, crash or hang."),
         Clause(
             OUTPUTS,

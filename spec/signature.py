@@ -20,6 +20,11 @@ class Field:
         return {"float": float_dtype, "int": "int64", "bool": "bool"}[self.kind]
 
     @property
+    def label(self) -> str:
+        """How a solution reaches it."""
+        return f'{self.group}["{self.name}"]' if self.group else self.name
+
+    @property
     def shape_text(self) -> str:
         return f"[{', '.join(self.axes)}]"
 

@@ -9,8 +9,8 @@ from foldspec.errors import FoldspecError
 
 
 def explain(
-    exercise: Annotated[str | None, typer.Argument(metavar="[EXERCISE]", help="Its function's name.")] = None,
-    clause: Annotated[str | None, typer.Argument(metavar="[CLAUSE]", help="A clause's id.")] = None,
+    exercise: Annotated[str | None, typer.Argument(metavar="EXERCISE", help="Its function's name.")] = None,
+    clause: Annotated[str | None, typer.Argument(metavar="CLAUSE", help="A clause's id.")] = None,
     case: Annotated[Path | None, typer.Option(metavar="FILE", help="Trace a saved or hand-typed JSON case.")] = None,
     starter: Annotated[bool, typer.Option("--starter", help="Print a file to fill in.")] = False,
 ) -> None:

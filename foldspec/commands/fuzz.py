@@ -12,7 +12,7 @@ from foldspec.runner.policy import CPU_SECONDS, Policy
 
 
 def fuzz(
-    solutions: Annotated[list[Path], typer.Argument(metavar="SOLUTION...", help="Python files or notebooks.")],
+    solutions: Annotated[list[Path], typer.Argument(metavar="SOLUTION", help="Python files or notebooks.")],
     seed: Annotated[int | None, typer.Option(min=0, metavar="N", help="Replay the run that printed this seed.")] = None,
     time: Annotated[float, typer.Option(min=0, metavar="SECONDS", help="Keep searching each for this long.")] = 0,
     exhaustive: Annotated[bool, typer.Option("--exhaustive", help="Also enumerate every small pattern.")] = False,

@@ -15,7 +15,7 @@ from foldspec.runner.policy import CPU_SECONDS, Policy
 def grade(
     suite: options.Suite,
     submissions: Annotated[
-        list[Path], typer.Argument(metavar="SUBMISSION...", help="Files, notebooks, folders of them, or samples.jsonl.")
+        list[Path], typer.Argument(metavar="SUBMISSION", help="Files, notebooks, folders of them, or samples.jsonl.")
     ],
     jobs: options.Jobs = None,
     json: options.Json = False,
@@ -29,7 +29,7 @@ def grade(
     cpu_limit: options.CpuLimit = CPU_SECONDS,
     no_sandbox: options.NoSandbox = False,
 ) -> None:
-    """Judge submissions with a suite, each confined, without leaking an answer."""
+    """Judge submissions with a suite, without leaking it."""
     from foldspec.runner.confinement import obstacle
     from foldspec.runner.launcher import Launcher
 

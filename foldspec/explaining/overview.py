@@ -17,12 +17,8 @@ def marks(clause: Clause) -> str:
 
 def exercise_lines(spec: Spec) -> list[str]:
     signature, width = spec.signature, max(map(len, spec.clause)) + 2
-    inputs = [
-        (f'{entry.group}["{entry.name}"]' if entry.group else entry.name, entry.shape_text, entry.kind, entry.meaning)
-        for entry in signature.inputs
-    ]
     sections = {
-        "Inputs": aligned(inputs, "  "),
+        "Inputs": aligned([(each.label, each.shape_text, each.kind, each.meaning) for each in signature.inputs], "  "),
         "Options": aligned([(each.name, repr(each.default), each.meaning) for each in signature.options], "  "),
         "Outputs": aligned([(each.name, each.shape_text, each.kind, each.meaning) for each in signature.outputs], "  "),
         "Valid inputs": [line for rule in spec.valid_inputs for line in wrapped("  ", rule)],

@@ -43,8 +43,8 @@ def clause_lines(spec: Spec, clause: Clause) -> list[str]:
         lines += ["", *wrapped("Reading: ", clause.reading)]
     if clause.waivable:
         lines += ["", f"It is enforced by default; --waive {clause.id} switches it off."]
-    example = spec.examples[clause.example or next(iter(spec.examples))]
-    lines += ["", f"Example: {example.name}", *trace_lines(example)]
+    example = clause.example or next(iter(spec.examples))
+    lines += ["", f"Example: {example}", *trace_lines(spec.examples[example])]
     breaking = [
         mistake
         for mistake in registry.oracle(spec.name).mistakes.values()

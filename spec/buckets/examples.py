@@ -1,7 +1,6 @@
 """Cases small enough to check by hand. They illustrate the clauses, and are a suite's public cases."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from foldspec.spec.buckets.signature import SIGNATURE, feature_count
 from foldspec.spec.case import Case
@@ -26,7 +25,7 @@ REAL_COMPLEX = plain_case(
     sym_id=[0, 0, 0, 1, 1, 1, 0, 0, 0, 0, 0, 1, 1, 1],
 )
 
-_EXAMPLES = {
+EXAMPLES = {
     "worked-example": plain_case(
         3, residue_index=[2, 2, 9], mask=[1, 1, 0], asym_id=[0, 1, 0], entity_id=[4, 4, 4], sym_id=[0, 1, 0]
     ),
@@ -36,4 +35,3 @@ _EXAMPLES = {
         plain_case(2, r=0, c=0, residue_index=[0, 1]), {}, {"embedding": [[[[1], [2]], [[3], [4]]]]}
     ),
 }
-EXAMPLES = {name: replace(case, name=name) for name, case in _EXAMPLES.items()}

@@ -1,7 +1,6 @@
 """Cases small enough to check by hand. They illustrate the clauses, and are a suite's public cases."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 from foldspec.spec.case import Case
@@ -41,7 +40,7 @@ _WORKED = plain_case(
     eps=21.0,
 )
 
-_EXAMPLES = {
+EXAMPLES = {
     "worked-example": _WORKED,
     "stages": plain_case(
         [2],
@@ -63,4 +62,3 @@ _EXAMPLES = {
         plain_case([0], hidden=[[[1, 0]]], vocab_bias=[0, 0]), {}, {"embeddings": [[[1, 1]]], "loss": 1}
     ),
 }
-EXAMPLES = {name: replace(case, name=name) for name, case in _EXAMPLES.items()}

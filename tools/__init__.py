@@ -1,0 +1,1 @@
+"""Maintainers' programs. `make docs` runs `pages`."""
