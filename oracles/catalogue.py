@@ -14,7 +14,8 @@ class Mistake:
     """`forms` are ways of making the same mistake that behave differently; the first is the typical one.
 
     A `noisy` mistake's wrong values are rounding error, so that two programs which make it agree only in how far
-    off they are. `convention` names models in which this behaviour is the intended one.
+    off they are. `convention` names models in which this behaviour is the intended one. One that shows only
+    `past_a_size` is worth trying on large cases.
     """
 
     id: str
@@ -23,6 +24,7 @@ class Mistake:
     forms: list[Edits]
     convention: str | None = None
     noisy: bool = False
+    past_a_size: bool = False
 
     @property
     def advice(self) -> str:

@@ -16,6 +16,10 @@ _INTERFACE_READING = (
     "Calls are by keyword. The statement names the tensors and not the dicts that hold them, so where there are dicts, "
     "their keys are those listed under the inputs."
 )
+GRADIENT_READING = (
+    "First order, under non-uniform cotangents. A gradient of None counts as zero. A second backward through the same "
+    "graph may be refused, but must not give other values."
+)
 
 
 def with_general_clauses(*own: Clause, mutation_is_stated: bool) -> tuple[Clause, ...]:
@@ -43,7 +47,7 @@ def with_general_clauses(*own: Clause, mutation_is_stated: bool) -> tuple[Clause
         ),
         Clause(
             STATELESS,
-            "A call does not depend on earlier calls, and does not alter what they returned.",
+            "A call does not depend on earlier calls, and neither alters nor hands out again what they returned.",
             reading="The statement defines each result by the arguments alone.",
         ),
         Clause(

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from foldspec.diagnosing.conditions import observations
 from foldspec.diagnosing.laboratory import Laboratory
-from foldspec.diagnosing.search import Memory, Search
+from foldspec.diagnosing.scales import Memory, Scales
+from foldspec.diagnosing.search import Search
 from foldspec.judging.examination import Attempt
 from foldspec.oracles.catalogue import Mistake
 from foldspec.report import Diagnosis, Report
@@ -24,17 +25,18 @@ def diagnose(
     """Names the mistakes behind `attempts` or, failing that, says where and when they go wrong."""
     if not any(attempt.violations for attempt in attempts):
         return
-    spec, mistakes = attempts[0].trial.spec, tuple[Mistake, ...]()
-    stateful = any(failure.clause == general.STATELESS for failure in report.failures)
+    spec, clauses = attempts[0].trial.spec, [failure.clause for failure in report.failures]
+    mistakes, is_whole_story = tuple[Mistake, ...](), False
     # A run that a crash or a hang cut short is too little to go by.
     if not any(attempt.outcome.ended_the_process for attempt in attempts):
         with Laboratory(launcher, spec.name) as laboratory:
-            search = Search(laboratory, attempts, {} if memory is None else memory)
-            mistakes = search.stateful_mistakes() if stateful else search.mistakes()
-            if not mistakes and not stateful and (mistakes := search.mistakes_of_one_branch()):
-                report.observations += observations(attempts, shrunk)
+            echoes = {violation.clause for attempt in attempts for violation in attempt.violations}
+            search = Search(Scales(laboratory, attempts, {} if memory is None else memory), clauses, echoes)
+            mistakes = search.mistakes()
+            is_whole_story = bool(mistakes) and not search.of_one_branch
+    if not is_whole_story:
+        report.observations += observations(attempts, shrunk, stateful=general.STATELESS in clauses)
     if not mistakes:
-        report.observations += observations(attempts, shrunk, stateful=stateful)
         return
     first, *others = (Diagnosis(mistake.id, mistake.advice) for mistake in mistakes)
     report.diagnosis, first.also = first, others

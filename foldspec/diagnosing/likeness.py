@@ -54,25 +54,26 @@ class Likeness:
     absent: Counter[str] = field(default_factory=Counter)
     unexplained: Counter[str] = field(default_factory=Counter)
 
-    def add(self, trial: Trial, candidate: Behaviour, suspect: Behaviour, *, noisy: bool) -> bool:
-        """Counts one call, and says whether the two agreed on it."""
-        before = self.disagreements
+    @staticmethod
+    def of(trial: Trial, candidate: Behaviour, suspect: Behaviour, *, noisy: bool) -> "Likeness":
+        found = Likeness()
         for symptom in candidate.symptoms | suspect.symptoms:
             in_both = symptom in candidate.symptoms and symptom in suspect.symptoms
-            if not symptom.startswith(_VAGUE) and candidate.shows(symptom) and suspect.shows(symptom):
-                if _alike(trial, symptom, candidate.outcome, suspect.outcome, noisy=noisy):
-                    self.shared[symptom] += in_both
-                    continue
-                if in_both:
-                    self.unlike[symptom] += 1
-                    continue
-            if in_both:
-                self.shared[symptom] += 1
+            is_number = not symptom.startswith(_VAGUE) and candidate.shows(symptom) and suspect.shows(symptom)
+            if is_number and _alike(trial, symptom, candidate.outcome, suspect.outcome, noisy=noisy):
+                found.shared[symptom] += in_both
+            elif in_both:
+                (found.unlike if is_number else found.shared)[symptom] += 1
             elif symptom in candidate.symptoms:
-                self.unexplained[symptom] += 1
+                found.unexplained[symptom] += 1
             elif candidate.shows(symptom):
-                self.absent[symptom] += 1
-        return self.disagreements == before
+                found.absent[symptom] += 1
+        return found
+
+    def update(self, other: "Likeness") -> None:
+        for name, counts in vars(other).items():
+            if counts:
+                vars(self)[name].update(counts)
 
     @property
     def disagreements(self) -> int:
@@ -96,23 +97,22 @@ class Likeness:
             if noisy or symptom.startswith(_VAGUE):
                 if count and misses + self.unexplained[symptom] <= count / 4 and self.unlike.total() <= shared / 4:
                     return True
-            elif misses <= count / 10 and (count >= 3 or (count and not self.disagreements)):
+            elif misses <= count / 25 and (count >= 3 or (count and not self.disagreements)):
                 return True
         return False
 
 
 def _alike(trial: Trial, name: str, candidate: Outcome, suspect: Outcome, *, noisy: bool) -> bool:
-    ours, theirs = (outcome.results[name].astype(np.float64) for outcome in (candidate, suspect))
-    if name not in trial.expected.tolerances:
+    ours, theirs = candidate.results[name], suspect.results[name]
+    if ours.dtype.kind != "f":
         return bool((ours == theirs).all())
-    tolerance = trial.expected.tolerances[name]
     if noisy:
         errors = [max(float(excess(trial.expected, name, values).max()), 0.1) for values in (ours, theirs)]
         if max(errors) < np.inf:
             return max(errors) <= _NOISE_RATIO * min(errors)
-    # A mistake may put rounded values where the right ones are exact zeros.
-    allowed = 2 * np.where(tolerance > 0, tolerance, tolerance.max())
+    # The largest tolerance serves for all, since a mistake may put rounded values where the right ones are exact.
+    tolerance = np.max(trial.expected.tolerances.get(name, 0))
     with np.errstate(over="ignore"):
-        return bool(
-            (np.abs(ours - theirs) <= allowed + _RESIDUE * np.abs(theirs - trial.expected.values[name]).max()).all()
-        )
+        theirs = theirs.astype(np.float64)
+        allowed = 2 * tolerance + _RESIDUE * np.abs(theirs - trial.expected.values[name]).max()
+        return bool(np.abs(ours - theirs).max() <= allowed)

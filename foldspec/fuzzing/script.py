@@ -19,6 +19,9 @@ for cell in json.loads(Path(path).read_bytes())["cells"]:
         except SyntaxError:
             code = re.sub(r"(?m)^{MAGIC_LINE}(?:.*\\\n)*.*", r"\1pass", source)
         exec(code, names)"""
+_BACKWARD_TWICE = """leaves = [x for x in inputs.values() if x.requires_grad]
+first, second = (torch.autograd.grad(total, leaves, retain_graph=True, materialize_grads=True) for _ in range(2))
+assert all(map(torch.allclose, first, second)), "a second backward gives another gradient\""""
 _STATE = "{name: (x.tolist(), x.stride(), x.requires_grad, x._version, x.grad) for name, x in inputs.items()}"
 
 
@@ -91,9 +94,20 @@ def _watches(finding: Finding) -> tuple[list[str], list[str]]:
             'assert state() == before, "an input changed"'
         ]
     if kind is Kind.OVERWROTE and finding.earlier:
-        check = 'assert all(torch.equal(x, copy) for x, copy in kept), "an earlier result was overwritten"'
+        check = (
+            "places = [x.data_ptr() for x in result.values()]\n"
+            'assert all(x.equal(copy) and x.data_ptr() not in places for x, copy in kept), "a result was reused"'
+        )
         return ["kept = [(x, x.detach().clone()) for x in result.values()]"], [check]
     return [], []
+
+
+def _differs_on_repeat(finding: Finding) -> bool:
+    return (
+        finding.attempt.outcome.had(Kind.BACKWARD)
+        and CONNECTED in finding.attempt.outcome.results
+        and not finding.violation.result
+    )
 
 
 def _checks(finding: Finding) -> Iterator[str]:
@@ -108,7 +122,7 @@ def _checks(finding: Finding) -> Iterator[str]:
         yield "total = " + " + ".join(
             f"(result[{key!r}] * {_tensor(each)}).sum()" for key, each in case.cotangents.items()
         )
-        yield from ("if total.requires_grad:", "    total.backward()")
+        yield _BACKWARD_TWICE if _differs_on_repeat(finding) else "if total.requires_grad:\n    total.backward()"
     if name == CONNECTED:
         yield 'assert any(x.grad is not None for x in inputs.values()), "backward reaches no input"'
     elif name:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from foldspec.fuzzing.edits import families, with_round_floats, without_gradients
 from foldspec.judging.causes import Finding
+from foldspec.judging.comparison import Violation
 from foldspec.judging.examination import Attempt, Examination
 from foldspec.judging.trial import Trial
 from foldspec.runner.protocol import Kind, Problem
@@ -14,9 +15,9 @@ from foldspec.spec.validity import InvalidCase, validate
 from foldspec.trials import trial_of, trials_of
 
 # In small calls and not seconds, so that a seed replays exactly.
-_FIRST_BUDGET, _LATER_BUDGET = 450, 120
-_INPUTS_PER_CALL = 250
-_OUTPUTS_PER_CALL = 40_000
+_FIRST_BUDGET, _LATER_BUDGET = 450, 60
+_FLOATS_PER_CALL = 40
+_OUTPUTS_PER_CALL = 20_000
 _CALLS_PER_CRASH = 10
 # A simpler case must keep the error this many times its tolerance, if it was.
 _CLEAR_EXCESS = 100
@@ -28,7 +29,8 @@ def shrink_all(examination: Examination, findings: list[Finding]) -> list[Findin
         # One mistake often breaks several clauses, and then the work already done serves again.
         starts = [each.attempt.trial.case for each in shrunk]
         shrunk.append(_shrink(examination, finding, starts, _LATER_BUDGET if shrunk else _FIRST_BUDGET))
-    return shrunk
+    by_clause = {finding.clause: finding for finding in reversed(shrunk)}
+    return [by_clause[clause] for clause in examination.spec.clause if clause in by_clause]
 
 
 def _shrink(examination: Examination, finding: Finding, starts: list[Case], budget: int) -> Finding:
@@ -36,11 +38,9 @@ def _shrink(examination: Examination, finding: Finding, starts: list[Case], budg
         return finding
     if finding.clause == general.STATELESS:
         return _with_round_numbers(examination, _with_shortest_history(examination, finding))
-    examination.session.restart()
     shrunk = _Shrinker(examination, finding, budget).run(starts)
-    # The shrinker's calls share a process, so its result is confirmed in a fresh one.
-    confirmed = _replayed(examination, shrunk, [])
-    return confirmed or finding
+    # The shrinker's calls share a process, so its first result is confirmed in a fresh one.
+    return shrunk if starts else _replayed(examination, shrunk, []) or finding
 
 
 class _Shrinker:
@@ -67,11 +67,19 @@ class _Shrinker:
         self._budget -= _CALLS_PER_CRASH * attempt.outcome.ended_the_process
         if attempt.outcome.had(Kind.TIMED_OUT):
             self._budget = 0
-        old, new = self._best.violation, attempt.violation_of(self._best.violation.clause)
+        old, new = self._best.violation, self._deepest_violation(attempt)
         if new is None or new.excess < self._least_excess or _nature(new.problem) != _nature(old.problem):
             return False
-        self._best = replace(self._best, attempt=attempt, violation=new)
+        clause = new.clause if self._best.clause == old.clause else self._best.clause
+        self._best = replace(self._best, clause=clause, attempt=attempt, violation=new)
         return True
+
+    def _deepest_violation(self, attempt: Attempt) -> Violation | None:
+        """A simpler case may show that the clause first seen is only an echo of one before it."""
+        spec, clause = self._examination.spec, self._best.violation.clause
+        earlier = spec.causes(clause) if clause == self._best.clause != general.FLOAT64 else set()
+        roots = spec.roots(each.clause for each in attempt.violations if each.clause in {clause, *earlier})
+        return attempt.violation_of(*roots[:1])
 
     def _trial(self, case: Case) -> Trial | None:
         fingerprint, spec = _fingerprint(case), self._examination.spec
@@ -82,7 +90,8 @@ class _Shrinker:
             validate(spec, case)
         except InvalidCase:
             return None
-        self._budget -= 1 + case.input_elements // _INPUTS_PER_CALL + case.output_elements // _OUTPUTS_PER_CALL
+        floats = sum(case[name].size for name in case.float_names)
+        self._budget -= 1 + floats // _FLOATS_PER_CALL + case.output_elements // _OUTPUTS_PER_CALL
         trial = trial_of(replace(case, name=""))
         return trial if trial and self._examination.admits(trial) else None
 

@@ -4,7 +4,7 @@ import threading
 
 from foldspec import trials
 from foldspec.diagnosing.diagnosis import diagnose
-from foldspec.diagnosing.search import Memory
+from foldspec.diagnosing.scales import Memory
 from foldspec.judging.examination import Examination
 from foldspec.judging.trial import Trial
 from foldspec.report import Report

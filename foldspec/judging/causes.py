@@ -31,6 +31,9 @@ def root_causes(examination: Examination, attempts: Sequence[Attempt]) -> list[F
     for basic in (general.FLOAT64, general.UNTOUCHED):
         if any(each.violation_of(basic) and not each.trial.presumes(basic) for each in pending):
             pending = [each for each in pending if not each.trial.presumes(basic) or each.outcome.ended_the_process]
+    # Once, since loading can be slow. A witness that passes in the new process proves state however late it comes.
+    if pending:
+        examination.session.restart()
     while general.STATELESS not in found:
         broken = [violation.clause for attempt in pending for violation in attempt.violations]
         clause = next((root for root in spec.roots([*broken, *found]) if root not in found), None)
@@ -59,12 +62,11 @@ def _attribute(examination: Examination, witness: Attempt, violation: Violation)
         return finding
 
     def cured_by(changed: Case) -> bool:
-        examination.session.restart()
         again = examination.attempt(replace(trial, case=changed))
         return not again.violation_of(violation.clause, general.RETURNS)
 
     if cured_by(case):
-        return replace(finding, clause=general.STATELESS, remark="As the first call of a process, it goes right.")
+        return replace(finding, clause=general.STATELESS, remark="In a new process, the same call goes right.")
     if case.layouts and cured_by(replace(case, layouts={})):
         return replace(finding, clause=general.STRIDED, remark="With contiguous inputs, it goes right.")
     defaults = {name: case.option(name) for name in trial.left_out}

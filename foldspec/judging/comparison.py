@@ -66,7 +66,7 @@ def violations(trial: Trial, outcome: Outcome) -> list[Violation]:
 
 
 def _clause_of(problem: Problem, trial: Trial) -> str:
-    if problem.kind is not Kind.BACKWARD_RAISED:
+    if problem.kind is not Kind.BACKWARD:
         return _CLAUSES[problem.kind]
     return next((region.clause for region in trial.regions if region.result.startswith(GRADIENT)), general.RETURNS)
 

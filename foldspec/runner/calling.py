@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from foldspec.runner import backward
 from foldspec.runner.protocol import COTANGENT, Kind, Problem
 from foldspec.runner.tracebacks import problem_from
 from foldspec.runner.wire import Message
 from foldspec.spec import tensors
-from foldspec.spec.case import CONNECTED, GRADIENT, Array, Arrays
+from foldspec.spec.case import Array, Arrays
 
 Tensors = dict[str, torch.Tensor]
 _LARGEST_WATCHED = 10**5
@@ -74,14 +75,19 @@ class Caller:
         outputs, flaws = _well_formed(returned, header["outputs"])
         problems += [Problem(Kind.MALFORMED, flaw) for flaw in flaws]
         results = {name: output.numpy(force=True) for name, output in outputs.items()}
+        for name in results:
+            if any(np.may_share_memory(results[name], array) for array in self._earlier):
+                problems.append(Problem(Kind.OVERWROTE, f"{name} shares memory with what the call before returned."))
         self._earlier = [array for array in results.values() if array.size <= _LARGEST_WATCHED]
         if cotangents and cotangents.keys() <= outputs.keys():
             try:
-                results |= _gradients(outputs, cotangents, inputs, given)
+                gradients, flaw = backward.gradients(outputs, cotangents, inputs, given)
+                results |= gradients
+                problems += [Problem(Kind.BACKWARD, flaw)] if flaw else []
             except self._escapes:
                 raise
             except BaseException as error:
-                problems.append(problem_from(Kind.BACKWARD_RAISED, error, "Backward raised"))
+                problems.append(problem_from(Kind.BACKWARD, error, "Backward raised"))
         return problems, results
 
 
@@ -126,17 +132,3 @@ def _well_formed(returned: object, wanted: Mapping[str, Any]) -> tuple[Tensors, 
         else:
             outputs[name] = value
     return outputs, flaws
-
-
-def _gradients(outputs: Tensors, cotangents: Arrays, inputs: Tensors, given: Arrays) -> Arrays:
-    # Multiplied out, because handing cotangents to backward() makes torch import sympy.
-    terms = [(outputs[name] * torch.from_numpy(cotangents[name].copy())).sum() for name in sorted(cotangents)]
-    total = sum(terms[1:], terms[0])
-    if total.requires_grad:
-        total.backward()  # type: ignore[no-untyped-call]
-    gradients = {name: inputs[name].grad for name in inputs if given[name].dtype.kind == "f"}
-    results = {CONNECTED: np.array(any(gradient is not None for gradient in gradients.values()))}
-    for name, gradient in gradients.items():
-        dense = np.zeros_like(given[name]) if gradient is None else gradient.to_dense().numpy(force=True)
-        results[GRADIENT + name] = dense.reshape(given[name].shape).astype(given[name].dtype)
-    return results

@@ -17,12 +17,13 @@ from foldspec.runner.policy import Policy
 
 # What Python needs to find its packages, and torch to choose its kernels. The rest may hold credentials.
 _PASSED_ON = ("HOME", "TMPDIR", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "LD_LIBRARY_PATH", "ATEN_CPU_CAPABILITY")
+# Page faults are most of a large case's cost in a new process: use huge pages, and keep what is freed.
+_MALLOC = ("hugetlb=1", f"mmap_threshold={2**25}", f"trim_threshold={2**28}")
 _SETTINGS = {
     **spawning.ONE_THREAD,
     "PYTHONHASHSEED": "0",
     "PYTHONUTF8": "1",
-    # Page faults are most of a large case's cost in a new process: use huge pages, and keep what is freed.
-    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=268435456",
+    "GLIBC_TUNABLES": ":".join(f"glibc.malloc.{setting}" for setting in _MALLOC),
     "CUDA_VISIBLE_DEVICES": "",
     # torch.compile would start a compiler; with this it runs the function as written.
     "TORCHDYNAMO_DISABLE": "1",

@@ -5,6 +5,7 @@ import linecache
 import re
 import sys
 from collections.abc import Sequence
+from functools import lru_cache
 from types import CodeType, ModuleType
 
 _MODULE = "foldspec_candidate"
@@ -26,6 +27,8 @@ def load(path: str, cells: Sequence[tuple[str, str]], *, notebook: bool) -> Modu
     return module
 
 
+# The known mistakes are loaded again and again.
+@lru_cache(512)
 def _compile(label: str, source: str, flags: int = 0) -> CodeType:
     code: CodeType = compile(source, label, "exec", flags, dont_inherit=True)
     return code

@@ -17,7 +17,7 @@ class Kind(StrEnum):
     """Ways in which a load or a call goes wrong, other than by giving wrong values."""
 
     RAISED = "raised"
-    BACKWARD_RAISED = "backward-raised"
+    BACKWARD = "backward"
     MALFORMED = "malformed"
     TOUCHED = "touched"
     OVERWROTE = "overwrote"
@@ -88,7 +88,7 @@ class Request:
             if array.shape != shape or array.dtype != dtype:
                 raise wire.Garbled
         outcome = Outcome(arrays, problems)
-        if len(arrays) < len(self._wanted) and not outcome.had(Kind.RAISED, Kind.BACKWARD_RAISED, Kind.MALFORMED):
+        if len(arrays) < len(self._wanted) and not outcome.had(Kind.RAISED, Kind.BACKWARD, Kind.MALFORMED):
             raise wire.Garbled
         return outcome
 

@@ -15,7 +15,19 @@ from foldspec.spec.case import FLOAT_DTYPES, LAYOUTS, Case
 
 
 def boundary(rng: Rng) -> Iterator[Case]:
-    for family in (_radii, _complexes, _masks, _ids, _shapes, _floats, _layouts, _repeats, _shortcuts, _large):
+    for family in (
+        _radii,
+        _complexes,
+        _masks,
+        _ids,
+        _shapes,
+        _floats,
+        _layouts,
+        _repeats,
+        _shortcuts,
+        _disguises,
+        _large,
+    ):
         yield from family(rng)
 
 
@@ -104,6 +116,24 @@ def _shortcuts(rng: Rng) -> Iterator[Case]:
         yield _case(rng, name, layout | {ids: layout[ids] * 0 for ids in constant}, 1, 1, 1, dtype)
 
 
+def _disguises(rng: Rng) -> Iterator[Case]:
+    """Ids whose ends, order or range suggest plain consecutive numbering, or a single chain, and mislead."""
+    length = 34
+    uneven = np.concatenate([[0], np.sort(rng.integers(length, size=length - 2)), [length - 1]])
+    shuffled = np.concatenate([[0], 1 + rng.permutation(length - 2), [length - 1]])
+    middle = (np.arange(length) // 12 == 1).astype(int)
+    kinds = {
+        "sorted": (uneven, shuffled, 0 * middle),
+        "shuffled": (shuffled, uneven, 0 * middle),
+        "enclosed": (uneven, uneven, middle),
+    }
+    for name, (residues, tokens, chains) in kinds.items():
+        ids = dict(zip(ID_NAMES, (residues, chains, tokens, chains, chains), strict=True))
+        yield _case(
+            rng, f"disguised-{name}", layouts.unmasked({key: row[None] for key, row in ids.items()}), 1, 1, 1, "float32"
+        )
+
+
 def _shapes(rng: Rng) -> Iterator[Case]:
     # With r = c = 0 there are 7 features, and indices always has 3 columns.
     shapes = [(1, 1, 1), (1, 1, 4), (4, 1, 2), (1, 2, 1), (1, 5, 1), (3, 3, 3), (2, 4, 7), (1, 7, 7), (5, 5, 9)]
@@ -142,6 +172,7 @@ def _repeats(rng: Rng) -> Iterator[Case]:
     yield _case(rng, "same-ids-other-weight", second, 1, 2)
     case = _case(rng, "same-ids-other-mask", second | {"mask": np.array([[True, False, True, True, True]])}, 1, 2)
     yield case
+    yield named("same-call-again", case)
     yield named("same-tensors-other-radii", case.with_options(residue_radius=2, chain_radius=0))
     yield named("same-tensors", case.with_dtype("float32"))
 
@@ -155,7 +186,9 @@ def _large(rng: Rng) -> Iterator[Case]:
     yield _case(rng, "large-scrambled", scrambled(rng, 2, 67, 2, 1), 2, 1, 2)
     crop = complex_of(Molecule([1] * 100, copies=2, start=1), Molecule([1] * 50), Molecule([3], copies=3))
     crop["mask"][0, rng.choice(250, 12, replace=False)] = False
-    yield _case(rng, "large-crop", crop, 1, 0, 1, "float32")
+    # A path for large inputs can forget anything that the usual one does, so this has huge ids and strides too.
+    case = _case(rng, "large-crop", layouts.shifted(crop, 2**40 - 300), 1, 1, 1)
+    yield with_layouts(case, dict.fromkeys(case.arrays, "sliced"))
     # Most tokens are masked and no gradient is taken, so that a solution made of Python loops still finishes.
     sparse = scrambled(rng, 1, 515, 1, 0)
     sparse["mask"] = (np.isin(np.arange(515) % 128, (127, 0, 2)) | (rng.random(515) < 0.08))[None]

@@ -128,38 +128,45 @@ def _layouts(rng: Rng) -> Iterator[Case]:
 
 
 def _repeats(rng: Rng) -> Iterator[Case]:
-    """Consecutive calls of one shape that differ in everything, then in their options alone."""
+    """Consecutive calls of one shape that differ in everything, in nothing, and in their options alone."""
     for mode in MODES:
         yield _case(rng, f"first-call-{mode}", _SHORT[:1], 2, 3, mode=mode)
         second = _case(rng, f"second-call-{mode}", np.array([[MASKED, 0, 0]]), 2, 3, mode=mode)
         yield second
+    yield named("same-call-again", second)
     yield named("same-tensors-other-options", second.with_options(mode="masked", reduction="sum", eps=0.5))
 
 
 def _large(rng: Rng) -> Iterator[Case]:
-    """One axis at a time, past the sizes at which code tiles or a small integer overflows."""
+    """One axis at a time, past the sizes at which code tiles or a small integer overflows.
+
+    A path for large inputs can forget anything that the usual one does. So the float32 cases have high logits,
+    the float64 ones have strides, and none has the default eps or ignore_index.
+    """
     shapes = [
-        (1, 1030, 2, 2, "float32", "causal"),
-        (1, 330, 2, 3, "float64", "masked"),
-        (260, 2, 2, 2, "float64", "causal"),
-        (1, 4, 3, 1030, "float32", "masked"),
-        (1, 4, 3, 300, "float64", "causal"),
-        (1, 2, 260, 3, "float32", "masked"),
-        (1, 3, 70, 3, "float64", "causal"),
-        (3, 19, 17, 33, "float32", "masked"),
+        (2, 515, 2, 2, "float32", "causal", "sum"),
+        (2, 261, 2, 3, "float64", "masked", "mean"),
+        (260, 2, 2, 2, "float64", "causal", "mean"),
+        (1, 4, 3, 1030, "float32", "causal", "mean"),
+        (1, 4, 3, 300, "float64", "masked", "sum"),
+        (1, 2, 260, 3, "float32", "masked", "sum"),
+        (1, 3, 70, 3, "float64", "causal", "mean"),
+        (3, 19, 17, 33, "float32", "masked", "mean"),
     ]
-    for batch, length, channels, vocabulary, dtype, mode in shapes:
+    for batch, length, channels, vocabulary, dtype, mode, reduction in shapes:
         name, states = f"large-{batch}x{length}x{channels}x{vocabulary}", _scattered(rng, batch, length)
-        # Tiles begin at multiples of 8, so both sides of each such seam are scored.
-        states[:, 7::8] = states[:, 8::8] = 0
-        case = _case(rng, name, states, channels, vocabulary, dtype, mode=mode)
+        # Tiles begin at multiples of 8, so both sides of each such seam are scored; and one row has over 256 targets.
+        states[:, 7::8] = states[:, 8::8] = states[1:2, 2:260] = 0
+        regime, ignore_index = ("high-logits", vocabulary) if dtype == "float32" else ("ordinary", -1)
+        options = {"mode": mode, "reduction": reduction, "ignore_index": ignore_index, "eps": 0.05}
+        case = _case(rng, name, states, channels, vocabulary, dtype, regime, **options)
         if vocabulary > 100:
             # 100 and 255 are ordinary ids here; the first and last ones are the likeliest.
             ends = np.isin(np.arange(vocabulary), (0, vocabulary - 1))
-            ids = np.array([[0, 100, 255, vocabulary - 1]])
+            ids = np.array([[100, 0, 255, vocabulary - 1]])
             case = case.with_arrays(token_mask=ids >= 0, selected=ids >= 0, labels=ids, tokens=ids[:, ::-1])
             case = case.with_arrays(vocab_bias=case["vocab_bias"] + 5 * ends)
-        yield case
+        yield case if dtype == "float32" else with_layouts(case, dict.fromkeys(case.arrays, "sliced"))
     # Shortcuts for special inputs are often taken only past some size.
     yield _case(rng, "large-nothing-excluded", np.zeros((2, 67), int), 2, 3, "float32", mode="causal")
     yield _case(rng, "large-no-targets", np.full((2, 67), IGNORED), 2, 3)

@@ -8,7 +8,7 @@ from foldspec.spec.buckets import pairs
 from foldspec.spec.buckets.signature import ID_NAMES, blocks, radii
 from foldspec.spec.case import GRADIENT, Case, Expected
 from foldspec.spec.exercise import Clause, Region
-from foldspec.spec.general import with_general_clauses
+from foldspec.spec.general import GRADIENT_READING, with_general_clauses
 
 CLAUSES = with_general_clauses(
     Clause(
@@ -51,7 +51,7 @@ CLAUSES = with_general_clauses(
         "gradients",
         "embedding has the right gradient with respect to weight.",
         after=("embedding", "invalid-pairs"),
-        reading="First order, under non-uniform cotangents. None counts as zero, and features needs no gradient.",
+        reading=f"{GRADIENT_READING} features needs no gradient.",
         example="weight-gradient",
     ),
     mutation_is_stated=True,

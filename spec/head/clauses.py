@@ -6,7 +6,7 @@ import numpy as np
 
 from foldspec.spec.case import CONNECTED, GRADIENT, Array, Case, Expected
 from foldspec.spec.exercise import Clause, Region
-from foldspec.spec.general import with_general_clauses
+from foldspec.spec.general import GRADIENT_READING, with_general_clauses
 
 # Beyond this, exp() of a logit is near the end of float32's range.
 _LARGE_LOGIT = 40
@@ -96,7 +96,7 @@ CLAUSES = with_general_clauses(
         "gradients",
         "Each float output has the right gradient with respect to each float input.",
         after=("lookup", "reduction"),
-        reading="First order, under non-uniform cotangents. A gradient of None counts as zero.",
+        reading=GRADIENT_READING,
         example="tied-gradient",
     ),
     Clause(
