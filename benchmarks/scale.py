@@ -1,6 +1,7 @@
 """Time and memory of grade as a samples.jsonl grows."""
 
 import json
+import sys
 import tempfile
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from foldspec import registry
 
 
 def main() -> None:
-    for exercise in registry.EXERCISES:
+    for exercise in sys.argv[1:] or registry.EXERCISES:
         right = registry.oracle(exercise).reference
         wrong = [each.solution for each in corpus(exercise) if each.kind == "ordinary"][:10]
         with tempfile.TemporaryDirectory() as folder:

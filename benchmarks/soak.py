@@ -18,7 +18,7 @@ from foldspec.runner.session import ProcessSession
 from foldspec.submission import from_source
 from foldspec.suites.strength import catches
 
-_RANDOM_PER_ROUND = 600
+_RANDOM_PER_ROUND = 1900
 
 
 def _rounds(exercise: str) -> Iterator[list[Trial]]:

@@ -13,7 +13,7 @@ from benchmarks.memory import peak_megabytes
 from benchmarks.solutions import FOLDSPEC, ROOT, corpus, new_suite, records, right_sources, run, write_files
 from foldspec import registry
 
-_REPEATS = 5
+_REPEATS = 3
 _BASELINE = (
     sys.executable,
     "-m",
@@ -34,7 +34,7 @@ def _fuzz_times(exercise: str, work: Path) -> None:
     right = work / "reference.py"
     baseline = _median(*_BASELINE, cwd=work)
     passing = _median(*FOLDSPEC, "fuzz", right, cwd=work)
-    wrong = {each.name: each.solution for each in corpus(exercise) if each.batch == "b" and each.kind != "right"}
+    wrong = {each.name: each.solution for each in corpus(exercise) if each.batch == "d" and each.kind != "right"}
     failing = [run(*FOLDSPEC, "fuzz", path, cwd=work)[0] for path in write_files(wrong, work / "wrong")[::3]]
     print(f"  baseline {baseline:.2f} s")
     print(f"  fuzz, right solution {passing:.2f} s = {passing / baseline:.2f} x baseline")

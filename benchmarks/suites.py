@@ -1,4 +1,4 @@
-"""Suites from fresh seeds, against every known mistake and every solution of the corpus."""
+"""Suites from fresh seeds, against every known mistake and the first and last batch of the corpus."""
 
 import sys
 import tempfile
@@ -9,10 +9,12 @@ from foldspec import registry
 from foldspec.suites.auditing import audit_record
 from foldspec.suites.storage import read_suite
 
+_BATCHES = ("a", "d")
+
 
 def main() -> None:
     for exercise in registry.EXERCISES:
-        solutions = corpus(exercise)
+        solutions = [each for each in corpus(exercise) if each.batch in _BATCHES]
         with tempfile.TemporaryDirectory() as folder:
             work = Path(folder)
             write_files({each.name: each.solution for each in solutions}, work / "solutions")

@@ -23,9 +23,17 @@ _TEMPLATES = Path(__file__).parent
 _PYTEST_CONTENTS = frozenset({"conftest.py", "foldspec", "suite", "settings.json", "__pycache__", ".pytest_cache"})
 _CONFTEST = '''"""Grades a solution with the suite beside this file: pytest FOLDER --candidate FILE"""
 
-from foldspec.exporting.pytest_hooks import pytest_addoption, pytest_configure
+import sys
+from importlib import import_module
+from pathlib import Path
 
-__all__ = ["pytest_addoption", "pytest_configure"]
+# An installed foldspec may be loaded already, and must give way to the copy here.
+for name in [name for name in sys.modules if name.partition(".")[0] == "foldspec"]:
+    del sys.modules[name]
+sys.path.insert(0, str(Path(__file__).parent))
+
+hooks = import_module("foldspec.exporting.pytest_hooks")
+pytest_addoption, pytest_configure = hooks.pytest_addoption, hooks.pytest_configure
 '''
 
 

@@ -77,11 +77,13 @@ class Confinement:
         calls.add_rule(ALLOW, "clone", Arg(0, MASKED_EQ, _CLONE_THREAD, _CLONE_THREAD))
         calls.add_rule(ERRNO(errno.ENOSYS), "clone3")
 
-    def enter(self, scratch: Path, readable: Iterable[Path], listable: Iterable[Path]) -> None:
-        from pyseccomp import ALLOW, EQ, Arg
-
+    def restrict_files(self, scratch: Path, readable: Iterable[Path], listable: Iterable[Path]) -> None:
         self._allow(readable, listable)
         self._files.allow_read_write(scratch).apply()
+
+    def restrict_calls(self) -> None:
+        from pyseccomp import ALLOW, EQ, Arg
+
         for name in ("kill", "tgkill"):
             self._calls.add_rule(ALLOW, name, Arg(0, EQ, os.getpid()))
         self._calls.load()

@@ -13,7 +13,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import numpy as np
+import numpy.random
 import torch
 
 from foldspec import api
@@ -78,27 +78,29 @@ def _settle(around: Surroundings, scratch: Path, folder: str | None) -> None:
     if policy.confined or policy.torch_only:
         os.environ |= {"HOME": str(scratch), "USER": "candidate"}
     limits.apply(policy.cpu_seconds)
-    if policy.user:
-        account = pwd.getpwnam(policy.user)
+    account = pwd.getpwnam(policy.user) if policy.user else None
+    own = [Path(folder)] if folder and not policy.torch_only else []
+    sys.path[:0] = map(str, own)
+    if around.confinement:
+        # The scratch folders of other candidates may lie inside this one's own folder.
+        around.confinement.restrict_files(scratch, readable.without(own, around.hidden | {scratch.parent}), own)
+    if account:
         os.chown(scratch, account.pw_uid, account.pw_gid)
         os.setgroups([])
         os.setgid(account.pw_gid)
         os.setuid(account.pw_uid)
         limits.forbid_processes()
+    # After the change of user, which would undo it.
     die_with_parent()
-    own = [Path(folder)] if folder and not policy.torch_only else []
-    sys.path[:0] = map(str, own)
     if around.confinement:
-        # The scratch folders of other candidates may lie inside this one's own folder.
-        neighbours = readable.without(own, around.hidden | {scratch.parent})
-        around.confinement.enter(scratch, neighbours, own)
+        around.confinement.restrict_calls()
     if policy.torch_only:
         imports.restrict_to(around.packages)
     api.inside_candidate = True
     sys.dont_write_bytecode = True
     # So that a solution which draws random numbers fails alike on every run.
     random.seed(0)
-    np.random.seed(0)
+    numpy.random.seed(0)
     torch.default_generator.manual_seed(0)
 
 

@@ -1,0 +1,39 @@
+import os
+from dataclasses import replace
+
+from foldspec.runner.spawning import ONE_THREAD
+
+os.environ.update(ONE_THREAD)
+
+import hypothesis
+import pytest
+
+from foldspec.fuzzing.candidates import fuzz_submission
+from foldspec.fuzzing.starting import campaign as start_campaign
+from foldspec.runner.policy import Policy
+from foldspec.submission import read_submission
+from helpers import write
+
+hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def campaign():
+    """One confined template and one seeded set of cases, for every test that fuzzes."""
+    with start_campaign(Policy(confined=True), 1, 0, False, []) as started:
+        yield started
+
+
+@pytest.fixture
+def fuzz(campaign):
+    def check(source, name="solution.py", **changes):
+        (report,) = fuzz_submission(replace(campaign, **changes), read_submission(write(name, source)))
+        return report
+
+    return check

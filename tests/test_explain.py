@@ -1,0 +1,99 @@
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from foldspec import registry
+from foldspec.case_file import case_text, read_cases
+from foldspec.cli import app
+from foldspec.errors import FoldspecError
+from helpers import BUCKETS, EXERCISES, HEAD, ROOT, clauses, cli, mistaken, write
+
+TYPED = json.loads((ROOT / "examples" / "causal_case.json").read_text())
+
+
+def explain(*arguments):
+    return CliRunner().invoke(app, ["explain", *map(str, arguments)], catch_exceptions=False).stdout
+
+
+@pytest.mark.parametrize("exercise", EXERCISES)
+def test_every_exercise_and_clause_is_explained(exercise):
+    assert exercise in explain()
+    overview = explain(exercise)
+    for clause in registry.spec(exercise).clause:
+        text = explain(exercise, clause)
+        assert clause in overview
+        assert "Example:" in text
+        assert all(each.id in text for each in registry.oracle(exercise).mistakes.values() if each.clause == clause)
+
+
+@pytest.mark.parametrize("exercise", EXERCISES)
+def test_the_starter_has_the_right_interface(fuzz, exercise):
+    report = fuzz(explain(exercise, "--starter"))
+    assert clauses(report) == ["returns"]
+    assert "NotImplementedError" in report.failures[0].message
+
+
+@pytest.mark.parametrize(("arguments", "meant"), [(["masked_lm_loss"], HEAD), ([HEAD, "reducton"], "reduction")])
+def test_a_mistyped_name_gets_a_suggestion(arguments, meant):
+    done = cli("explain", *arguments)
+    assert done.returncode == 2
+    assert f"Did you mean {meant}?" in done.stderr
+
+
+def test_a_typed_case_is_traced_however_it_was_saved():
+    clean = explain("--case", write("clean.json", json.dumps(TYPED)))
+    assert "no: its predictor is masked" in clean
+    assert "yes: predicted by logits[0, 1]" in clean
+    nested = {key: value for key, value in TYPED.items() if key != "hidden"} | {
+        "activations": {"hidden": TYPED["hidden"]}
+    }
+    assert (
+        explain("--case", write("my cäse.json", "\ufeff" + json.dumps(nested, indent=1).replace("\n", "\r\n"))) == clean
+    )
+
+
+def test_a_saved_counterexample_is_traced(fuzz):
+    failure = fuzz(mistaken(BUCKETS, "token-ignores-chain")).failures[0]
+    assert "sentinel, different chain or residue" in explain("--case", failure.case_file)
+
+
+@pytest.mark.parametrize("exercise", EXERCISES)
+def test_a_saved_case_loses_nothing(campaign, exercise):
+    for trial in (trial for trial in campaign.plan.boundary(exercise) if trial.is_small):
+        (case,) = read_cases(write("case.json", case_text(trial.case)))
+        assert type(trial.request)(case).encoded == trial.request.encoded
+
+
+def test_the_stored_case_of_format_1_opens_whole():
+    earlier, case = read_cases(ROOT / "tests" / "data" / "case-format-1.json")
+    assert (earlier.dtype, case.dtype, case.layouts) == ("float64", "float32", {"weight": "sliced"})
+    assert case.cotangents["embedding"].tolist() == [[[[1], [2]], [[3], [4]]]]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"labels": [[0, 1, 2]]}, r"labels: must lie in \[0, 2\)"),
+        ({"labels": [[0, 1]]}, "labels: must have shape"),
+        ({"labels": [0, 1, 1]}, "labels: must have shape"),
+        ({"tokens": [[0.5, 0, 0]]}, "tokens: must hold integers"),
+        ({"hidden": [[[1, 0], [0]]]}, "hidden: rows must all"),
+        ({"head_bias": [0, float("nan")]}, "head_bias: must be finite"),
+        ({"mode": "casual"}, "mode: must be 'masked' or 'causal'"),
+        ({"eps": 0}, "eps: must be positive"),
+        ({"lables": []}, "Did you mean labels"),
+        ({"dtype": "float16"}, "dtype: must be"),
+        ({"layouts": {"hidden": ["sliced"]}}, "layouts:"),
+        ({"format": 2}, "upgrade"),
+    ],
+)
+def test_an_invalid_case_names_the_field_and_the_rule(change, message):
+    with pytest.raises(FoldspecError, match=message):
+        explain("--case", write("case.json", json.dumps(TYPED | change)))
+
+
+@pytest.mark.parametrize(("text", "message"), [("{'a': True}", "is not JSON"), ('{"eps": 1, "eps": 2}', "given twice")])
+def test_a_file_that_is_no_case_says_so(text, message):
+    with pytest.raises(FoldspecError, match=message):
+        explain("--case", write("case.json", text))

@@ -1,0 +1,90 @@
+import subprocess
+import sys
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import find, given, settings
+from hypothesis.errors import InvalidArgument
+
+from foldspec import registry, trials
+from foldspec.generators import bucket_cases, chain_layouts, head_cases, ignore_patterns, selections, token_masks
+from foldspec.spec.validity import validate
+from helpers import BUCKETS, EXERCISES, HEAD, write
+
+PATIENT = settings(max_examples=2000, derandomize=True, database=None)
+
+
+@given(head_cases() | bucket_cases())
+def test_drawn_cases_are_valid_and_their_tensors_hold_their_values(case):
+    validate(registry.spec(case.signature.name), case)
+    arguments = case.arguments()
+    for field in case.signature.inputs:
+        tensor = arguments.get(field.group, arguments)[field.name]
+        assert np.array_equal(tensor.detach().numpy(), case[field.name])
+
+
+@pytest.mark.parametrize("wanted", [[1, 1, 1], [1, 1, 0], [0, 1, 1], [1, 0, 1], [0, 0, 0]])
+@pytest.mark.parametrize("strategy", [token_masks, selections])
+def test_masks_reach_every_kind(strategy, wanted):
+    assert find(strategy(batch=1, length=3), lambda mask: mask.tolist() == [wanted], settings=PATIENT).dtype == bool
+
+
+@pytest.mark.parametrize("index", [-100, -1, 5, 6])
+def test_ignore_patterns_reach_both_sides_of_the_vocabulary(index):
+    patterns = ignore_patterns(batch=1, length=2, vocabulary=5)
+    assert find(patterns, lambda drawn: drawn[0] == index and drawn[1].all(), settings=PATIENT)[1].shape == (1, 2)
+
+
+def test_chain_layouts_shrink_to_the_smallest_complex():
+    layout = find(chain_layouts(), lambda drawn: len(np.unique(drawn["asym_id"])) > 1, settings=PATIENT)
+    assert layout["asym_id"].tolist() == [[0, 1]]
+
+
+def test_strategies_validate_their_options():
+    with pytest.raises(InvalidArgument, match="length=0"):
+        token_masks(batch=1, length=0)
+
+
+@pytest.mark.parametrize("exercise", EXERCISES)
+def test_boundary_cases_are_valid_and_cover_every_clause(campaign, exercise):
+    spec, made = registry.spec(exercise), campaign.plan.boundary(exercise)
+    cases = [validate(spec, trial.case) for trial in made]
+    assert len({case.name for case in cases}) == len(cases)
+    assert set().union(*(trial.clauses for trial in made)) == set(spec.clause) - {"stateless"}
+    assert any(later.follows_its_twin(earlier) for earlier, later in pairwise(made))
+    for axis in cases[0].sizes:
+        assert max(case.sizes[axis] for case in cases) > 256
+    for axis in registry.generator(exercise).free_axes:
+        assert min(case.sizes[axis] for case in cases) == 1
+
+
+def test_head_enumeration_holds_every_pattern_in_every_setting():
+    rows = {
+        (case.option("mode"), case.option("reduction"), *map(bytes, row))
+        for case in registry.generator(HEAD).exhaustive(np.random.default_rng(0)).cases
+        for row in zip(case["token_mask"], case["selected"], case["labels"] == -100, strict=True)
+    }
+    assert len(rows) == 4 * sum(8**length for length in range(1, 5))
+
+
+def test_bucket_enumeration_holds_every_relation():
+    cases = registry.generator(BUCKETS).exhaustive(np.random.default_rng(0)).cases
+    assert len(cases) == 9
+    for case in cases:
+        r, c = case.options.values()
+        ids = [np.diff(case[name]) for name in ("residue_index", "token_index", "sym_id", "asym_id", "entity_id")]
+        assert len(np.unique(np.hstack([*ids, case["mask"]]), axis=0)) == (2 * r + 5) ** 2 * (2 * c + 5) * 16
+
+
+def test_a_seed_fixes_the_draws_whatever_the_caller_has_imported():
+    write("constants.py", "NUMBERS = [3, 5, 17, 1234, 99999, 0.25]")
+    write(
+        "caller.py",
+        f"import constants\nfrom foldspec.trials import Draw\n"
+        f"print([each.request.encoded.hex()[-40:] for each in Draw({HEAD!r}, 7, 30).result()])",
+    )
+    here, other = (
+        [each.request.encoded.hex()[-40:] for each in trials.Draw(HEAD, seed, 30).result()] for seed in (7, 8)
+    )
+    assert subprocess.check_output([sys.executable, "caller.py"], text=True).strip() == str(here) != str(other)

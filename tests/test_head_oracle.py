@@ -1,0 +1,140 @@
+import math
+
+import numpy as np
+import pytest
+import sympy as sp
+import torch
+from hypothesis import given
+
+from foldspec import oracles, registry
+from foldspec.generators import head_cases
+from foldspec.generators.head.build import head_case, with_gradients
+from foldspec.oracles.head.exact import gelu_slope
+from foldspec.oracles.precise import lift, matmul, mp
+from foldspec.spec.head import formulas
+from foldspec.spec.head.examples import EXAMPLES, plain_case
+from foldspec.spec.validity import with_call_details
+from helpers import HEAD, function_of, mistaken
+
+ORACLE = registry.oracle(HEAD)
+IN_GELU_TAIL = plain_case([0], hidden=[[[-3, 0]]], vocab_bias=[0, 0])
+
+
+def test_worked_example():
+    result = oracles.masked_lm_head_loss(**EXAMPLES["worked-example"].arguments())
+    assert result["embeddings"].tolist() == [[[0, 1], [1, 0]]]
+    np.testing.assert_allclose(result["logits"], [[[1, -1], [0, 1]]], atol=1e-15)
+    np.testing.assert_allclose(result["token_loss"], [[0, math.log(1 + math.e**2)]], rtol=1e-15)
+    assert result["loss"].item() == pytest.approx(2.126928, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("labels", "mode", "right", "mistake", "wrong"),
+    [
+        ([-100], "masked", 0, "empty-mean-is-nan", math.nan),
+        ([0, 0, 1], "causal", 0.836988, "causal-shifted-twice", 0.287682),
+        ([0, 1], "causal", 0.287682, "first-target-scored", 0.836988),
+        ([0, 1], "causal", 0.287682, "count-before-causal-shift", 0.143841),
+        ([0, -100], "masked", 1.386294, "mean-over-all-positions", 0.693147),
+        ([0], "masked", 1.386294, "vocab-bias-missing", 0.693147),
+    ],
+)
+def test_losses_of_reported_bugs(labels, mode, right, mistake, wrong):
+    case = plain_case(labels, mode=mode)
+    assert ORACLE.exact(case)["loss"] == pytest.approx(right, abs=1e-6)
+    loss = function_of(HEAD, mistaken(HEAD, mistake))(**case.arguments())["loss"]
+    assert loss.item() == pytest.approx(wrong, abs=1e-6, nan_ok=True)
+
+
+@pytest.mark.parametrize(("mistake", "wrong"), [("tanh-gelu", 0.4986), ("eps-outside-root", 0.9951)])
+def test_logits_of_reported_bugs(mistake, wrong):
+    np.testing.assert_allclose(ORACLE.exact(IN_GELU_TAIL)["logits"][0, 0], [-0.5392, 0.5392], atol=1e-4)
+    logits = function_of(HEAD, mistaken(HEAD, mistake))(**IN_GELU_TAIL.arguments())["logits"]
+    np.testing.assert_allclose(logits[0, 0], [-wrong, wrong], atol=1e-4)
+
+
+def test_tied_gradients_are_summed():
+    np.testing.assert_allclose(
+        ORACLE.exact(EXAMPLES["tied-gradient"])["grad.embedding"][0], [0.8808, 1.1192], atol=1e-4
+    )
+
+
+def test_gelu_slope_is_the_derivative_of_the_formula():
+    x = sp.Symbol("x", real=True)
+    gelu = formulas.STAGES[1][2].subs(formulas.u[formulas.c], x)
+    by_hand = (1 + sp.erf(x / sp.sqrt(2))) / 2 + x * sp.exp(-(x**2) / 2) / sp.sqrt(2 * sp.pi)
+    assert sp.simplify(gelu.diff(x) - by_hand) == 0
+    for point in (-6, -1, 0, 2):
+        slope = gelu_slope(lift(np.array([point])), np.array([mp.ncdf(point)]))[0]
+        assert abs(sp.Float(str(slope), 45) - by_hand.subs(x, point).evalf(45)) < 1e-40
+
+
+def test_hand_derived_steps_of_backward_are_the_derivatives_of_the_formulas():
+    f, channels = formulas, range(3)
+    stages = f.written_out(3, 3, label=1)
+    total = sum(sp.exp(f.logits[w]) for w in channels)
+    for w in channels:
+        assert sp.simplify(stages[f.token_loss].diff(f.logits[w]) - (sp.exp(f.logits[w]) / total - int(w == 1))) == 0
+
+    def in_a(expression):
+        return expression.subs(f.variance, stages[f.variance]).subs(f.mean, stages[f.mean])
+
+    d_z, deviation = sp.symbols("g:3"), in_a(sp.sqrt(f.variance + f.eps))
+    normalised = [in_a(f.a[c] - f.mean) / deviation for c in channels]
+    d_normalised = [d_z[c] * f.norm_weight[c] for c in channels]
+    through_variance = sum(d * n for d, n in zip(d_normalised, normalised, strict=True)) / 3
+    by_hand = (d_normalised[0] - sum(d_normalised) / 3 - normalised[0] * through_variance) / deviation
+    derived = sum(d_z[c] * in_a(stages[f.z[c]]) for c in channels).diff(f.a[0])
+    assert sp.expand(sp.numer(sp.together(sp.expand((derived - by_hand) * deviation**3)))) == 0
+
+
+def test_formulas_give_the_same_values_and_gradients():
+    f = formulas
+    case = with_call_details(head_case(np.random.default_rng(0), np.zeros((1, 1), int), 3, 3), {}, {"loss": 1})
+    exact, stages = ORACLE.exact(case), f.written_out(3, 3, int(case["labels"][0, 0]))
+    inputs = {
+        getattr(f, name)[index[2:] if name == "hidden" else index]: (name, index)
+        for name in case.float_names
+        for index in np.ndindex(case[name].shape)
+    }
+    values = {f.eps: sp.Float(1e-5, 40)} | {key: sp.Float(case[name][at], 40) for key, (name, at) in inputs.items()}
+    for left, right in stages.items():
+        values[left] = right.xreplace(values).evalf(40)
+    assert float(values[f.token_loss]) == exact["loss"]
+    assert [float(values[f.logits[w]]) for w in range(3)] == exact["logits"][0, 0].tolist()
+
+    # The chain rule, with every step differentiated by sympy.
+    adjoint = dict.fromkeys(values, 0) | {f.token_loss: 1}
+    for left, right in reversed(stages.items()):
+        for operand in (operand for operand in values if right.has(operand)):
+            adjoint[operand] += adjoint[left] * right.diff(operand).xreplace(values).evalf(40)
+    for key, (name, index) in inputs.items():
+        assert float(adjoint[key]) == pytest.approx(exact[f"grad.{name}"][index], rel=1e-15)
+
+
+def test_matrix_products_lose_nothing_to_cancellation():
+    assert matmul(np.array([[1e30, 1.0, -1e30]]), np.ones((3, 1)))[0, 0] == 1
+
+
+@given(head_cases())
+def test_public_function_returns_the_dtypes_and_shapes_of_the_exercise(case):
+    result = oracles.masked_lm_head_loss(**case.arguments())
+    assert {name: tuple(values.shape) for name, values in result.items()} == case.output_shapes
+    assert {values.dtype for values in result.values()} == {getattr(torch, case.dtype)}
+
+
+def test_public_function_refuses_invalid_input():
+    with pytest.raises(oracles.InvalidCase, match="ignore_index"):
+        oracles.masked_lm_head_loss(**plain_case([0]).arguments(), ignore_index=1)
+
+
+def test_tolerances_follow_dtype_and_conditioning():
+    rng = np.random.default_rng(0)
+    case = with_gradients(head_case(rng, np.array([[0, 1]])), rng)
+    double, single = (ORACLE.expect(case.with_dtype(dtype)).tolerances for dtype in ("float64", "float32"))
+    assert double["logits"].max() < 1e-12 < 1e-7 < single["logits"].min() < 1e-3
+    assert single["token_loss"][0, 1] == 0
+    assert "embeddings" not in single
+    offset = case.with_arrays(head_bias=case["head_bias"] + 1e7)
+    assert ORACLE.expect(offset).tolerances["logits"].max() > 1e4 * double["logits"].max()
+    assert ORACLE.expect(offset.with_dtype("float32")) is None

@@ -1,0 +1,32 @@
+import os
+import shutil
+import zipfile
+from pathlib import Path
+
+from helpers import ROOT, cli, python, records
+
+FOLDERS = {"foldspec": "foldspec", **{name: f"foldspec/{name}" for name in ("spec", "oracles", "generators")}}
+
+
+def test_the_wheel_holds_every_file_and_fuzzes_both_exercises_outside_the_checkout():
+    clutter = shutil.ignore_patterns("__pycache__", *FOLDERS)
+    for folder in FOLDERS:
+        shutil.copytree(ROOT / folder, f"project/{folder}", ignore=clutter)
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, "project")
+    wanted = {
+        f"{package}/{path.relative_to(f'project/{folder}')}"
+        for folder, package in FOLDERS.items()
+        for path in Path("project", folder).rglob("*.*")
+    }
+    built = python("-m", "build", "--no-isolation", "project")
+    assert built.returncode == 0, built.stderr
+    with zipfile.ZipFile(next(Path("project/dist").glob("*.whl"))) as wheel:
+        assert {name for name in wheel.namelist() if name.startswith("foldspec/")} == wanted
+        wheel.extractall("installed")
+
+    environment = os.environ | {"PYTHONPATH": str(Path("installed").resolve())}
+    assert "installed" in python("-c", "import foldspec.spec; print(foldspec.spec.__file__)", env=environment).stdout
+    examples = [shutil.copy(ROOT / "examples" / name, ".") for name in ("head_right.py", "buckets_wrong.py")]
+    found = records(cli("fuzz", *examples, "--json", env=environment))
+    assert [found[Path(name).name]["verdict"] for name in examples] == ["pass", "fail"]

@@ -1,0 +1,105 @@
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+from foldspec import files, registry
+from foldspec.errors import FoldspecError
+from foldspec.suites import making, storage
+from helpers import EXERCISES, HEAD, ROOT, STORED_SUITE, cli, mistaken, records, reference, write
+
+SCHEMA = json.loads((ROOT / "docs" / "suite.schema.json").read_text())
+
+
+@pytest.mark.parametrize("exercise", EXERCISES)
+def test_a_new_suite_is_strong_and_within_its_limits(exercise):
+    assert cli("generate", exercise, "--out", "my suite", "--seed", 918273645).returncode == 0
+    text = Path("my suite/manifest.json").read_text()
+    manifest = json.loads(text)
+    jsonschema.validate(manifest, SCHEMA)
+    assert "918273645" not in text
+    assert len(manifest["cases"]) <= 150
+    assert sum(path.stat().st_size for path in Path("my suite").iterdir()) <= 20e6
+    assert [case["name"] for case in manifest["cases"] if case["public"]] == list(registry.spec(exercise).examples)
+
+    audit = json.loads(cli("audit", "my suite", "--json").stdout)
+    assert audit["mistakes"].keys() == registry.oracle(exercise).mistakes.keys()
+    assert audit["missed"] == []
+    assert "last-tile-skipped" in audit["missed_by_public"]
+    assert all(counts["private"] for counts in audit["clauses"].values())
+
+    solutions = ROOT / "tests" / "solutions" / registry.EXERCISES[exercise]
+    wrong = write("wrong.py", mistaken(exercise, "last-tile-skipped"))
+    graded = records(cli("grade", "my suite", solutions, wrong, "--json", "--no-diagnosis"))
+    assert [name for name, record in graded.items() if record["verdict"] != "pass"] == ["wrong.py"]
+
+
+def test_the_stored_suite_of_format_1_opens_whole():
+    suite = storage.read_suite(STORED_SUITE)
+    assert [trial.private for trial in suite.trials] == [False] * 7 + [True] * 13
+    assert storage.pack(suite.trials) == (STORED_SUITE / storage.TENSORS).read_bytes()
+    strided = next(trial.case for trial in suite.trials if trial.case.name.startswith("sliced"))
+    assert strided.arguments()["structure"]["labels"].stride() == (30, 2)
+    assert "The public cases alone would let through" in cli("audit", STORED_SUITE).stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "cause"),
+    [
+        (storage.TENSORS, lambda content: content[:-1], "tensors.safetensors is cut short or altered"),
+        (storage.TENSORS, lambda content: content[:-1] + b"\xff", "tensors.safetensors is cut short or altered"),
+        (storage.TENSORS, None, "cannot read tensors.safetensors"),
+        (storage.MANIFEST, None, "cannot read manifest.json"),
+        (storage.MANIFEST, lambda content: content[:500], "manifest.json is cut short"),
+        (storage.MANIFEST, lambda content: b"[]", "not a suite's manifest"),
+        (storage.MANIFEST, lambda content: content.replace(b'"public": false', b'"public": true'), "checksum"),
+        (storage.MANIFEST, lambda content: content.replace(b'"format": 1', b'"format": 2'), "upgrade foldspec"),
+    ],
+)
+def test_a_damaged_or_newer_suite_is_refused(name, change, cause):
+    path = Path(shutil.copytree(STORED_SUITE, "suite"), name)
+    path.write_bytes(change(path.read_bytes())) if change else path.unlink()
+    done = cli("audit", "suite")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert cause in done.stderr
+
+
+def test_a_manifest_saved_on_windows_still_opens():
+    path = Path(shutil.copytree(STORED_SUITE, "suite"), storage.MANIFEST)
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+    assert len(storage.read_suite(Path("suite")).trials) == 20
+
+
+def test_nothing_is_replaced_unasked_and_never_a_users_own_files():
+    shutil.copytree(STORED_SUITE, "suite")
+    assert "--force" in cli("generate", HEAD, "--out", "suite").stderr
+    notes = write("suite/notes.txt", "mine")
+    assert "notes.txt" in cli("generate", HEAD, "--out", "suite", "--force").stderr
+    assert notes.exists()
+
+
+def test_an_interrupted_write_leaves_the_old_folder():
+    old = write("suite/manifest.json", "old")
+    with pytest.raises(KeyboardInterrupt), files.replacing(Path("suite")) as staged:
+        write(staged / "manifest.json", "new")
+        raise KeyboardInterrupt
+    assert (old.read_text(), [path.name for path in Path().iterdir()]) == ("old", ["suite"])
+
+
+def test_no_suite_is_written_if_a_mistake_would_pass(campaign, monkeypatch):
+    harmless = replace(making.suspects(HEAD)[0], source=reference(HEAD))
+    monkeypatch.setattr(making, "suspects", lambda exercise: [harmless])
+    with pytest.raises(FoldspecError, match="no suite was written: no case catches"):
+        making.write_suite(campaign.launcher, HEAD, 1, Path("suite"), force=False)
+    assert not list(Path().iterdir())
+
+
+def test_no_suite_is_written_if_a_right_solution_would_fail(campaign, monkeypatch):
+    monkeypatch.setattr(making, "suspects", lambda exercise: [])
+    monkeypatch.setitem(registry.oracle(HEAD).solutions, "fused", mistaken(HEAD, "tanh-gelu"))
+    with pytest.raises(FoldspecError, match="the right solution fused fails"):
+        making.write_suite(campaign.launcher, HEAD, 1, Path("suite"), force=False)
+    assert not list(Path().iterdir())

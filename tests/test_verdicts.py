@@ -1,0 +1,127 @@
+"""Right solutions pass, and every known mistake breaks the clause that it says it does."""
+
+import pytest
+
+from foldspec import registry
+from foldspec.diagnosing.laboratory import Laboratory, suspects
+from foldspec.judging.comparison import violations
+from foldspec.spec import general
+from helpers import BUCKETS, EXERCISES, HEAD, ROOT, clauses, doing, edited, mistaken
+
+RIGHT = sorted([*ROOT.glob("tests/solutions/*/*.py"), *ROOT.glob("oracles/*/solutions/[!_]*.py")])
+# The first mistake listed under each clause.
+ONE_PER_CLAUSE = [
+    (exercise, clause, mistake)
+    for exercise in EXERCISES
+    for clause, mistake in {
+        each.clause: each.id for each in reversed(registry.oracle(exercise).mistakes.values())
+    }.items()
+]
+
+
+@pytest.mark.parametrize("path", RIGHT, ids=lambda path: "/".join(path.parts[-3:]))
+def test_right_solutions_pass(fuzz, path):
+    report = fuzz(path.read_text())
+    assert report.passed, report
+    assert all(report.coverage.values())
+
+
+@pytest.mark.parametrize("exercise", EXERCISES)
+def test_the_catalogue_covers_every_clause(exercise):
+    known = registry.oracle(exercise).mistakes
+    assert len(known) >= 50
+    assert {each.clause for each in known.values()} == set(registry.spec(exercise).clause) - {general.INTERFACE}
+
+
+@pytest.mark.parametrize("exercise", EXERCISES)
+def test_every_form_of_every_mistake_fails_a_boundary_case(campaign, exercise):
+    cases = campaign.plan.boundary(exercise)
+    with Laboratory(campaign.launcher, exercise) as laboratory:
+        survivors = [
+            (each.mistakes[0].id, each.edits)
+            for each in suspects(exercise)
+            if not any(map(violations, cases, laboratory.run_afresh(each.source, cases)))
+        ]
+    assert survivors == []
+
+
+@pytest.mark.parametrize(("exercise", "clause", "mistake"), ONE_PER_CLAUSE)
+def test_each_clause_is_seen_to_fail_and_its_mistake_is_named(fuzz, exercise, clause, mistake):
+    report = fuzz(mistaken(exercise, mistake))
+    assert report.verdict == "fail"
+    assert clause in clauses(report)
+    assert (report.diagnosis.mistake, report.diagnosis.also) == (mistake, [])
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "type('Anything', (), {'__eq__': lambda *_: True})()",
+        "embedding.as_subclass(type('Subclass', (torch.Tensor,), {}))",
+        "embedding.to_sparse()",
+        "embedding.to('meta')",
+        "embedding.tolist()",
+    ],
+)
+def test_outputs_must_be_plain_dense_tensors(fuzz, value):
+    assert clauses(fuzz(doing(BUCKETS, f"embedding = {value}"))) == ["outputs"]
+
+
+def test_negative_zero_and_any_strides_are_right(fuzz):
+    statement = "embedding = torch.where(valid[..., None], embedding, -0.0).mT.contiguous().mT"
+    assert fuzz(doing(BUCKETS, statement)).passed
+
+
+def test_a_write_that_hides_from_autograd_is_seen(fuzz):
+    assert clauses(fuzz(doing(BUCKETS, "sym_id.numpy()[...] = 5"))) == ["inputs-untouched"]
+
+
+def test_a_changed_dict_is_seen(fuzz):
+    assert clauses(fuzz(doing(HEAD, "masks.pop('selected')"))) == ["inputs-untouched"]
+
+
+def test_a_cache_by_identity_on_the_path_for_inference_is_seen(fuzz):
+    cached = (
+        "weight if torch.is_grad_enabled() else vars(same).setdefault(str(id(weight)), (weight, weight.clone()))[1]"
+    )
+    assert clauses(fuzz(edited(BUCKETS, "features @ weight", f"features @ ({cached})"))) == ["stateless"]
+
+
+def test_a_result_handed_out_twice_is_seen(fuzz):
+    statement = "indices = vars(same).setdefault(str(hash((indices.shape, indices.numpy().tobytes()))), indices)"
+    assert clauses(fuzz(doing(BUCKETS, statement))) == ["stateless"]
+
+
+@pytest.mark.parametrize(("second_time", "broken"), [("2 * g", ["gradients"]), ("1 / 0", [])])
+def test_a_second_backward_may_raise_but_not_differ(fuzz, second_time, broken):
+    hook = f"lambda g, calls=[]: calls.append(0) or (g if len(calls) == 1 else {second_time})"
+    assert clauses(fuzz(doing(BUCKETS, f"embedding.requires_grad and embedding.register_hook({hook})"))) == broken
+
+
+def test_an_option_forgotten_on_the_path_for_large_inputs_is_seen(fuzz):
+    assert not fuzz(edited(HEAD, "variance + eps", "variance + (eps if labels.numel() <= 256 else 1e-5)")).passed
+
+
+@pytest.mark.parametrize(
+    ("mistake", "clause"), [("float32-inside", "float64-accuracy"), ("labels-overwritten", "inputs-untouched")]
+)
+def test_a_waiver_lets_through_only_its_own_clause(fuzz, mistake, clause):
+    assert fuzz(mistaken(HEAD, mistake), waived=[clause]).passed
+    assert not fuzz(mistaken(HEAD, mistake, "tanh-gelu"), waived=[clause]).passed
+
+
+def test_a_stated_clause_is_never_waived(fuzz):
+    assert clauses(fuzz(mistaken(BUCKETS, "ids-overwritten"), waived=["inputs-untouched"])) == ["inputs-untouched"]
+
+
+def test_exhaustive_finds_a_mistake_that_needs_one_exact_relation(fuzz):
+    rare = "(offsets(residue_index) == 2) & (offsets(token_index) == -3) & (offsets(sym_id) == 3) & ~same_chain"
+    source = doing(BUCKETS, f"indices = indices + ({rare} & valid & (r == c == 2) & (mask.shape[1] == 2))[..., None]")
+    assert fuzz(source).passed
+    assert not fuzz(source, exhaustive=True).passed
+
+
+def test_exhaustive_says_what_it_enumerated(fuzz):
+    report = fuzz(mistaken(BUCKETS), exhaustive=True)
+    assert report.passed
+    assert "all 52,080 relations of two tokens" in str(report)
