@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from foldspec.api import fuzz_each
-from foldspec.clause_tests import ClauseTests, add_option
+from foldspec.clause_tests import add_option, install
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -15,6 +15,4 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    if config.getoption("candidate"):
-        check = partial(fuzz_each, seed=config.getoption("seed"), waive=config.getoption("waive"))
-        config.pluginmanager.register(ClauseTests(check))
+    install(config, partial(fuzz_each, seed=config.getoption("seed"), waive=config.getoption("waive")))

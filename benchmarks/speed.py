@@ -5,13 +5,21 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import chdir
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
+from typing import Any
+from unittest.mock import patch
 
 from benchmarks.memory import peak_megabytes
-from benchmarks.solutions import FOLDSPEC, ROOT, corpus, new_suite, records, right_sources, run, write_files
+from benchmarks.solutions import FOLDSPEC, ROOT, corpus, new_suite, records, run, write_files
 from foldspec import registry
+from foldspec.diagnosing.diagnosis import diagnose
+from foldspec.fuzzing.candidates import fuzz_submission
+from foldspec.fuzzing.starting import campaign
+from foldspec.runner.policy import Policy
+from foldspec.submission import read_submission
 
 _REPEATS = 3
 _BASELINE = (
@@ -44,14 +52,36 @@ def _fuzz_times(exercise: str, work: Path) -> None:
     print(f"  fuzz --exhaustive {run(*FOLDSPEC, 'fuzz', right, '--exhaustive', cwd=work)[0]:.1f} s")
 
 
+def _diagnosis_times(exercise: str, work: Path) -> None:
+    wrong = {each.name: each.solution for each in corpus(exercise) if each.batch == "d" and each.kind != "right"}
+    times = []
+
+    def timed(*arguments: Any) -> None:
+        start = time.perf_counter()
+        diagnose(*arguments)
+        times.append(time.perf_counter() - start)
+
+    with (
+        chdir(work),
+        patch("foldspec.fuzzing.campaign.diagnose", timed),
+        campaign(Policy(True), None, 0, False, []) as started,
+    ):
+        for path in write_files(wrong, work / "wrong"):
+            fuzz_submission(started, read_submission(path))
+    print(f"  diagnosis, {len(times)} wrong ones: median {median(times):.2f} s, slowest {max(times):.2f} s")
+
+
 def _grade_times(exercise: str, work: Path) -> None:
     print(f"  generate {new_suite(exercise, work / 'suite'):.0f} s")
     start = time.perf_counter()
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(lambda _: run(*_BASELINE, cwd=work), range(8)))
     baseline = 8 / (time.perf_counter() - start)
-    styles = right_sources(exercise)
-    for label, sources in (("the reference", [styles["reference"]]), (f"{len(styles)} styles", list(styles.values()))):
+    styles = {each.name: each.solution for each in corpus(exercise) if (each.batch, each.kind) == ("b", "right")}
+    for label, sources in (
+        ("the reference", [registry.oracle(exercise).reference]),
+        (f"{len(styles)} styles", list(styles.values())),
+    ):
         write_files({f"s{n}": source for n, source in enumerate(islice(cycle(sources), 200))}, work / "class")
         seconds, graded = records("grade", "suite", "class", "--jobs", 2, cwd=work)
         rate = sum(record["verdict"] == "pass" for record in graded.values()) / seconds
@@ -67,6 +97,7 @@ def main() -> None:
             (right,) = write_files({"reference": registry.oracle(exercise).reference}, Path(folder))
             os.environ |= {"EXERCISE": exercise, "CANDIDATE": str(right)}
             _fuzz_times(exercise, Path(folder))
+            _diagnosis_times(exercise, Path(folder))
             _grade_times(exercise, Path(folder))
 
 

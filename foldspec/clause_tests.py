@@ -1,6 +1,8 @@
 """`pytest --candidate FILE`: one test for each clause, in place of the tests that pytest would collect."""
 
+from argparse import ArgumentError
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +17,18 @@ from foldspec.spec import general
 
 
 def add_option(parser: pytest.Parser) -> None:
-    parser.addoption("--candidate", action="append", type=Path, metavar="FILE", help="check this solution")
+    # An export may lie inside a checkout, whose conftest.py has the option already.
+    with suppress(ValueError, ArgumentError):
+        parser.addoption("--candidate", action="append", type=Path, metavar="FILE", help="check this solution")
 
 
-class ClauseTests:
-    """A plugin. `check` gives a file's reports."""
+def install(config: pytest.Config, check: Callable[[Path], list[Report]]) -> None:
+    """`check` gives a file's reports. The innermost conftest.py is configured first, and decides."""
+    if config.getoption("candidate") and not config.pluginmanager.has_plugin(__name__):
+        config.pluginmanager.register(_ClauseTests(check), __name__)
 
+
+class _ClauseTests:
     def __init__(self, check: Callable[[Path], list[Report]]) -> None:
         self._check = check
 

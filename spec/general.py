@@ -17,20 +17,21 @@ _INTERFACE_READING = (
     "their keys are those listed under the inputs."
 )
 GRADIENT_READING = (
-    "First order, under non-uniform cotangents. A gradient of None counts as zero. A second backward through the same "
-    "graph may be refused, but must not give other values."
+    "First order, under non-uniform cotangents, since equal ones let errors cancel. None counts as zero, which is what "
+    "autograd means by it. A second backward through the same graph may be refused, but must not give other values."
 )
 
 
 def with_general_clauses(*own: Clause, mutation_is_stated: bool) -> tuple[Clause, ...]:
-    mutation_reading = "The statement does not say so, but a caller goes on using its tensors."
+    mutation_reading = "The statement does not forbid writing to an input, but a caller goes on using its tensors."
     return (
         Clause(INTERFACE, INTERFACE_RULE, reading=_INTERFACE_READING),
         Clause(RETURNS, "Every valid input gets a result: no exception, exit, crash or hang."),
         Clause(
             OUTPUTS,
             "The result is a dict of exactly the named tensors, each of the stated shape and dtype.",
-            reading="Outputs are plain dense tensors with any strides: floats in the inputs' dtype, indices in int64.",
+            reading="Outputs are plain dense tensors with any strides: floats in the inputs' dtype and indices in "
+            "int64, as in the statements' examples. A subclass could pretend to equal anything.",
         ),
         *own,
         Clause(DEFAULTS, "An option that is left out acts as its stated default."),

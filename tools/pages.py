@@ -102,7 +102,8 @@ def _page(spec: Spec, own_sections: list[str]) -> str:
         _table(("output", "shape", "kind", "meaning"), results),
         "Valid inputs:",
         "\n".join(f"- {rule}" for rule in spec.valid_inputs),
-        "Nothing else is ever passed, so a solution need not validate. It may use `torch.nn.functional`.",
+        "Nothing else is ever passed, so a solution need not validate. 'Raw tensor operations' is read as allowing "
+        "`torch.nn.functional`; when grading, only the standard library, torch and what torch needs can be imported.",
         *own_sections,
         "## Clauses",
         _table(
@@ -118,6 +119,7 @@ def _page(spec: Spec, own_sections: list[str]) -> str:
         "Between two calls:",
         "\n".join(f"- {each.statement}" for each in spec.relations),
         "## The worked example, traced",
+        "These inputs give the values of the statement's example.",
         "```text\n" + "\n".join(case_lines(example)) + "\n```",
         *(f"**{table.title}**\n\n{_table(table.rows[0], table.rows[1:])}" for table in trace_tables(example)),
         "## Common mistakes",

@@ -61,7 +61,8 @@ class Search:
 
     def _witnesses(self, failing: list[Trial]) -> list[Trial]:
         """The first failing trial, and the first that fails differently from it."""
-        telling = [trial for trial in failing if trial.case.name not in trial.spec.examples] or failing
+        # Examples and saved failures, which have no name, are too plain to tell mistakes apart.
+        telling = [trial for trial in failing if trial.case.name not in ("", *trial.spec.examples)] or failing
         by_kind: dict[object, Trial] = {}
         for trial in sorted(telling, key=_plainest_first):
             by_kind.setdefault((self._candidate[trial].symptoms, tuple(trial.case.options.items())[:1]), trial)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from foldspec.clause_tests import ClauseTests, add_option
+from foldspec.clause_tests import add_option, install
 from foldspec.errors import FoldspecError
 from foldspec.exporting.exported import grade
 from foldspec.report import Report
@@ -18,7 +18,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     if not config.getoption("candidate") and not config.getoption("help"):
         raise pytest.UsageError("name the solution to grade: pytest FOLDER --candidate FILE")
-    config.pluginmanager.register(ClauseTests(_check))
+    install(config, _check)
 
 
 def _check(path: Path) -> list[Report]:

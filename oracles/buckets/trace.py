@@ -19,13 +19,15 @@ def trace(case: Case) -> list[Table]:
             place = f"{b}, {i}, {j}"
             reasons.append((place, *_reasons(first, second, r, c)))
             ones = results["features"][b, i, j].nonzero()[0]
-            projected.append((place, first.entity_id == second.entity_id, ones, results["embedding"][b, i, j]))
+            projected.append((place, relate(first, second, r, c)[3], ones, results["embedding"][b, i, j]))
     layout = [(block, columns[0], columns[-1]) for block, columns in blocks(r, c).items()]
     return [
         Table("Tokens", [("b, i", *Token._fields), *tokens]),
         Table("Indices", [("b, i, j", *REASONS), *reasons]),
         Table("Feature columns", [("block", "first", "last"), *layout]),
-        Table("Features and embedding", [("b, i, j", "same entity", "columns that are 1", "embedding"), *projected]),
+        Table(
+            "Features and embedding", [("b, i, j", "same-entity flag", "columns that are 1", "embedding"), *projected]
+        ),
     ]
 
 

@@ -14,7 +14,7 @@ CLAUSES = with_general_clauses(
     Clause(
         "invalid-pairs",
         "If either token of a pair is masked, its indices are -1 and its features and embedding are zero.",
-        reading="Zeros are compared exactly, and -0.0 is zero.",
+        reading="Zeros are compared exactly. -0.0 is zero, since multiplying by a mask gives it.",
     ),
     Clause(
         "residue-bucket",

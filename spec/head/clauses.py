@@ -40,7 +40,7 @@ CLAUSES = with_general_clauses(
         "eligibility",
         "A target counts only if token_mask and selected are True at its position; if not, its loss is exactly 0.",
         after=("logits",),
-        reading="Zeros are compared exactly, and -0.0 is zero.",
+        reading="Zeros are compared exactly. -0.0 is zero, since multiplying by a mask gives it.",
         example="masked-targets",
     ),
     Clause(

@@ -27,17 +27,17 @@ def plain_case(labels: list[int], **changes: Any) -> Case:
     return parse_case(SIGNATURE, arguments | changes)
 
 
-# The statement's example starts at z = [[1, -1], [0, 1]]. Here the normalised rows are [1, -1] and [-1, 1], since
-# GELU(20) = 20 and sqrt(100 + 21) = 11 give +-10/11, which norm_weight and norm_bias carry to that z.
+# The statement's example starts at z = [[1, -1], [0, 1]]. GELU(20) = 20 and sqrt(100 + 300) = 20 make the normalised
+# values exactly +-1/2, which norm_weight and norm_bias carry to that z.
 _WORKED = plain_case(
     [0, 1],
     hidden=[[[20, 0], [0, 20]]],
-    norm_weight=[0.55, 1.1],
+    norm_weight=[1, 2],
     norm_bias=[0.5, 0],
     vocab_bias=[0, 0],
     tokens=[[1, 0]],
     mode="causal",
-    eps=21.0,
+    eps=300.0,
 )
 
 EXAMPLES = {
