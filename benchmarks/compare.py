@@ -1,4 +1,4 @@
-"""Five ways of checking, on the same solutions; and how often the mistake is named."""
+"""Five ways of checking, on the same solutions; and how often the mistake is named. Arguments name batches."""
 
 import multiprocessing
 import os
@@ -14,7 +14,7 @@ from typing import Any
 import torch
 
 from benchmarks import handrolled
-from benchmarks.solutions import Solution, corpus, new_suite, records, write_files
+from benchmarks.solutions import LAST_BATCH, Solution, corpus, new_suite, records, write_files
 from foldspec import registry
 
 
@@ -41,37 +41,31 @@ def _passes(method: str, exercise: str, path: Path) -> bool:
 
 
 def _row(method: str, solutions: list[Solution], passed: dict[str, bool], seconds: float) -> None:
-    cells = []
-    for batch in sorted({each.batch for each in solutions}):
-        wrong = [passed[each.name] for each in solutions if each.batch == batch and each.kind != "right"]
-        cells.append(f"batch {batch}: {wrong.count(False)}/{len(wrong)} wrong caught")
-    right = [passed[each.name] for each in solutions if each.kind == "right"]
+    wrong, right = (
+        [passed[each.name] for each in solutions if (each.kind == "right") == is_right] for is_right in (False, True)
+    )
     print(
-        f"  {method}: {', '.join(cells)}; {right.count(False)}/{len(right)} right failed; {seconds:.0f} s", flush=True
+        f"  {method}: caught {wrong.count(False)}/{len(wrong)}, right failed {right.count(False)}/{len(right)}, {seconds:.1f} s"
     )
 
 
 def _naming(solutions: list[Solution], found: dict[str, Any]) -> None:
-    for batch in sorted({each.batch for each in solutions}):
-        wrong = [each for each in solutions if each.batch == batch and each.kind != "right"]
-        names = {}
-        for each in wrong:
-            diagnosis = found[each.name]["diagnosis"]
-            names[each.name] = [part["mistake"] for part in (diagnosis, *diagnosis["also"])] if diagnosis else []
-        misnamed = {each.name: names[each.name] for each in wrong if set(names[each.name]) - set(each.names)}
-        named = [each for each in wrong if names[each.name] and each.name not in misnamed]
-        tally = {
-            kind: [each in named for each in wrong if each.kind == kind] for kind in ("ordinary", "double", "subtle")
-        }
-        both = sum(len(names[each.name]) == 2 for each in named if each.kind == "double")
-        counts = ", ".join(f"{kind} {sum(hits)}/{len(hits)}" for kind, hits in tally.items())
-        print(f"    batch {batch} named: {counts} (both halves of {both} doubles); misnamed: {misnamed or 0}")
+    wrong, names = [each for each in solutions if each.kind != "right"], {}
+    for each in wrong:
+        diagnosis = found[each.name]["diagnosis"]
+        names[each.name] = [part["mistake"] for part in (diagnosis, *diagnosis["also"])] if diagnosis else []
+    misnamed = {each.name: names[each.name] for each in wrong if set(names[each.name]) - set(each.names)}
+    named = [each for each in wrong if names[each.name] and each.name not in misnamed]
+    tally = {kind: [each in named for each in wrong if each.kind == kind] for kind in ("ordinary", "double", "subtle")}
+    both = sum(len(names[each.name]) == 2 for each in named if each.kind == "double")
+    counts = ", ".join(f"{kind} {sum(hits)}/{len(hits)}" for kind, hits in tally.items())
+    print(f"    named: {counts} (both halves of {both} doubles); misnamed: {misnamed or 0}")
 
 
 def main() -> None:
-    for exercise in sys.argv[1:] or registry.EXERCISES:
+    for exercise in registry.EXERCISES:
         print(exercise)
-        solutions = corpus(exercise)
+        solutions = [each for each in corpus(exercise) if each.batch in (sys.argv[1:] or [LAST_BATCH])]
         with tempfile.TemporaryDirectory() as folder:
             work = Path(folder)
             os.chdir(work)
@@ -87,11 +81,10 @@ def main() -> None:
                     time.perf_counter() - start,
                 )
             new_suite(exercise, work / "suite")
-            for command in (("fuzz",), ("grade", "suite"), ("grade", "suite", "--no-diagnosis")):
+            for command in (("fuzz",), ("grade", "suite")):
                 seconds, found = records(*command, *paths, "--jobs", 2, cwd=work)
                 _row(" ".join(command), solutions, {name: found[name]["verdict"] == "pass" for name in found}, seconds)
-                if "--no-diagnosis" not in command:
-                    _naming(solutions, found)
+                _naming(solutions, found)
             os.chdir(work.parent)
 
 

@@ -13,6 +13,8 @@ from foldspec import registry
 
 ROOT = Path(__file__).resolve().parent.parent
 FOLDSPEC = (sys.executable, "-m", "foldspec")
+# Written after the catalogue was, and without sight of it.
+LAST_BATCH = "d"
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from typing import Any
 from unittest.mock import patch
 
 from benchmarks.memory import peak_megabytes
-from benchmarks.solutions import FOLDSPEC, ROOT, corpus, new_suite, records, run, write_files
+from benchmarks.solutions import FOLDSPEC, LAST_BATCH, ROOT, corpus, new_suite, records, run, write_files
 from foldspec import registry
 from foldspec.diagnosing.diagnosis import diagnose
 from foldspec.fuzzing.candidates import fuzz_submission
@@ -42,8 +42,8 @@ def _fuzz_times(exercise: str, work: Path) -> None:
     right = work / "reference.py"
     baseline = _median(*_BASELINE, cwd=work)
     passing = _median(*FOLDSPEC, "fuzz", right, cwd=work)
-    wrong = {each.name: each.solution for each in corpus(exercise) if each.batch == "d" and each.kind != "right"}
-    failing = [run(*FOLDSPEC, "fuzz", path, cwd=work)[0] for path in write_files(wrong, work / "wrong")[::3]]
+    wrong = {each.name: each.solution for each in corpus(exercise) if each.batch == LAST_BATCH and each.kind != "right"}
+    failing = [run(*FOLDSPEC, "fuzz", path, cwd=work)[0] for path in write_files(wrong, work / "wrong")[::5]]
     print(f"  baseline {baseline:.2f} s")
     print(f"  fuzz, right solution {passing:.2f} s = {passing / baseline:.2f} x baseline")
     ratios = [seconds / baseline for seconds in failing]
@@ -53,7 +53,7 @@ def _fuzz_times(exercise: str, work: Path) -> None:
 
 
 def _diagnosis_times(exercise: str, work: Path) -> None:
-    wrong = {each.name: each.solution for each in corpus(exercise) if each.batch == "d" and each.kind != "right"}
+    wrong = {each.name: each.solution for each in corpus(exercise) if each.batch == LAST_BATCH and each.kind != "right"}
     times = []
 
     def timed(*arguments: Any) -> None:
@@ -75,8 +75,8 @@ def _grade_times(exercise: str, work: Path) -> None:
     print(f"  generate {new_suite(exercise, work / 'suite'):.0f} s")
     start = time.perf_counter()
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda _: run(*_BASELINE, cwd=work), range(8)))
-    baseline = 8 / (time.perf_counter() - start)
+        list(pool.map(lambda _: run(*_BASELINE, cwd=work), range(6)))
+    baseline = 6 / (time.perf_counter() - start)
     styles = {each.name: each.solution for each in corpus(exercise) if (each.batch, each.kind) == ("b", "right")}
     for label, sources in (
         ("the reference", [registry.oracle(exercise).reference]),

@@ -1,20 +1,18 @@
-"""Suites from fresh seeds, against every known mistake and the first and last batch of the corpus."""
+"""Suites from fresh seeds, against every known mistake and the last batch of the corpus."""
 
 import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.solutions import corpus, new_suite, records, write_files
+from benchmarks.solutions import LAST_BATCH, corpus, new_suite, records, write_files
 from foldspec import registry
 from foldspec.suites.auditing import audit_record
 from foldspec.suites.storage import read_suite
 
-_BATCHES = ("a", "d")
-
 
 def main() -> None:
     for exercise in registry.EXERCISES:
-        solutions = [each for each in corpus(exercise) if each.batch in _BATCHES]
+        solutions = [each for each in corpus(exercise) if each.batch == LAST_BATCH]
         with tempfile.TemporaryDirectory() as folder:
             work = Path(folder)
             write_files({each.name: each.solution for each in solutions}, work / "solutions")

@@ -8,13 +8,17 @@ from hypothesis import given
 
 from foldspec import oracles, registry
 from foldspec.generators import head_cases
+from foldspec.generators.calls import with_cotangents, with_layouts
 from foldspec.generators.head.build import head_case, with_gradients
+from foldspec.judging.comparison import violations
 from foldspec.oracles.head.exact import gelu_slope
 from foldspec.oracles.precise import lift, matmul, mp
+from foldspec.runner.local import LocalSession
 from foldspec.spec.head import formulas
 from foldspec.spec.head.examples import EXAMPLES, plain_case
 from foldspec.spec.validity import with_call_details
-from helpers import HEAD, function_of, mistaken
+from foldspec.trials import trial_of
+from helpers import HEAD, edited, function_of, mistaken
 
 ORACLE = registry.oracle(HEAD)
 IN_GELU_TAIL = plain_case([0], hidden=[[[-3, 0]]], vocab_bias=[0, 0])
@@ -126,6 +130,16 @@ def test_public_function_returns_the_dtypes_and_shapes_of_the_exercise(case):
 def test_public_function_refuses_invalid_input():
     with pytest.raises(oracles.InvalidCase, match="ignore_index"):
         oracles.masked_lm_head_loss(**plain_case([0]).arguments(), ignore_index=1)
+
+
+def test_a_scale_applied_after_the_decoder_is_within_tolerance_where_gradients_cancel():
+    late = "logits = (a - mean) @ (table * norm_weight).T / torch.sqrt(variance + eps) + table @ norm_bias"
+    session = LocalSession(function_of(HEAD, edited(HEAD, "logits = z @ table.T", late)))
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        case = head_case(rng, np.zeros((1, 2), int), 3, 3, regime="gelu-sweep", eps=1e-8)
+        trial = trial_of(with_cotangents(with_layouts(case, {"embedding": "expanded"}), rng, ["loss"]))
+        assert violations(trial, session.call(trial.request)) == []
 
 
 def test_tolerances_follow_dtype_and_conditioning():

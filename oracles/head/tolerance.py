@@ -137,9 +137,11 @@ def _backward(case: Case, inputs: dict[str, Array], head: _Head, d_logits: Array
     hidden, weight, table = rows(inputs["hidden"]), inputs["head_weight"], inputs["embedding"]
     (count, channels), vocabulary = hidden.shape, len(table)
 
-    d_z = noisy(d_logits @ table, dot_growth(vocabulary) * (abs(d_logits[0]) @ abs(table)))
+    # Later stages round against this and not d_z, since a solution may sum over the vocabulary last.
+    d_z_size = abs(d_logits[0]) @ abs(table)
+    d_z = noisy(d_logits @ table, dot_growth(vocabulary) * d_z_size)
     d_normalised = d_z * inputs["norm_weight"]
-    d_size = abs(d_normalised[0])
+    d_size = d_z_size * abs(inputs["norm_weight"])
     d_normalised = noisy(d_normalised, d_size)
     through_mean = noisy(_mean(d_normalised), sum_growth(channels) * _mean(d_size))
     through_variance = noisy(
@@ -164,7 +166,7 @@ def _backward(case: Case, inputs: dict[str, Array], head: _Head, d_logits: Array
         "embedding": noisy.tolerance(d_logits.swapaxes(1, 2) @ head.z, table_size),
         "head_weight": noisy.tolerance(hidden.T @ d_u, dot_growth(count) * (abs(hidden).T @ abs(d_u[0]))),
         "head_bias": summed_over_rows(d_u, abs(d_u[0])),
-        "norm_weight": summed_over_rows(d_z * head.normalised, abs(d_z[0]) * head.normalised_size),
-        "norm_bias": summed_over_rows(d_z, abs(d_z[0])),
+        "norm_weight": summed_over_rows(d_z * head.normalised, d_z_size * head.normalised_size),
+        "norm_bias": summed_over_rows(d_z, d_z_size),
         "vocab_bias": summed_over_rows(d_logits, abs(d_logits[0])),
     }
