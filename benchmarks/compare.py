@@ -44,9 +44,8 @@ def _row(method: str, solutions: list[Solution], passed: dict[str, bool], second
     wrong, right = (
         [passed[each.name] for each in solutions if (each.kind == "right") == is_right] for is_right in (False, True)
     )
-    print(
-        f"  {method}: caught {wrong.count(False)}/{len(wrong)}, right failed {right.count(False)}/{len(right)}, {seconds:.1f} s"
-    )
+    counts = f"caught {wrong.count(False)}/{len(wrong)}, right failed {right.count(False)}/{len(right)}"
+    print(f"  {method}: {counts}, {seconds:.1f} s")
 
 
 def _naming(solutions: list[Solution], found: dict[str, Any]) -> None:

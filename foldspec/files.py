@@ -38,6 +38,8 @@ def write_text(target: Path, text: str) -> None:
 
 def require_writable(target: Path) -> None:
     """Fails before long work would be lost to a mistyped path."""
+    if target.exists() and not target.is_file() and not target.is_dir():
+        raise FoldspecError(f"cannot write {target}: it is a device or a pipe, and would be replaced")
     holder = next(folder for folder in target.resolve().parents if folder.exists())
     if not holder.is_dir() or not os.access(holder, os.W_OK):
         raise FoldspecError(f"cannot write {target}: {holder} is not a writable folder")

@@ -81,7 +81,9 @@ def test_pass_at_k():
     assert [pass_at(k, 10, 3) for k in (1, 2, 8)] == pytest.approx([0.3, 1 - 21 / 45, 1])
 
 
-def test_a_table_never_overwrites_a_submission():
+def test_a_table_never_replaces_a_submission_or_a_pipe():
+    os.mkfifo("pipe")
+    assert "a device or a pipe" in cli("grade", STORED_SUITE, "a.py", "--csv", "pipe").stderr
     first, second = write("a.py", "a"), write("b.py", "b")
     assert cli("grade", STORED_SUITE, "--csv", first, second).returncode == 2
     assert first.read_text() == "a"
