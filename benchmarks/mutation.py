@@ -72,7 +72,8 @@ def main() -> None:
     reasons = tomllib.loads((ROOT / "benchmarks" / "equivalent_mutants.toml").read_text(encoding="utf-8"))
     for exercise in sys.argv[1:] or _MUTATED:
         explained = {line for lines in reasons.get(exercise, {}).values() for line in lines}
-        found = [(style, *each) for style in _MUTATED[exercise] for each in _mutants(right_sources(exercise)[style])]
+        sources = right_sources(exercise)
+        found = [(style, *each) for style in _MUTATED[exercise] for each in _mutants(sources[style])]
         mutants = {f"m{number}": mutant for number, (_, _, mutant) in enumerate(found)}
         by_fuzz = _fuzz_survivors(exercise, mutants)
         with tempfile.TemporaryDirectory() as folder:

@@ -4,7 +4,7 @@ import argparse
 import secrets
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import closing
 from importlib.metadata import version
 
 from benchmarks.solutions import corpus, right_sources
@@ -25,9 +25,7 @@ def _rounds(exercise: str) -> Iterator[list[Trial]]:
     """Each round is the boundary cases and some random ones, from a new seed."""
     while True:
         seed = secrets.randbits(64)
-        with ExitStack() as stack:
-            draw = trials.Draw(exercise, seed, _RANDOM_PER_ROUND)
-            stack.callback(draw.close)
+        with closing(trials.Draw(exercise, seed, _RANDOM_PER_ROUND)) as draw:
             batch = trials.boundary(exercise, seed) + draw.result()
         yield batch
 

@@ -6,12 +6,12 @@ import pickle
 import subprocess
 import tempfile
 from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
 
 from foldspec import registry
-from foldspec.errors import FoldspecError
 from foldspec.judging.trial import Trial
 from foldspec.runner import spawning
 from foldspec.spec.case import Case
@@ -64,17 +64,12 @@ class Draw:
             )
 
     def result(self) -> list[Trial]:
-        try:
-            failed = self._process.wait()
+        with closing(self):
+            if self._process.wait():
+                raise spawning.failure("could not draw random cases", self._errors)
             self._output.seek(0)
-            self._errors.seek(0)
-            if failed:
-                last_words = self._errors.read().decode(errors="replace").strip().splitlines()[-1:]
-                raise FoldspecError(": ".join(["could not draw random cases", *last_words]))
             # Our own process wrote this, and no candidate can reach the file.
             drawn = pickle.load(self._output)
-        finally:
-            self.close()
         return [Trial(registry.spec(self._exercise), case, expected) for case, expected in drawn]
 
     def close(self) -> None:

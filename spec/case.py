@@ -45,6 +45,10 @@ class Case:
         return self.options.get(name, self.signature.defaults[name])
 
     @cached_property
+    def left_out(self) -> list[str]:
+        return [name for name in self.signature.defaults if name not in self.options]
+
+    @cached_property
     def float_names(self) -> list[str]:
         return [entry.name for entry in self.signature.inputs if entry.kind == "float"]
 

@@ -26,7 +26,7 @@ DOCS = Path(__file__).resolve().parent.parent / "docs"
 def _table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     def cell(value: Any) -> str:
         text = value_text(value).replace("|", "\\|")
-        return text if text.startswith(("`", "$")) else text.replace("*", "\\*")
+        return text if text.startswith("`") else text.replace("*", "\\*")
 
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join(f"| {' | '.join(map(cell, line))} |" for line in lines)

@@ -16,9 +16,10 @@ def observations(attempts: Sequence[Attempt], shrunk: Sequence[Case] = (), *, st
     failing = [attempt for attempt in attempts if attempt.violations]
     if not failing:
         return []
-    conditions = [*_size_limits(attempts, failing, shrunk), *_shared_traits(attempts, shrunk)][:3]
     if stateful:
         conditions = ["on the second call or a later one"]
+    else:
+        conditions = [*_size_limits(attempts, failing, shrunk), *_shared_traits(attempts, shrunk)][:3]
     when = [f"Among the cases tried, it goes wrong only {', and only '.join(conditions)}."] if conditions else []
     return [*_first_wrong(failing), *when]
 
@@ -72,7 +73,7 @@ def _general_traits(case: Case) -> Iterator[str]:
     yield "when the inputs require gradients" if case.cotangents else "under no_grad"
     if case.layouts:
         yield "when an input is not contiguous"
-    for name in case.signature.defaults.keys() - case.options.keys():
+    for name in case.left_out:
         yield f"when {name} is left out"
     for axis, size in case.sizes.items():
         yield f"when {axis} = 1" if size == 1 else f"when {axis} > 1"

@@ -30,6 +30,11 @@ class Suspect:
     def is_noisy(self) -> bool:
         return all(mistake.noisy for mistake in self.mistakes)
 
+    @property
+    def is_typical(self) -> bool:
+        """Whether it is the first form of a single mistake."""
+        return self.edits == self.mistakes[0].forms[0]
+
     def joined(self, other: "Suspect") -> "Suspect | None":
         """None where the two edit the same code, or are both noise and so cannot be told from one."""
         if self.mistakes == other.mistakes or (self.is_noisy and other.is_noisy):

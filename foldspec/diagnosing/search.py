@@ -99,9 +99,8 @@ class Search:
         if not raising or not raising[0].is_small or len(failing) > len(trials) / 2:
             return ()
         for suspect in self._line_up:
-            (mistake,) = suspect.mistakes
-            is_typical = mistake.clause == general.RETURNS and suspect.edits == mistake.forms[0]
-            if is_typical and self._scales.behaviour(suspect, raising[0]).outcome.had(Kind.RAISED):
+            is_raising = suspect.is_typical and suspect.mistakes[0].clause == general.RETURNS
+            if is_raising and self._scales.behaviour(suspect, raising[0]).outcome.had(Kind.RAISED):
                 shown = (trial for trial in trials if self._scales.behaviour(suspect, trial).symptoms)
                 if _mostly_the_same(shown, failing):
                     return suspect.mistakes

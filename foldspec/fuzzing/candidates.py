@@ -28,7 +28,7 @@ def fuzz_submission(campaign: Campaign, submission: Submission, exercise: str | 
         reports = []
         for name, flaw in loaded.defined.items():
             if flaw:
-                reports.append(unloaded(submission.name, name, Problem(Kind.MALFORMED, flaw)))
+                reports.append(unloaded(submission.name, name, flaw))
             else:
                 saved = SavedFailures(submission, name)
                 reports.append(campaign.check(submission.name, registry.spec(name), session, saved))

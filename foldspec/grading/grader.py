@@ -8,7 +8,6 @@ from foldspec.judging.evidence import failure_of
 from foldspec.judging.examination import Examination, unloaded, waivers_for
 from foldspec.report import Count, Failure, Report
 from foldspec.runner.launcher import Launcher
-from foldspec.runner.protocol import Kind, Problem
 from foldspec.runner.session import ProcessSession
 from foldspec.submission import Submission
 from foldspec.suites.storage import Suite
@@ -30,8 +29,7 @@ class Grader:
         private = [trial for trial in self.suite.trials if trial.private]
         with ProcessSession(self.launcher, submission, [spec.signature]) as session:
             loaded = session.load()
-            flaw = loaded.defined.get(spec.name)
-            if problem := Problem(Kind.MALFORMED, flaw) if flaw else loaded.problem:
+            if problem := loaded.problem or loaded.defined[spec.name]:
                 report = unloaded(submission.name, spec.name, problem)
                 report.cases = {"public": Count(len(public)), "private": Count(len(private))}
                 return report

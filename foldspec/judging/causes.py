@@ -45,13 +45,13 @@ def root_causes(examination: Examination, attempts: Sequence[Attempt]) -> list[F
         if finding.clause == general.STRIDED:
             pending = [attempt for attempt in pending if not attempt.trial.case.layouts]
         elif finding.clause == general.DEFAULTS:
-            pending = [attempt for attempt in pending if not attempt.trial.left_out]
+            pending = [attempt for attempt in pending if not attempt.trial.case.left_out]
     return [found[clause] for clause in spec.clause if clause in found]
 
 
-def _plainest_first(attempt: Attempt) -> tuple[bool, ...] | tuple[int, ...]:
+def _plainest_first(attempt: Attempt) -> tuple[int, ...]:
     trial = attempt.trial
-    complicated = bool(trial.case.layouts) + bool(trial.left_out)
+    complicated = bool(trial.case.layouts) + bool(trial.case.left_out)
     return trial.private, complicated, trial.expected.needs_float64, trial.case.elements
 
 
@@ -69,7 +69,7 @@ def _attribute(examination: Examination, witness: Attempt, violation: Violation)
         return replace(finding, clause=general.STATELESS, remark="In a new process, the same call goes right.")
     if case.layouts and cured_by(replace(case, layouts={})):
         return replace(finding, clause=general.STRIDED, remark="With contiguous inputs, it goes right.")
-    defaults = {name: case.option(name) for name in trial.left_out}
+    defaults = {name: case.option(name) for name in case.left_out}
     if defaults and cured_by(case.with_options(**defaults)):
         single = ({name: value} for name, value in defaults.items())
         culprits = next((each for each in single if cured_by(case.with_options(**each))), defaults)

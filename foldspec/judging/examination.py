@@ -55,13 +55,10 @@ class Examination:
             self.coverage.update(trial.clauses)
             self.coverage[general.STATELESS] += trial.follows_its_twin(self._last)
             self._last = trial
-            self.record(attempt, keep_passes=keep_passes)
-
-    def record(self, attempt: Attempt, *, keep_passes: bool = True) -> None:
-        self.failed |= bool(attempt.violations)
-        self._cut_short |= attempt.outcome.ended_the_process
-        if attempt.violations or (keep_passes and attempt.trial.is_small):
-            self.attempts.append(attempt)
+            self.failed |= bool(attempt.violations)
+            self._cut_short |= attempt.outcome.ended_the_process
+            if attempt.violations or (keep_passes and trial.is_small):
+                self.attempts.append(attempt)
 
     def report(self, candidate: str, failures: list[Failure]) -> Report:
         if self.failed != bool(failures):

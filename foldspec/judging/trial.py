@@ -37,14 +37,10 @@ class Trial:
         return self.case.elements <= _SMALL
 
     @cached_property
-    def left_out(self) -> list[str]:
-        return [name for name in self.spec.signature.defaults if name not in self.case.options]
-
-    @cached_property
     def clauses(self) -> frozenset[str]:
         """The clauses that this case could show to be broken, when called by itself."""
         found = {general.INTERFACE, general.RETURNS, general.OUTPUTS, general.UNTOUCHED}
-        found |= {general.DEFAULTS} if self.left_out else set()
+        found |= {general.DEFAULTS} if self.case.left_out else set()
         found |= {general.STRIDED} if self.case.layouts else set()
         found |= {general.FLOAT64} if self.case.dtype == "float64" else set()
         for region in self.regions:

@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any, Self
 
-from foldspec.errors import FoldspecError
 from foldspec.runner import spawning
 from foldspec.runner.policy import Policy
 
@@ -92,8 +91,4 @@ class Launcher:
                 socket.send_fds(self._control, [text], descriptors) if descriptors else self._control.sendall(text)
                 if reply := self._control.recv(2**16):
                     return json.loads(reply)
-            last_words = []
-            if not self._errors.closed:
-                self._errors.seek(0)
-                last_words = self._errors.read().decode(errors="replace").strip().splitlines()[-1:]
-            raise FoldspecError(": ".join(["the process that runs candidates has ended", *last_words]))
+            raise spawning.failure("the process that runs candidates has ended", self._errors)

@@ -56,8 +56,7 @@ class Request:
     """A case as a solution's process sees it. It is encoded once, however many solutions get it."""
 
     def __init__(self, case: Case) -> None:
-        self.case, signature = case, case.signature
-        shapes = case.output_shapes
+        signature, shapes = case.signature, case.output_shapes
         self.outputs = {entry.name: (entry.dtype(case.dtype), shapes[entry.name]) for entry in signature.outputs}
         # A multiple of the CPU limit, generous enough for a solution made of Python loops.
         self.slowness = 1 + 1e-5 * case.output_elements + 1e-4 * case.input_elements

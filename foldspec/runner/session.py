@@ -24,7 +24,7 @@ class Loaded:
     """`defined` maps each exercise's function that is there to what is wrong with its signature, if anything."""
 
     problem: Problem | None
-    defined: dict[str, str | None] = field(default_factory=dict)
+    defined: dict[str, Problem | None] = field(default_factory=dict)
 
 
 class _Ended(Exception):
@@ -64,7 +64,8 @@ class ProcessSession:
             return Loaded(self._garbled())
         except _Ended as ended:
             return Loaded(ended.problem)
-        return Loaded(None, {name: str(flaw)[:1000] if flaw else None for name, flaw in defined.items()})
+        flaws = {name: Problem(Kind.MALFORMED, str(flaw)[:1000]) if flaw else None for name, flaw in defined.items()}
+        return Loaded(None, flaws)
 
     def call(self, request: Request) -> Outcome:
         if self._process is None and (problem := self.load().problem):

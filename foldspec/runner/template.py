@@ -139,7 +139,7 @@ def main() -> NoReturn:
     control = socket.socket(fileno=int(sys.argv[1]))
     settings = json.load(sys.stdin)
     os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
-    # Collections during the import cost a fifth of its time, and later ones would copy every page in each fork.
+    # Collections would slow the import, and later ones would copy every page in each fork.
     gc.disable()
     template = _Template(control, Policy(**settings))
     gc.freeze()

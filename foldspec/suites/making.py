@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections import Counter
+from contextlib import closing
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -24,8 +25,8 @@ def write_suite(launcher: Launcher, exercise: str, seed: int, folder: Path, *, f
     chosen = _choose(launcher, exercise, seed)
     _require_right_to_pass(launcher, chosen)
     # A mistake's first form is tried on every case, for the audit.
-    typical = {each.mistakes[0].id: each.source for each in reversed(suspects(exercise))}
-    caught = catches(launcher, dict(reversed(typical.items())), chosen)
+    typical = {each.mistakes[0].id: each.source for each in suspects(exercise) if each.is_typical}
+    caught = catches(launcher, typical, chosen)
     manifest, tensors = _describe(chosen, caught)
     if len(chosen) > storage.MAX_CASES or len(manifest.encode()) + len(tensors) > storage.MAX_BYTES:
         raise _unfit(f"it would exceed {storage.MAX_CASES} cases or {storage.MAX_BYTES // 10**6} MB")
@@ -38,12 +39,9 @@ def write_suite(launcher: Launcher, exercise: str, seed: int, folder: Path, *, f
 
 def _choose(launcher: Launcher, exercise: str, seed: int) -> list[Trial]:
     """Every boundary case; then random ones, first those that catch what the boundary cases catch least."""
-    draw = trials.Draw(exercise, seed, _POOL)
-    try:
+    with closing(trials.Draw(exercise, seed, _POOL)) as draw:
         core = trials.examples(exercise) + [replace(each, private=True) for each in trials.boundary(exercise, seed)]
         pool = [replace(each, private=True) for each in draw.result()]
-    finally:
-        draw.close()
     # Late draws are the most varied.
     pool.reverse()
     forms = {each: each.source for each in suspects(exercise)}
