@@ -28,5 +28,14 @@ def with_layouts(case: Case, layouts: Mapping[str, str]) -> Case:
     return replace(case.with_arrays(**repeated), layouts=dict(layouts))
 
 
+def reshaped(case: Case, first: str, second: str) -> Case:
+    """The same flat contents, with the sizes of two leading axes exchanged. The case must have no cotangents."""
+    fields = (field for field in case.signature.inputs if field.axes[:2] == (first, second))
+    sizes = case.sizes[second], case.sizes[first]
+    return case.with_arrays(
+        **{each.name: case[each.name].reshape(sizes + case[each.name].shape[2:]) for each in fields}
+    )
+
+
 def named(name: str, case: Case) -> Case:
     return replace(case, name=f"{name}-{case.dtype}")

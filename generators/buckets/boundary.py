@@ -8,7 +8,7 @@ import numpy as np
 from foldspec.generators.buckets import layouts
 from foldspec.generators.buckets.build import DIFFERENTIABLE, WEIGHTS, bucket_case
 from foldspec.generators.buckets.layouts import Layout, Molecule, complex_of, scrambled, stacked
-from foldspec.generators.calls import named, with_cotangents, with_layouts
+from foldspec.generators.calls import named, reshaped, with_cotangents, with_layouts
 from foldspec.generators.generator import Rng
 from foldspec.spec.buckets.signature import ID_NAMES
 from foldspec.spec.case import FLOAT_DTYPES, LAYOUTS, Case
@@ -22,6 +22,7 @@ def boundary(rng: Rng) -> Iterator[Case]:
         _ids,
         _shapes,
         _floats,
+        _inference,
         _layouts,
         _repeats,
         _shortcuts,
@@ -149,10 +150,28 @@ def _floats(rng: Rng) -> Iterator[Case]:
     for name, scale in (("tiny", 1e-12), ("huge", 1e8)):
         case = _case(rng, f"{name}-cotangents", scrambled(rng, 2, 5, 2, 1))
         yield with_cotangents(case, rng, DIFFERENTIABLE, scale)
-    for dtype in FLOAT_DTYPES:
-        # Twice in a row, since the path for inference is where results are cached.
-        for name in ("no-gradients", "no-gradients-again"):
-            yield with_cotangents(_case(rng, name, scrambled(rng, 2, 6, 2, 1), dtype=dtype), rng, [])
+
+
+def _inference(rng: Rng) -> Iterator[Case]:
+    """Calls without gradients, which is where results are cached.
+
+    Each of the last ones changes one thing, so that a cache goes stale if its key leaves that out.
+    """
+    for dtype, name in product(FLOAT_DTYPES, ("no-gradients", "no-gradients-again")):
+        case = with_cotangents(_case(rng, name, scrambled(rng, 2, 6, 2, 1), dtype=dtype), rng, [])
+        yield case
+    case = reshaped(case, "B", "N")
+    yield named("same-contents-other-shape", case)
+    case = bucket_case(rng, layouts.unmasked(scrambled(rng, 2, 9, 2, 1)), residue_radius=2, chain_radius=1)
+    yield named("before-changes", case)
+    other = scrambled(rng, 2, 9, 2, 1) | {"mask": np.arange(18).reshape(2, 9) % 7 > 0, "weight": -case["weight"]}
+    for name, values in other.items():
+        case = case.with_arrays(**{name: values})
+        yield named(f"other-{name}", case)
+    for name in case.options:
+        radii = {**case.options, name: case.option(name) - 1}
+        case = bucket_case(rng, dict(case.arrays), **radii)
+        yield named(f"other-{name}", case)
 
 
 def _layouts(rng: Rng) -> Iterator[Case]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from foldspec.generators.calls import named, with_cotangents, with_layouts
+from foldspec.generators.calls import named, reshaped, with_cotangents, with_layouts
 from foldspec.generators.generator import Rng
 from foldspec.generators.head.build import IGNORED, MASKED, OUTPUTS, STATES, UNSELECTED, head_case, with_gradients
 from foldspec.generators.head.regimes import REGIMES
@@ -19,7 +19,8 @@ _SHORT = np.array([[0, 0, 0], [UNSELECTED, 0, MASKED]])
 
 
 def boundary(rng: Rng) -> Iterator[Case]:
-    for family in (_options, _no_targets, _patterns, _shapes, _regimes, _gradients, _layouts, _repeats, _large):
+    families = (_options, _no_targets, _patterns, _shapes, _regimes, _gradients, _inference, _layouts, _repeats, _large)
+    for family in families:
         yield from family(rng)
 
 
@@ -110,12 +111,6 @@ def _gradients(rng: Rng) -> Iterator[Case]:
         yield with_cotangents(case, rng, [output])
     for name, scale in (("tiny", 1e-12), ("huge", 1e8)):
         yield with_cotangents(_case(rng, f"{name}-cotangents", _SHORT), rng, OUTPUTS, scale)
-    for mode, dtype in zip(MODES, FLOAT_DTYPES, strict=True):
-        # Twice in a row, since the path for inference is where results are cached.
-        for regime in ("ordinary", "huge-logits"):
-            case = _case(rng, f"no-gradients-{regime}-{mode}", _MIXED, dtype=dtype, regime=regime, mode=mode)
-            yield with_cotangents(case, rng, [])
-    yield with_cotangents(_case(rng, "no-gradients-no-targets", np.full((2, 2), UNSELECTED)), rng, [])
 
 
 def _layouts(rng: Rng) -> Iterator[Case]:
@@ -129,12 +124,38 @@ def _layouts(rng: Rng) -> Iterator[Case]:
 
 def _repeats(rng: Rng) -> Iterator[Case]:
     """Consecutive calls of one shape that differ in everything, in nothing, and in their options alone."""
-    for mode in MODES:
-        yield _case(rng, f"first-call-{mode}", _SHORT[:1], 2, 3, mode=mode)
-        second = _case(rng, f"second-call-{mode}", np.array([[MASKED, 0, 0]]), 2, 3, mode=mode)
-        yield second
+    yield _case(rng, "first-call", _SHORT[:1], 2, 3)
+    second = _case(rng, "second-call", np.array([[MASKED, 0, 0]]), 2, 3)
+    yield second
     yield named("same-call-again", second)
-    yield named("same-tensors-other-options", second.with_options(mode="masked", reduction="sum", eps=0.5))
+    yield named("same-tensors-other-options", second.with_options(mode="causal", reduction="sum", eps=0.5))
+
+
+def _inference(rng: Rng) -> Iterator[Case]:
+    """Calls without gradients, which is where results are cached.
+
+    Each of the last ones changes one thing that the targets depend on and one kind of thing that the logits do, so
+    that a cache of either goes stale if its key leaves that out.
+    """
+    yield with_cotangents(_case(rng, "no-gradients-no-targets", np.full((2, 2), UNSELECTED)), rng, [])
+    for mode, dtype in zip(MODES, FLOAT_DTYPES, strict=True):
+        for regime in ("huge-logits", "ordinary"):
+            case = _case(rng, f"no-gradients-{regime}-{mode}", _MIXED, dtype=dtype, regime=regime, mode=mode)
+            case = with_cotangents(case, rng, [])
+            yield case
+    case = reshaped(case, "B", "L")
+    yield named("same-contents-other-shape", case)
+    other = head_case(rng, np.zeros(case["labels"].shape, int))
+    steps: list[tuple[str, list[str], dict[str, Any]]] = [
+        ("mode-and-hidden", ["hidden"], {"mode": "masked"}),
+        ("token-mask-and-embedding", ["token_mask", "embedding"], {}),
+        ("selected-and-weights", ["selected", "head_weight", "norm_weight"], {}),
+        ("labels-and-biases", ["labels", "head_bias", "norm_bias", "vocab_bias"], {}),
+        ("tokens-and-options", ["tokens"], {"eps": 0.5, "reduction": "sum"}),
+    ]
+    for step, changed, options in steps:
+        case = case.with_arrays(**{name: other[name] for name in changed}).with_options(**options)
+        yield named(f"other-{step}", case)
 
 
 def _large(rng: Rng) -> Iterator[Case]:
