@@ -26,6 +26,7 @@ def boundary(rng: Rng) -> Iterator[Case]:
         _layouts,
         _repeats,
         _shortcuts,
+        _like_rows,
         _disguises,
         _large,
     ):
@@ -115,6 +116,15 @@ def _shortcuts(rng: Rng) -> Iterator[Case]:
     for (name, constant), dtype in zip(kinds.items(), cycle(FLOAT_DTYPES), strict=False):
         layout = layouts.unmasked(scrambled(rng, 1, 34, 1, 1))
         yield _case(rng, name, layout | {ids: layout[ids] * 0 for ids in constant}, 1, 1, 1, dtype)
+
+
+def _like_rows(rng: Rng) -> Iterator[Case]:
+    """Rows that differ in one input alone invite computing the first and reusing it."""
+    first = layouts.unmasked(scrambled(rng, 1, 12, 1, 1))
+    other = scrambled(rng, 1, 12, 1, 1) | {"mask": np.arange(12)[None] != 5}
+    rows = {name: first | {name: values} for name, values in other.items()}
+    for (name, row), dtype in zip(rows.items(), cycle(FLOAT_DTYPES), strict=False):
+        yield _case(rng, f"rows-differ-in-{name}", stacked([first, row, first]), 1, 1, 1, dtype)
 
 
 def _disguises(rng: Rng) -> Iterator[Case]:

@@ -83,6 +83,13 @@ def _patterns(rng: Rng) -> Iterator[Case]:
         yield _case(
             rng, f"one-exact-target-{mode}", np.array([[UNSELECTED, 0]]), 1, 8, regime="uniform-logits", mode=mode
         )
+    # After the first, each row differs from it in one input alone, which invites reusing its results.
+    states = np.array([[0, state, 0] for state in (0, MASKED, UNSELECTED, IGNORED, 0, 0, 0)])
+    case = _case(rng, "rows-differ-in-one-input", states, mode="causal")
+    shared = {name: case[name][[0] * 7] for name in ("hidden", "tokens", "labels")}
+    shared["labels"][3, 1], shared["labels"][4] = case["labels"][3, 1], (shared["labels"][0] + 1) % 6
+    shared["hidden"][5], shared["tokens"][6] = case["hidden"][5], (shared["tokens"][0] + 1) % 6
+    yield case.with_arrays(**shared)
     case = _case(rng, "one-token-repeated", _SHORT)
     yield case.with_arrays(tokens=case["tokens"] * 0 + 2, labels=case["labels"] * 0)
 
