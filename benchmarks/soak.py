@@ -30,8 +30,9 @@ def _rounds(exercise: str) -> Iterator[list[Trial]]:
         yield batch
 
 
-def _soak(launcher: Launcher, exercise: str, wanted: int) -> None:
-    sources, dtypes, rejections = right_sources(exercise), Counter[str](), 0
+def _soak(launcher: Launcher, exercise: str, wanted: int, prefix: str) -> None:
+    sources = {name: source for name, source in right_sources(exercise).items() if name.startswith(prefix)}
+    dtypes, rejections = Counter[str](), 0
     worst = dict.fromkeys(("float32", "float64"), (0.0, ""))
     for batch in _rounds(exercise):
         for name, source in sources.items():
@@ -69,12 +70,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("exercises", nargs="*", default=list(registry.EXERCISES))
     parser.add_argument("--cases", type=int, default=20_000)
+    parser.add_argument("--prefix", default="", help="soak only the solutions whose names begin so, such as e_")
     parser.add_argument("--right-only", action="store_true")
     arguments = parser.parse_args()
     with Launcher(Policy(confined=False)) as launcher:
         for exercise in arguments.exercises:
             print(f"{exercise}, torch {version('torch')}", flush=True)
-            _soak(launcher, exercise, arguments.cases)
+            _soak(launcher, exercise, arguments.cases, arguments.prefix)
             if not arguments.right_only:
                 _nearest_wrong(launcher, exercise)
 

@@ -14,7 +14,7 @@ from foldspec import registry
 ROOT = Path(__file__).resolve().parent.parent
 FOLDSPEC = (sys.executable, "-m", "foldspec")
 # Written after the catalogue was, and without sight of it.
-LAST_BATCH = "d"
+LAST_BATCH = "e"
 
 
 @dataclass(frozen=True)

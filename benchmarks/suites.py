@@ -1,4 +1,4 @@
-"""Suites from fresh seeds, against every known mistake and the last batch of the corpus."""
+"""Suites from fresh seeds, against every known mistake every right solution and the last batch of wrong ones."""
 
 import sys
 import tempfile
@@ -12,7 +12,7 @@ from foldspec.suites.storage import read_suite
 
 def main() -> None:
     for exercise in registry.EXERCISES:
-        solutions = [each for each in corpus(exercise) if each.batch == LAST_BATCH]
+        solutions = [each for each in corpus(exercise) if each.kind == "right" or each.batch == LAST_BATCH]
         with tempfile.TemporaryDirectory() as folder:
             work = Path(folder)
             write_files({each.name: each.solution for each in solutions}, work / "solutions")
