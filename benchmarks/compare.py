@@ -49,11 +49,11 @@ def _row(method: str, solutions: list[Solution], passed: dict[str, bool], second
 
 
 def _naming(solutions: list[Solution], found: dict[str, Any]) -> None:
-    wrong, names = [each for each in solutions if each.kind != "right"], {}
+    wrong, names = [each for each in solutions if each.names is not None], {}
     for each in wrong:
         diagnosis = found[each.name]["diagnosis"]
         names[each.name] = [part["mistake"] for part in (diagnosis, *diagnosis["also"])] if diagnosis else []
-    misnamed = {each.name: names[each.name] for each in wrong if set(names[each.name]) - set(each.names)}
+    misnamed = {each.name: names[each.name] for each in wrong if set(names[each.name]) - set(each.names or ())}
     named = [each for each in wrong if names[each.name] and each.name not in misnamed]
     tally = {kind: [each in named for each in wrong if each.kind == kind] for kind in ("ordinary", "double", "subtle")}
     both = sum(len(names[each.name]) == 2 for each in named if each.kind == "double")

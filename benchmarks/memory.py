@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 
 
-def peak_megabytes(*command: object, cwd: Path) -> tuple[float, float]:
+def peak_megabytes(*command: object, cwd: Path, interval: float = 0.1) -> tuple[float, float]:
     """Seconds, and the largest sum of proportional set sizes, so that pages shared by forks count once."""
     start, peak = time.perf_counter(), 0
     process = subprocess.Popen(list(map(str, command)), cwd=cwd, stdout=subprocess.DEVNULL)
@@ -16,5 +16,5 @@ def peak_megabytes(*command: object, cwd: Path) -> tuple[float, float]:
     while process.poll() is None:
         with suppress(psutil.Error):
             peak = max(peak, sum(each.memory_full_info().pss for each in (root, *root.children(recursive=True))))
-        time.sleep(0.1)
+        time.sleep(interval)
     return time.perf_counter() - start, peak / 2**20

@@ -19,14 +19,17 @@ LAST_BATCH = "e"
 
 @dataclass(frozen=True)
 class Solution:
-    """`kind` is right, ordinary, double or subtle. `names` are the known mistakes that it would be true to name."""
+    """`kind` is right, ordinary, double or subtle.
+
+    `names`, where labelled, are the known mistakes that it would be true to name.
+    """
 
     name: str
     batch: str
     kind: str
     solution: str
     mistake: str = ""
-    names: Sequence[str] = ()
+    names: Sequence[str] | None = None
 
 
 def corpus(exercise: str) -> list[Solution]:
@@ -35,6 +38,11 @@ def corpus(exercise: str) -> list[Solution]:
     lines = (ROOT / "benchmarks" / "corpus" / f"{stem}.jsonl").read_text(encoding="utf-8").splitlines()
     in_tests = [Solution(f"a_{path.stem}", "a", "right", path.read_text(encoding="utf-8")) for path in files]
     return in_tests + [Solution(**json.loads(line)) for line in lines]
+
+
+def last_batch(exercise: str, *, right: bool) -> dict[str, str]:
+    held_out = (each for each in corpus(exercise) if each.batch == LAST_BATCH)
+    return {each.name: each.solution for each in held_out if (each.kind == "right") == right}
 
 
 def right_sources(exercise: str) -> dict[str, str]:

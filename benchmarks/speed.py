@@ -13,7 +13,7 @@ from typing import Any
 from unittest.mock import patch
 
 from benchmarks.memory import peak_megabytes
-from benchmarks.solutions import FOLDSPEC, LAST_BATCH, ROOT, corpus, new_suite, records, run, write_files
+from benchmarks.solutions import FOLDSPEC, ROOT, last_batch, new_suite, records, run, write_files
 from foldspec import registry
 from foldspec.diagnosing.diagnosis import diagnose
 from foldspec.fuzzing.candidates import fuzz_submission
@@ -38,11 +38,18 @@ def _median(*command: object, cwd: Path) -> float:
     return median(run(*command, cwd=cwd)[0] for _ in range(_REPEATS))
 
 
+def _baseline_seconds(work: Path) -> float:
+    seconds, output = run(*_BASELINE, cwd=work)
+    if "1 passed" not in output:
+        sys.exit(f"the baseline did not pass the reference: {output}")
+    return seconds
+
+
 def _fuzz_times(exercise: str, work: Path) -> None:
     right = work / "reference.py"
-    baseline = _median(*_BASELINE, cwd=work)
+    baseline = median(_baseline_seconds(work) for _ in range(_REPEATS))
     passing = _median(*FOLDSPEC, "fuzz", right, cwd=work)
-    wrong = {each.name: each.solution for each in corpus(exercise) if each.batch == LAST_BATCH and each.kind != "right"}
+    wrong = last_batch(exercise, right=False)
     failing = [run(*FOLDSPEC, "fuzz", path, cwd=work)[0] for path in write_files(wrong, work / "wrong")[::5]]
     print(f"  baseline {baseline:.2f} s")
     print(f"  fuzz, right solution {passing:.2f} s = {passing / baseline:.2f} x baseline")
@@ -53,7 +60,7 @@ def _fuzz_times(exercise: str, work: Path) -> None:
 
 
 def _diagnosis_times(exercise: str, work: Path) -> None:
-    wrong = {each.name: each.solution for each in corpus(exercise) if each.batch == LAST_BATCH and each.kind != "right"}
+    wrong = last_batch(exercise, right=False)
     times = []
 
     def timed(*arguments: Any) -> None:
@@ -71,21 +78,25 @@ def _diagnosis_times(exercise: str, work: Path) -> None:
     print(f"  diagnosis, {len(times)} wrong ones: median {median(times):.2f} s, slowest {max(times):.2f} s")
 
 
-def _grade_times(exercise: str, work: Path) -> None:
-    print(f"  generate {new_suite(exercise, work / 'suite'):.0f} s")
+def _baselines_a_second(work: Path) -> float:
     start = time.perf_counter()
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda _: run(*_BASELINE, cwd=work), range(6)))
-    baseline = 6 / (time.perf_counter() - start)
-    styles = {each.name: each.solution for each in corpus(exercise) if (each.batch, each.kind) == ("b", "right")}
-    for label, sources in (
-        ("the reference", [registry.oracle(exercise).reference]),
-        (f"{len(styles)} styles", list(styles.values())),
-    ):
+        list(pool.map(lambda _: _baseline_seconds(work), range(4)))
+    return 4 / (time.perf_counter() - start)
+
+
+def _grade_times(exercise: str, work: Path) -> None:
+    print(f"  generate {new_suite(exercise, work / 'suite'):.0f} s")
+    styles = list(last_batch(exercise, right=True).values())
+    before = _baselines_a_second(work)
+    for label, sources in (("the reference", [registry.oracle(exercise).reference]), (f"{len(styles)} styles", styles)):
         write_files({f"s{n}": source for n, source in enumerate(islice(cycle(sources), 200))}, work / "class")
         seconds, graded = records("grade", "suite", "class", "--jobs", 2, cwd=work)
         rate = sum(record["verdict"] == "pass" for record in graded.values()) / seconds
-        print(f"  grade, 200 right ({label}): {rate:.1f} a second = {rate / baseline:.1f} x baseline two at a time")
+        # On both sides, since a shared machine's speed drifts.
+        after = _baselines_a_second(work)
+        ratio, before = 2 * rate / (before + after), after
+        print(f"  grade, 200 right ({label}): {rate:.1f} a second = {ratio:.1f} x baseline two at a time")
 
 
 def main() -> None:
