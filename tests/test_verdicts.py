@@ -87,6 +87,18 @@ def test_a_cache_by_identity_on_the_path_for_inference_is_seen(fuzz):
     assert clauses(fuzz(edited(BUCKETS, "features @ weight", f"features @ ({cached})"))) == ["stateless"]
 
 
+@pytest.mark.parametrize("unchecked", ["residue_index", "mask", "asym_id", "token_index", "entity_id", "sym_id"])
+def test_reusing_the_first_row_needs_every_input_to_agree(fuzz, unchecked):
+    others = f"x for x in (residue_index, mask, asym_id, token_index, entity_id, sym_id) if x is not {unchecked}"
+    shortcut = f"if all((x == x[:1]).all() for x in [{others}]): features = features[:1].expand_as(features)"
+    assert "random" not in fuzz(doing(BUCKETS, shortcut)).cases, "a boundary case fails, so every suite does"
+
+
+def test_a_remark_follows_an_exception_as_a_sentence_of_its_own(fuzz):
+    (failure,) = fuzz(doing(BUCKETS, "assert mask.is_contiguous(), 'no view'")).failures
+    assert failure.message == "The call raised AssertionError: no view. With contiguous inputs, it goes right."
+
+
 def test_a_result_handed_out_twice_is_seen(fuzz):
     statement = "indices = vars(same).setdefault(str(hash((indices.shape, indices.numpy().tobytes()))), indices)"
     assert clauses(fuzz(doing(BUCKETS, statement))) == ["stateless"]

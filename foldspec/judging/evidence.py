@@ -17,7 +17,10 @@ def failure_of(finding: Finding, *, reveal: bool = False) -> Failure:
     rule = trial.spec.clause[finding.clause].rule
     if trial.private and not reveal:
         return Failure(finding.clause, rule, rule, private=True)
-    message = f"{_symptom(finding)} {finding.remark}".strip()
+    message = _symptom(finding)
+    if finding.remark:
+        # An exception's text need not end as a sentence does.
+        message = f"{message.removesuffix('.')}. {finding.remark}"
     layout = trial.spec.signature.dict_layout()
     if problem and layout and "KeyError" in problem.message:
         message += "\nThe dicts hold these keys:\n" + "\n".join(f"  {line}" for line in layout)
