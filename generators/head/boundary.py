@@ -47,7 +47,7 @@ def _options(rng: Rng) -> Iterator[Case]:
     for ignore_index, (mode, dtype) in zip((-1, 6, 6, -1, 7, -6, 2**40, -(2**40)), settings, strict=False):
         name = f"ignore-index-{ignore_index}-{mode}".replace("--", "-minus-")
         yield _case(rng, name, _MIXED, dtype=dtype, mode=mode, ignore_index=ignore_index)
-    for eps, (mode, dtype) in zip((1e-12, 1e-24, 0.1, 30.0), settings, strict=False):
+    for eps, (mode, dtype) in zip((1e-16, 1e-24, 0.1, 30.0), settings, strict=False):
         yield _case(rng, f"eps-{eps:g}", _SHORT, dtype=dtype, regime="variance-near-eps", mode=mode, eps=eps)
 
 
@@ -174,7 +174,7 @@ def _large(rng: Rng) -> Iterator[Case]:
     shapes = [
         (2, 515, 2, 2, "float32", "causal", "sum"),
         (2, 261, 2, 3, "float64", "masked", "mean"),
-        (260, 2, 2, 2, "float64", "causal", "mean"),
+        (260, 3, 2, 2, "float64", "causal", "mean"),
         (1, 4, 3, 1030, "float32", "causal", "mean"),
         (1, 4, 3, 300, "float64", "masked", "sum"),
         (1, 2, 260, 3, "float32", "masked", "sum"),

@@ -90,7 +90,7 @@ REGIMES: dict[str, Callable[[Case, Rng], Case]] = {
     "variance-near-eps": lambda case, rng: _scaled(case, 4 * case.option("eps") ** 0.5, "hidden", "head_bias"),
     "tiny-hidden": lambda case, rng: _scaled(case, 1e-7, "hidden", "head_bias"),
     "huge-hidden": lambda case, rng: _scaled(case, _by_dtype(case, 1e6, 1e12), "hidden"),
-    "offset-activations": lambda case, rng: _shifted(case, _by_dtype(case, 300, 1e7), "head_bias"),
+    "offset-activations": lambda case, rng: _shifted(case, _by_dtype(case, 3000, 1e7), "head_bias"),
     "mixed-rows": _mixed_rows,
     "constant-rows": _constant_rows,
     "identical-rows": lambda case, rng: case.with_arrays(hidden=case["hidden"] * 0 + case["hidden"][0, 0]),
