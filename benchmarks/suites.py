@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.solutions import LAST_BATCH, corpus, new_suite, records, write_files
 from foldspec import registry
-from foldspec.suites.auditing import audit_record
+from foldspec.suites.auditing import audit_record, caught_twice
 from foldspec.suites.storage import read_suite
 
 
@@ -19,14 +19,14 @@ def main() -> None:
             for _ in range(int(sys.argv[1]) if sys.argv[1:] else 10):
                 seconds = new_suite(exercise, work / "suite")
                 size = sum(path.stat().st_size for path in (work / "suite").iterdir())
-                missed = audit_record(read_suite(work / "suite"))["missed"]
+                audit = audit_record(read_suite(work / "suite"))
+                strength = f"missed {audit['missed']}, {caught_twice(audit)}/{len(audit['mistakes'])} caught twice"
                 found = records("grade", "suite", "solutions", "--no-diagnosis", cwd=work)[1]
                 misjudged = [
                     each.name for each in solutions if (found[each.name]["verdict"] == "pass") != (each.kind == "right")
                 ]
                 print(
-                    f"{exercise}: {seconds:.0f} s, {size / 1e6:.1f} MB, missed {missed}, misjudged {misjudged}",
-                    flush=True,
+                    f"{exercise}: {seconds:.0f} s, {size / 1e6:.1f} MB, {strength}, misjudged {misjudged}", flush=True
                 )
 
 

@@ -9,6 +9,7 @@ import pytest
 from foldspec import files, registry
 from foldspec.errors import FoldspecError
 from foldspec.suites import making, storage
+from foldspec.suites.auditing import caught_twice
 from helpers import HEAD, ROOT, STORED_SUITE, cli, mistaken, records, reference, write
 
 SCHEMA = json.loads((ROOT / "docs" / "suite.schema.json").read_text())
@@ -28,7 +29,7 @@ def test_a_new_suite_is_strong_and_within_its_limits():
 
     audit = json.loads(cli("audit", "my suite", "--json").stdout)
     assert audit["mistakes"].keys() == registry.oracle(exercise).mistakes.keys()
-    assert audit["missed"] == []
+    assert (audit["missed"], caught_twice(audit)) == ([], len(audit["mistakes"]))
     assert "last-tile-skipped" in audit["missed_by_public"]
     assert all(counts["private"] for counts in audit["clauses"].values())
 

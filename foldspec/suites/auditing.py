@@ -34,9 +34,13 @@ def audit_record(suite: Suite) -> dict[str, Any]:
     }
 
 
+def caught_twice(record: dict[str, Any]) -> int:
+    """How many mistakes two cases or more catch by a wide margin."""
+    return sum(len(entry["caught_by"]) - len(entry["narrowly"]) >= 2 for entry in record["mistakes"].values())
+
+
 def summary(record: dict[str, Any]) -> str:
-    known, cases = len(record["mistakes"]), record["cases"]
-    twice = sum(len(entry["caught_by"]) - len(entry["narrowly"]) >= 2 for entry in record["mistakes"].values())
+    known, cases, twice = len(record["mistakes"]), record["cases"], caught_twice(record)
     return (
         f"{printable(record['suite'])}: {record['exercise']}, {cases['public']} public and "
         f"{counted(cases['private'], 'private case')}.\nThey catch {known - len(record['missed'])} of {known} known "
