@@ -88,3 +88,18 @@ def test_a_seed_fixes_the_draws_whatever_the_caller_has_imported():
         [each.request.encoded.hex()[-40:] for each in trials.Draw(HEAD, seed, 30).result()] for seed in (7, 8)
     )
     assert subprocess.check_output([sys.executable, "caller.py"], text=True).strip() == str(here) != str(other)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_rare_conditions_do_not_depend_on_the_seed(seed):
+    head, buckets = (
+        {case.name: case for case in registry.generator(name).boundary(np.random.default_rng(seed))}
+        for name in EXERCISES
+    )
+    logits = trials.trial_of(head["large-1x4x3x300-float64"]).expected.values["logits"]
+    assert (logits[..., -1] > logits[..., :128].max(-1)).all(), "a running maximum must rise"
+    for name in ("residue_index", "token_index", "sym_id"):
+        ids = buckets["ids-in-two-clusters-float32"][name]
+        assert {0, 1, 2**40 - 100, 2**40 - 99} <= set(ids.flat)
+    first, second = np.flatnonzero(buckets["large-two-valid-tokens-float32"]["mask"])
+    assert all(first % tile != second % tile for tile in range(2, 129))

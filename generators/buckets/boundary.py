@@ -105,6 +105,7 @@ def _ids(rng: Rng) -> Iterator[Case]:
         yield _case(rng, f"ids-{name}", layouts.shifted(layout, origin), dtype=dtype)
     yield _case(rng, "ids-far-apart", layouts.far_apart(rng), 1, 1, 1, "float32")
     yield _case(rng, "ids-far-apart", layouts.far_apart(rng), 2, 2, 1)
+    yield _case(rng, "ids-in-two-clusters", layouts.two_clusters(rng, 1, 1), 1, 1, 1, "float32")
     yield _case(rng, "ids-all-equal", {name: ids * 0 + 1 for name, ids in scrambled(rng, 1, 4, 2, 1).items()})
 
 
@@ -222,3 +223,6 @@ def _large(rng: Rng) -> Iterator[Case]:
     sparse = scrambled(rng, 1, 515, 1, 0)
     sparse["mask"] = (np.isin(np.arange(515) % 128, (127, 0, 2)) | (rng.random(515) < 0.08))[None]
     yield with_cotangents(_case(rng, "large-sparse", sparse, 1, 0, 1, "float32"), rng, [])
+    # Their distance is prime, so whatever the size of a tile, they lie at different places in theirs.
+    pair = scrambled(rng, 1, 257, 0, 0) | {"mask": np.isin(np.arange(257), (1, 132))[None]}
+    yield with_cotangents(_case(rng, "large-two-valid-tokens", pair, 0, 0, 1, "float32"), rng, [])

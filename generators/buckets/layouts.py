@@ -101,6 +101,13 @@ def far_apart(rng: Rng) -> Layout:
     return unmasked({name: values[:, order] for name, values in ids.items()})
 
 
+def two_clusters(rng: Rng, r: int, c: int) -> Layout:
+    """Close ids at both ends of the range, so that no subtracted origin makes them all small."""
+    near = clip_edges(rng, r, c)
+    far = shifted(near, FAR[-1] - 100)
+    return {name: np.hstack([near[name], far[name]]) for name in near}
+
+
 def shifted(layout: Layout, origin: int) -> Layout:
     return {**layout, **{name: layout[name] + origin for name in ID_NAMES}}
 

@@ -165,6 +165,17 @@ def _inference(rng: Rng) -> Iterator[Case]:
         yield named(f"other-{step}", case)
 
 
+def _reaching_both_ends(case: Case) -> Case:
+    """The first id is likely and the last one likeliest, so no tile can be dropped and a running maximum must rise."""
+    embedding, bias = case["embedding"].copy(), case["vocab_bias"].copy()
+    embedding[[0, -1]] *= 0.05
+    bias[[0, -1]] = bias.max() + np.array([7, 8])
+    # 100 and 255 are ordinary ids here.
+    ids = np.array([[100, 0, 255, len(bias) - 1]])
+    case = case.with_arrays(token_mask=ids >= 0, selected=ids >= 0, labels=ids, tokens=ids[:, ::-1])
+    return case.with_arrays(embedding=embedding, vocab_bias=bias)
+
+
 def _large(rng: Rng) -> Iterator[Case]:
     """One axis at a time, past the sizes at which code tiles or a small integer overflows.
 
@@ -189,11 +200,7 @@ def _large(rng: Rng) -> Iterator[Case]:
         options = {"mode": mode, "reduction": reduction, "ignore_index": ignore_index, "eps": 0.05}
         case = _case(rng, name, states, channels, vocabulary, dtype, regime, **options)
         if vocabulary > 100:
-            # 100 and 255 are ordinary ids here; the first and last ones are the likeliest.
-            ends = np.isin(np.arange(vocabulary), (0, vocabulary - 1))
-            ids = np.array([[100, 0, 255, vocabulary - 1]])
-            case = case.with_arrays(token_mask=ids >= 0, selected=ids >= 0, labels=ids, tokens=ids[:, ::-1])
-            case = case.with_arrays(vocab_bias=case["vocab_bias"] + 5 * ends)
+            case = _reaching_both_ends(case)
         yield case if dtype == "float32" else with_layouts(case, dict.fromkeys(case.arrays, "sliced"))
     # Shortcuts for special inputs are often taken only past some size.
     yield _case(rng, "large-nothing-excluded", np.zeros((2, 67), int), 2, 3, "float32", mode="causal")
