@@ -3,7 +3,7 @@
 import secrets
 from collections import Counter
 
-from benchmarks.solutions import corpus
+from benchmarks.solutions import wrong_sources
 from foldspec import registry, trials
 from foldspec.runner.launcher import Launcher
 from foldspec.runner.policy import Policy
@@ -17,7 +17,7 @@ _SAFE = 4
 def main() -> None:
     with Launcher(Policy(confined=False)) as launcher:
         for exercise in registry.EXERCISES:
-            wrong = {each.name: each.solution for each in corpus(exercise) if each.kind != "right"}
+            wrong = wrong_sources(exercise)
             first = catches(launcher, wrong, trials.boundary(exercise, secrets.randbits(64)), enough=_SAFE)
             doubtful = {name: wrong[name] for name in wrong if len(wide(first[name])) < _SAFE}
             passes = Counter(name for name in wrong if not first[name])

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from importlib.metadata import version
 
-from benchmarks.solutions import corpus, right_sources
+from benchmarks.solutions import right_sources, wrong_sources
 from foldspec import registry, trials
 from foldspec.diagnosing.laboratory import suspects
 from foldspec.judging.comparison import excess, violations
@@ -57,7 +57,7 @@ def _soak(launcher: Launcher, exercise: str, wanted: int, prefix: str) -> None:
 
 
 def _nearest_wrong(launcher: Launcher, exercise: str) -> None:
-    wrong = {each.name: each.solution for each in corpus(exercise) if each.kind != "right"}
+    wrong = wrong_sources(exercise)
     known = {f"{each.mistakes[0].id} {each.edits}": each.source for each in suspects(exercise)}
     batch = trials.boundary(exercise, secrets.randbits(64))
     for label, sources in (("known mistake", known), ("model-written wrong solution", wrong)):

@@ -50,6 +50,10 @@ def right_sources(exercise: str) -> dict[str, str]:
     return registry.oracle(exercise).solutions | written
 
 
+def wrong_sources(exercise: str) -> dict[str, str]:
+    return {each.name: each.solution for each in corpus(exercise) if each.kind != "right"}
+
+
 def write_files(sources: dict[str, str], folder: Path) -> list[Path]:
     folder.mkdir(parents=True, exist_ok=True)
     paths = [folder / f"{name}.py" for name in sources]

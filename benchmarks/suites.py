@@ -1,4 +1,4 @@
-"""Suites from fresh seeds, against every known mistake every right solution and the last batch of wrong ones."""
+"""Suites from fresh seeds, against every known mistake, every right solution and the last batch of wrong ones."""
 
 import sys
 import tempfile

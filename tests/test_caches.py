@@ -4,6 +4,7 @@ import pytest
 
 from foldspec.diagnosing.laboratory import Laboratory
 from foldspec.judging.comparison import violations
+from foldspec.spec.buckets.signature import ID_NAMES
 from helpers import BUCKETS, HEAD, edited
 
 CACHED = """
@@ -18,7 +19,6 @@ def cached(*values, key, last=[None, None]):
         last[:] = key, values
     return [value.clone() for value in last[1]]
 """
-IDS = ["residue_index", "asym_id", "token_index", "entity_id", "sym_id"]
 # What is cached, the line before which it is, and the parts of its key.
 STAGES = {
     "targets": (
@@ -34,7 +34,7 @@ STAGES = {
         ["hidden", "table", "head_weight, norm_weight", "head_bias, norm_bias, vocab_bias", "eps", "hidden.shape"],
     ),
     "lookup": (HEAD, "embeddings,", "    u = hidden", ["table", "tokens", "tokens.shape"]),
-    "features": (BUCKETS, "indices, features", "    embedding =", [*IDS, "mask", "r", "c", "mask.shape"]),
+    "features": (BUCKETS, "indices, features", "    embedding =", [*ID_NAMES, "mask", "r", "c", "mask.shape"]),
     "embedding": (BUCKETS, "embedding,", "    return {", ["features", "weight"]),
 }
 

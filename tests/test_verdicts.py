@@ -6,6 +6,7 @@ from foldspec import registry
 from foldspec.diagnosing.laboratory import Laboratory, suspects
 from foldspec.judging.comparison import violations
 from foldspec.spec import general
+from foldspec.spec.buckets.signature import ID_NAMES
 from helpers import BUCKETS, EXERCISES, HEAD, ROOT, clauses, doing, edited, mistaken
 
 RIGHT = sorted([*ROOT.glob("tests/solutions/*/*.py"), *ROOT.glob("oracles/*/solutions/[!_]*.py")])
@@ -87,7 +88,7 @@ def test_a_cache_by_identity_on_the_path_for_inference_is_seen(fuzz):
     assert clauses(fuzz(edited(BUCKETS, "features @ weight", f"features @ ({cached})"))) == ["stateless"]
 
 
-@pytest.mark.parametrize("unchecked", ["residue_index", "mask", "asym_id", "token_index", "entity_id", "sym_id"])
+@pytest.mark.parametrize("unchecked", [*ID_NAMES, "mask"])
 def test_reusing_the_first_row_needs_every_input_to_agree(fuzz, unchecked):
     others = f"x for x in (residue_index, mask, asym_id, token_index, entity_id, sym_id) if x is not {unchecked}"
     shortcut = f"if all((x == x[:1]).all() for x in [{others}]): features = features[:1].expand_as(features)"
