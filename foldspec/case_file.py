@@ -9,16 +9,20 @@ from foldspec import registry
 from foldspec.errors import FoldspecError
 from foldspec.spec.case import Case
 from foldspec.spec.exercise import Spec
+from foldspec.spec.packing import Cycle, Packed, packed
 from foldspec.spec.validity import InvalidCase, parse_case, validate, with_call_details
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 2**25
 
 
 def case_text(case: Case, earlier: Sequence[Case] = ()) -> str:
     record = {"format": FORMAT, "exercise": case.signature.name, **_record(case)}
     record |= {"earlier": [_record(each) for each in earlier]} if earlier else {}
-    return "{\n" + ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in record.items()) + "\n}\n"
+    text = "{\n" + ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in record.items()) + "\n}\n"
+    if len(text) > MAX_BYTES:
+        raise _too_large()
+    return text
 
 
 def read_cases(path: Path, exercise: str | None = None) -> list[Case]:
@@ -29,8 +33,8 @@ def read_cases(path: Path, exercise: str | None = None) -> list[Case]:
         record = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
         if not isinstance(record, dict):
             raise InvalidCase("must hold one JSON object, with the arguments as its fields")
-        if (version := record.pop("format", FORMAT)) != FORMAT:
-            raise InvalidCase(f"format: this foldspec reads format {FORMAT}, not {version}; upgrade it")
+        if (version := record.pop("format", FORMAT)) not in range(1, FORMAT + 1):
+            raise InvalidCase(f"format: this foldspec reads formats 1 to {FORMAT}, not {version}; upgrade it")
         spec, earlier = _spec_of(record, exercise), record.pop("earlier", [])
         if not isinstance(earlier, list) or not all(isinstance(each, dict) for each in earlier):
             raise InvalidCase("earlier: must be a list of cases")
@@ -47,9 +51,26 @@ def read_cases(path: Path, exercise: str | None = None) -> list[Case]:
 
 
 def _record(case: Case) -> dict[str, Any]:
-    inputs = {entry.name: case[entry.name].tolist() for entry in case.signature.inputs}
-    details = {"layouts": case.layouts, "cotangents": {name: each.tolist() for name, each in case.cotangents.items()}}
-    return {"dtype": case.dtype, **case.options, **inputs, **{key: value for key, value in details.items() if value}}
+    inputs, cotangents = packed(case.arrays), packed(case.cotangents)
+    if (
+        sum(each.size for each in (*inputs.values(), *cotangents.values()) if not isinstance(each, Cycle))
+        > MAX_BYTES // 3
+    ):
+        raise _too_large()
+    tensors = {entry.name: _written(inputs[entry.name]) for entry in case.signature.inputs}
+    backward = {"cotangents": {name: _written(each) for name, each in cotangents.items()}} if cotangents else {}
+    return {"dtype": case.dtype, **case.options, **tensors, **case.manner, **backward}
+
+
+def _written(values: Packed) -> Any:
+    if not isinstance(values, Cycle):
+        return values.tolist()
+    core = {} if values.core == values.shape else {"core": values.core}
+    return {"shape": values.shape, **core, "repeat": values.pattern.tolist()}
+
+
+def _too_large() -> FoldspecError:
+    return FoldspecError(f"its case is larger than the limit of {MAX_BYTES >> 20} MB")
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -81,4 +102,5 @@ def _case(spec: Spec, record: dict[str, Any]) -> Case:
     dtype, details = record.pop("dtype", "float64"), {key: record.pop(key, {}) for key in ("layouts", "cotangents")}
     for key in (key for key, value in details.items() if not isinstance(value, dict)):
         raise InvalidCase(f"{key}: must be a JSON object")
-    return validate(spec, with_call_details(parse_case(spec.signature, record, dtype), **details))
+    manner = {key: record.pop(key) for key in ("frozen", "aliases", "autograd", "company") if key in record}
+    return validate(spec, with_call_details(parse_case(spec.signature, record, dtype), **details, **manner)).packed()

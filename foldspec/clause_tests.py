@@ -31,6 +31,7 @@ def install(config: pytest.Config, check: Callable[[Path], list[Report]]) -> Non
 class _ClauseTests:
     def __init__(self, check: Callable[[Path], list[Report]]) -> None:
         self._check = check
+        self._notes: list[str] = []
 
     def pytest_ignore_collect(self) -> bool:
         return True
@@ -44,6 +45,11 @@ class _ClauseTests:
         items[:] = [item for report in reports for item in _items(session, report)]
         for item in items:
             session.ihook.pytest_itemcollected(item=item)
+        self._notes = [printable(f"{report.candidate}: {note}") for report in reports for note in report.notes]
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        for note in self._notes:
+            terminalreporter.write_line(note)
 
 
 def _items(session: pytest.Session, report: Report) -> Iterator[pytest.Item]:

@@ -50,6 +50,9 @@ def advice_lines(report: Report) -> list[str]:
     ]
     labelled += [("Observed", observation) for observation in report.observations]
     labelled += [("Cases", counts_text(report))] if report.cases else []
+    sizes = (f"{name.replace(' ', '')}={size:,}" for name, size in report.largest.items())
+    labelled += [("Largest", f"{'  '.join(sizes)}, not all at once")] if report.largest else []
+    labelled += [("Never ran", "; ".join(report.never_ran))] if report.never_ran else []
     labelled += [("Waived", ", ".join(report.waived))] if report.waived else []
     labelled += [("Note", note) for note in report.notes]
     labelled += [("Replay", f"--seed {report.seed}")] if report.seed is not None else []

@@ -45,6 +45,8 @@ class Report:
     """`coverage` counts the cases that could have shown each clause broken, and `cases` those of each kind.
 
     `unjudged` names clauses that an earlier failure hides. `observations` say where and when the results go wrong.
+    After a pass, `largest` gives the largest size judged of each axis, and of some products of axes, and
+    `never_ran` the lines of each file that no case reached.
     """
 
     candidate: str
@@ -59,6 +61,8 @@ class Report:
     waived: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     seed: int | None = None
+    largest: dict[str, int] = field(default_factory=dict)
+    never_ran: list[str] = field(default_factory=list)
 
     @property
     def passed(self) -> bool:

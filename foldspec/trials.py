@@ -1,79 +1,58 @@
-"""Trials from the generators and the oracles: what `fuzz` and `generate` both draw on."""
+"""A case's right answer: values from the exact oracle where it can afford them, and the rest from the reference."""
 
-import json
-import os
-import pickle
-import subprocess
-import tempfile
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from foldspec import registry
 from foldspec.judging.trial import Trial
-from foldspec.runner import spawning
-from foldspec.spec.case import Case
+from foldspec.numerics.service import function_in
+from foldspec.spec.case import CONNECTED, GRADIENT, Arrays, Case, Expected
+from foldspec.spec.packing import narrowed
 
 
 def trial_of(case: Case) -> Trial | None:
-    """None if the case is too ill-conditioned to say anything."""
-    name = case.signature.name
-    expected = registry.oracle(name).expect(case)
-    return Trial(registry.spec(name), case, expected) if expected else None
+    """None if the case is too ill-conditioned to say anything. It runs the reference in this process."""
+    from foldspec.numerics.reference import derive
+
+    name, question = case.signature.name, question_for(case)
+    derived = derive(function_in(registry.oracle(name).reference, name), question)
+    return trials_from([case], derived, exact_values(question))[0] if derived else None
 
 
-def trials_of(cases: Iterable[Case]) -> list[Trial]:
+def question_for(case: Case) -> Case:
+    """What the oracles are asked. Small cases that differ only in their manner share one answer."""
+    return case.with_plain_call() if case.is_small else case
+
+
+def exact_values(question: Case) -> Arrays:
+    oracle = registry.oracle(question.signature.name)
+    with np.errstate(all="ignore"):
+        return oracle.exact(question) if oracle.affords(question) else {}
+
+
+def trials_from(cases: Sequence[Case], derived: Expected, exact: Arrays) -> list[Trial]:
+    spec, values = registry.spec(cases[0].signature.name), dict(derived.values)
+    for name in values.keys() & exact.keys():
+        values[name] = np.asarray(exact[name]) if name in derived.tolerances else narrowed(exact[name])
+    answer = replace(derived, values=values)
+    return [Trial(spec, case, _for_its_manner(case, answer, spec.needs_graph(case))) for case in cases]
+
+
+def promoted(case: Case) -> Case:
     """A case that says nothing in float32 is used in float64."""
-
-    def promoted(case: Case) -> Trial | None:
-        return trial_of(replace(case.with_dtype("float64"), name=f"{case.name}-promoted"))
-
-    return [trial for case in cases if (trial := trial_of(case) or promoted(case))]
+    return replace(case.with_dtype("float64"), name=case.name and f"{case.name}-promoted").packed()
 
 
-def examples(exercise: str) -> list[Trial]:
-    return trials_of(replace(case, name=name) for name, case in registry.spec(exercise).examples.items())
-
-
-def boundary(exercise: str, seed: int) -> list[Trial]:
-    return trials_of(registry.generator(exercise).boundary(np.random.default_rng(seed)))
-
-
-class Draw:
-    """Random trials, made in the background by a process of their own.
-
-    Hypothesis mixes constants from every imported module into its draws, so only there does a seed fix them.
-    """
-
-    def __init__(self, exercise: str, seed: int, count: int, batch: int = 0) -> None:
-        self._exercise = exercise
-        # Files and not pipes: the process never waits for us, and the seed stays out of the process list.
-        self._output, self._errors = tempfile.TemporaryFile(), tempfile.TemporaryFile()  # noqa: SIM115
-        with tempfile.TemporaryFile("w+") as order:
-            json.dump([exercise, f"{seed}/{batch}", count], order)
-            order.seek(0)
-            self._process = subprocess.Popen(
-                spawning.command("foldspec.drawing"),
-                stdin=order,
-                stdout=self._output,
-                stderr=self._errors,
-                env=os.environ | spawning.ONE_THREAD | {"PYTHONHASHSEED": "0"},
-                start_new_session=True,
-            )
-
-    def result(self) -> list[Trial]:
-        with closing(self):
-            if self._process.wait():
-                raise spawning.failure("could not draw random cases", self._errors)
-            self._output.seek(0)
-            # Our own process wrote this, and no candidate can reach the file.
-            drawn = pickle.load(self._output)
-        return [Trial(registry.spec(self._exercise), case, expected) for case, expected in drawn]
-
-    def close(self) -> None:
-        self._process.kill()
-        self._process.wait()
-        self._output.close()
-        self._errors.close()
+def _for_its_manner(case: Case, answer: Expected, needs_graph: bool) -> Expected:
+    """A frozen input has no gradient, and a tensor that is passed twice has the sum of two."""
+    values = {name: answer.values[name] for name in case.output_shapes}
+    tolerances = {name: answer.tolerances[name] for name in values if name in answer.tolerances}
+    for name in case.differentiated:
+        tensor = case.aliases.get(name, name)
+        uses = [GRADIENT + each for each in case.differentiated if case.aliases.get(each, each) == tensor]
+        for known, given in ((values, answer.values), (tolerances, {} if needs_graph else answer.tolerances)):
+            if parts := [given[use] for use in uses if use in given]:
+                known[GRADIENT + name] = parts[0] if len(uses) == 1 else np.sum(parts, axis=0, dtype=np.float64)
+    return replace(answer, values=values | ({CONNECTED: np.array(True)} if needs_graph else {}), tolerances=tolerances)

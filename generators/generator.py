@@ -1,17 +1,66 @@
 """What the engine needs of an exercise's inputs."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+from hypothesis import strategies as st
 
-from foldspec.spec.case import Case
-
-if TYPE_CHECKING:
-    from hypothesis.strategies import SearchStrategy
+from foldspec.spec.case import Array, Case
 
 Rng = np.random.Generator
+Sizes = Mapping[str, int]
+
+
+@dataclass(frozen=True)
+class Factor:
+    """One way in which calls differ. Each level is a strategy, and the first is the plainest.
+
+    `fine` levels are tried on small cases alone. A `narrowing` level, such as a mask that leaves nothing, hides what
+    the other factors would show, so its cases count for it alone; at large sizes, so do those of a `costly` one.
+    A factor that is `usually_plain` leaves its first level only to cover a pair.
+    """
+
+    name: str
+    levels: Mapping[str, st.SearchStrategy[Any]]
+    fine: Collection[str] = ()
+    narrowing: Collection[str] = ()
+    costly: Collection[str] = ()
+    usually_plain: bool = False
+
+
+def constants(values: Mapping[str, Any]) -> dict[str, st.SearchStrategy[Any]]:
+    return {name: st.just(value) for name, value in values.items()}
+
+
+@dataclass(frozen=True)
+class Axis:
+    """`thin` is the range of its size in a small case, and `large` the power of two that it passes in a large one.
+    At its `least` size, an axis that `narrows` hides much of the computation."""
+
+    thin: tuple[int, int]
+    large: int
+    least: int = 1
+    narrows: bool = False
+
+
+@dataclass(frozen=True)
+class Peak:
+    """A real size that is too costly to meet every level, and the levels that it needs."""
+
+    sizes: Sizes
+    levels: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Draft:
+    """What was drawn for one case: `drawn` holds the value of each of the exercise's own factors."""
+
+    sizes: Sizes
+    dtype: str
+    options: Mapping[str, Any]
+    drawn: Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -24,13 +73,23 @@ class Enumeration:
 
 @dataclass(frozen=True)
 class Generator:
-    """`boundary` gives the named cases of every run; the seed varies their values and never their kinds.
+    """`options` has a factor for each option, whose values may be functions of the sizes. `tied_sizes` gives the axes
+    that the options decide. `build` makes a case without cotangents, and `outputs` names those that should get one.
 
-    The shrinker cuts the `free_axes` by itself. `simpler` offers it the edits that need knowledge of the exercise.
+    `by_hand` gives the few cases that no factor expresses. `take`, `with_option` and `simpler` are the edits that need
+    knowledge of the exercise.
     """
 
-    boundary: Callable[[Rng], Iterable[Case]]
-    strategy: Callable[[], "SearchStrategy[Case]"]
+    axes: Mapping[str, Axis]
+    options: tuple[Factor, ...]
+    factors: tuple[Factor, ...]
+    build: Callable[[Rng, Draft], Case]
+    outputs: Callable[[Case], Collection[str]]
+    strategy: st.SearchStrategy[Case]
     exhaustive: Callable[[Rng], Enumeration]
-    free_axes: tuple[str, ...]
+    peaks: Mapping[str, Peak] = field(default_factory=dict)
+    tied_sizes: Callable[[Mapping[str, Any]], Sizes] = lambda options: {}
+    by_hand: Callable[[Rng], Iterable[Case]] = lambda rng: ()
+    take: Callable[[Case, str, Array], Case] = Case.take
+    with_option: Callable[[Case, str, Any], Case] = lambda case, name, value: case.with_options(**{name: value})
     simpler: Callable[[Case], Iterable[Case]] = lambda case: ()

@@ -6,18 +6,19 @@ from functools import cached_property
 from pathlib import Path
 
 from foldspec.oracles.catalogue import Mistake, read_catalogue
-from foldspec.spec.case import Arrays, Case, Expected
+from foldspec.spec.case import Arrays, Case
 from foldspec.spec.table import Table
 
 
 @dataclass(frozen=True)
 class Oracle:
-    """`exact` gives a case's outputs, and its gradients if it has cotangents. `expect` adds the tolerances, and
-    gives None for a case too ill-conditioned to say anything in its dtype. `folder` holds mistakes.toml and
-    solutions/, whose reference.py the mistakes are edits of."""
+    """`exact` gives a case's outputs, and its gradients if it has cotangents. It judges every case that it `affords`,
+    and the reference judges the rest. `folder` holds mistakes.toml and solutions/, whose reference.py gives the
+    tolerances, and is what the mistakes are edits of."""
 
+    function: str
     exact: Callable[[Case], Arrays]
-    expect: Callable[[Case], Expected | None]
+    affords: Callable[[Case], bool]
     trace: Callable[[Case], list[Table]]
     folder: Path
 

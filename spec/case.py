@@ -3,24 +3,36 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from math import prod
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from foldspec.spec.packing import Packed, Unpacking, packed
 from foldspec.spec.signature import Signature
+from foldspec.spec.sketch import Sketch
 
 Array = NDArray[Any]
 Arrays = Mapping[str, Array]
 
 FLOAT_DTYPES = ("float32", "float64")
-LAYOUTS = ("transposed", "sliced", "expanded")
+# Besides these, "permuted-102" names an order of the axes in memory, outermost first.
+LAYOUTS = ("transposed", "sliced", "expanded", "offset", "padded", "stepped")
 UNIT_ROUNDOFF = {"float32": 2.0**-24, "float64": 2.0**-53}
 
 # Results are named by output, by GRADIENT + input, or CONNECTED: whether backward reached any input.
 GRADIENT = "grad."
 CONNECTED = "connected"
+# Before an output's name, among the layouts.
+COTANGENT = "cotangent."
+
+# Past this many elements in all, a case is large.
+SMALL = 40_000
+# The most elements in one tensor of any case, and in all of them.
+MOST_IN_A_TENSOR, MOST_IN_A_CASE = 2**27, 2**28
+
+Autograd = Literal["", "no_grad", "inference_mode", "forward_only", "upstream"]
+Company = Literal["", "after_no_grad", "after_inference_mode", "after_other_contents", "before_another_call"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +40,9 @@ class Case:
     """Inputs as numpy arrays, so that making and judging cases needs no torch.
 
     `options` holds only what is passed; the rest is left to the solution's defaults. Gradients are those of
-    sum(output * cotangent) over `cotangents`; with none, the call is made under no_grad.
+    sum(output * cotangent) over `cotangents`, for the float inputs that are not `frozen`. `aliases` maps an input to
+    another whose very tensor is passed in its place. docs/formats.md describes `autograd` and `company`.
+    A case that was drawn from factors has their `levels`.
     """
 
     signature: Signature = field(repr=False)
@@ -37,6 +51,19 @@ class Case:
     layouts: Mapping[str, str] = field(default_factory=dict)
     cotangents: Arrays = field(default_factory=dict)
     name: str = ""
+    frozen: tuple[str, ...] = ()
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    autograd: Autograd = ""
+    company: Company = ""
+    levels: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    def __post_init__(self) -> None:
+        """An edit of the values ends whatever depended on them."""
+        aliases = {name: other for name, other in self.aliases.items() if np.array_equal(self[name], self[other])}
+        laid_out = (self.arrays.keys() - aliases.keys()) | {COTANGENT + name for name in self.cotangents}
+        vars(self).update(
+            aliases=aliases, layouts={name: how for name, how in self.layouts.items() if name in laid_out}
+        )
 
     def __getitem__(self, name: str) -> Array:
         return self.arrays[name]
@@ -53,48 +80,92 @@ class Case:
         return [entry.name for entry in self.signature.inputs if entry.kind == "float"]
 
     @cached_property
+    def tracked(self) -> list[str]:
+        """The inputs that require gradients."""
+        names = self.float_names if self.cotangents or self.autograd else []
+        return [name for name in names if self.aliases.get(name, name) not in self.frozen]
+
+    @property
+    def differentiated(self) -> list[str]:
+        return self.tracked if self.cotangents else []
+
+    @cached_property
+    def strided_inputs(self) -> dict[str, str]:
+        return {name: layout for name, layout in self.layouts.items() if name in self.arrays}
+
+    @property
+    def manner(self) -> dict[str, Any]:
+        """The fields that say how the call is made, where they are not the plain ones."""
+        return {
+            key: value for key in ("layouts", "frozen", "aliases", "autograd", "company") if (value := vars(self)[key])
+        }
+
+    @cached_property
     def dtype(self) -> str:
-        return str(self[self.float_names[0]].dtype)
+        return str(self.stored[self.float_names[0]].dtype)
 
     @cached_property
     def sizes(self) -> dict[str, int]:
         return {
             axis: size
             for entry in self.signature.inputs
-            for axis, size in zip(entry.axes, self[entry.name].shape, strict=True)
+            for axis, size in zip(entry.axes, self.stored[entry.name].shape, strict=True)
         }
 
     @cached_property
     def output_shapes(self) -> dict[str, tuple[int, ...]]:
-        return {
-            entry.name: tuple(int(axis) if axis.isdigit() else self.sizes[axis] for axis in entry.axes)
-            for entry in self.signature.outputs
-        }
+        return {entry.name: entry.shape(self.sizes) for entry in self.signature.outputs}
 
     @cached_property
-    def input_elements(self) -> int:
-        return sum(array.size for array in self.arrays.values())
-
-    @cached_property
-    def output_elements(self) -> int:
-        return sum(prod(shape) for shape in self.output_shapes.values())
+    def tensor_sizes(self) -> tuple[int, ...]:
+        """The elements of each input, and then of each output."""
+        return tuple(self.signature.elements(self.sizes))
 
     @property
+    def input_elements(self) -> int:
+        return sum(self.tensor_sizes[: len(self.signature.inputs)])
+
+    @property
+    def output_elements(self) -> int:
+        return self.elements - self.input_elements
+
+    @cached_property
     def elements(self) -> int:
-        return self.input_elements + self.output_elements
+        return sum(self.tensor_sizes)
+
+    @property
+    def is_small(self) -> bool:
+        return self.elements <= SMALL
+
+    @property
+    def sizes_text(self) -> str:
+        return " ".join(f"{axis}={size}" for axis, size in self.sizes.items())
+
+    @property
+    def stored(self) -> Mapping[str, Packed]:
+        """The inputs as they are held, for their shapes and dtypes."""
+        return self.arrays.stored if isinstance(self.arrays, Unpacking) else self.arrays
+
+    def packed(self) -> "Case":
+        if self.is_small:
+            return self
+        return replace(self, arrays=Unpacking(packed(self.arrays)), cotangents=Unpacking(packed(self.cotangents)))
 
     def with_arrays(self, **arrays: Any) -> "Case":
         """A copy with some inputs replaced; each keeps its dtype."""
-        cast = {name: np.asarray(values, dtype=self[name].dtype) for name, values in arrays.items()}
+        cast = {name: np.asarray(values, dtype=self.stored[name].dtype) for name, values in arrays.items()}
         return replace(self, arrays={**self.arrays, **cast})
 
     def with_options(self, **options: Any) -> "Case":
         return replace(self, options={**self.options, **options})
 
     def with_dtype(self, dtype: str) -> "Case":
-        floats = {name: self[name].astype(dtype) for name in self.float_names}
-        cotangents = {name: values.astype(dtype) for name, values in self.cotangents.items()}
+        floats = {name: _cast(self[name], dtype) for name in self.float_names}
+        cotangents = {name: _cast(values, dtype) for name, values in self.cotangents.items()}
         return replace(self, arrays={**self.arrays, **floats}, cotangents=cotangents)
+
+    def with_plain_call(self) -> "Case":
+        return replace(self, layouts={}, frozen=(), aliases={}, autograd="", company="")
 
     def take(self, axis: str, kept: Array) -> "Case":
         """A copy that holds only the positions `kept` of one axis, in that order."""
@@ -108,8 +179,16 @@ class Case:
         """Keyword arguments for a solution, as fresh torch tensors."""
         from foldspec.spec import tensors
 
-        inputs = tensors.build(self.arrays, self.layouts, requires_grad=bool(self.cotangents))
+        inputs = tensors.build(self.arrays, self.layouts, self.tracked, self.aliases)
         return {**tensors.nest(inputs, self.signature.groups), **self.options}
+
+
+def _cast(values: Array, dtype: str) -> Array:
+    """A broadcast array stays one."""
+    if values.dtype == dtype or all(values.strides):
+        return values.astype(dtype, copy=False)
+    core = values[tuple(slice(None if stride else 1) for stride in values.strides)]
+    return np.broadcast_to(core.astype(dtype), values.shape)
 
 
 def take_along(axes: tuple[str, ...], values: Array, axis: str, kept: Array) -> Array:
@@ -121,7 +200,8 @@ def take_along(axes: tuple[str, ...], values: Array, axis: str, kept: Array) -> 
 
 @dataclass(frozen=True, eq=False)
 class Expected:
-    """Right results by name. One without an entry in `tolerances` is compared exactly.
+    """Right results by name. One without an entry in `tolerances` is compared exactly, and one with an entry in
+    `sketches` is known only by that sketch of it.
 
     `needs_float64` marks a case that float32 arithmetic could not be expected to get near.
     """
@@ -129,3 +209,10 @@ class Expected:
     values: Arrays
     tolerances: Arrays
     needs_float64: bool = False
+    sketches: Mapping[str, Sketch] = field(default_factory=dict)
+
+    def scale(self, name: str) -> float:
+        """The largest magnitude that the result is known to hold."""
+        values = self.values[name]
+        known = values[: len(self.sketches[name].places)] if name in self.sketches else values
+        return max(float(known.max()), -float(known.min()))

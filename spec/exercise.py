@@ -44,10 +44,10 @@ class Region:
 
 @dataclass(frozen=True)
 class Invariant:
-    """A property of one call's results that needs no oracle."""
+    """A property of one call's results that needs no oracle. `holds` gives None where it does not apply."""
 
     statement: str
-    holds: Callable[[Case, Arrays], bool]
+    holds: Callable[[Case, Arrays], bool | None]
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,8 @@ class Relation:
 @dataclass(frozen=True)
 class Spec:
     """`examples` starts with the worked example. `check_values` raises InvalidCase for inputs of the right shapes
-    that the exercise does not admit. `traits` describes a case in phrases that can follow "only"."""
+    that the exercise does not admit. `traits` describes a case in phrases that can follow "only".
+    `needs_graph` marks the cases on which backward must reach an input, although every gradient is zero."""
 
     signature: Signature
     summary: str
@@ -74,6 +75,7 @@ class Spec:
     invariants: tuple[Invariant, ...] = ()
     relations: tuple[Relation, ...] = ()
     traits: Callable[[Case], Iterable[str]] = lambda case: ()
+    needs_graph: Callable[[Case], bool] = lambda case: False
 
     @property
     def name(self) -> str:

@@ -1,37 +1,86 @@
-"""Arrays as torch tensors with the strides that a case asks for."""
+"""Arrays as the torch tensors of a call. Saved scripts carry some of these functions, which need only torch."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
+import numpy as np
 import torch
 
+from foldspec.spec.packing import Packed, unpacked
 
-def lay_out(values: torch.Tensor, layout: str | None) -> torch.Tensor:
-    """A new tensor equal to `values`, arranged in memory as `layout` says."""
-    if layout == "transposed":
-        backwards = tuple(reversed(range(values.dim())))
-        return values.permute(backwards).clone(memory_format=torch.contiguous_format).permute(backwards)
-    if layout == "sliced":
-        # Every other element of a larger tensor; code that reads the gaps finds ones.
-        whole = values.new_ones([2 * size + 1 for size in values.shape])
-        return whole[(slice(1, None, 2),) * values.dim()].copy_(values)
-    core = values
+
+def lay_out(values: torch.Tensor, layout: str) -> torch.Tensor:
+    """A new tensor equal to `values`, arranged in memory as `layout` says. Code that reads the gaps finds ones."""
+    axes = list(range(values.dim()))
     if layout == "expanded":
-        for axis in range(values.dim()):
+        core = values
+        for axis in axes:
             if bool((core == core.narrow(axis, 0, 1)).all()):
                 core = core.narrow(axis, 0, 1)
         return core.clone(memory_format=torch.contiguous_format).expand(values.shape)
-    return core.clone(memory_format=torch.contiguous_format)
+    if layout == "offset":
+        return values.new_ones(values.numel() + 3)[3:].view(values.shape).copy_(values)
+    if layout == "padded":
+        whole = values.new_ones([size + 2 for size in values.shape])
+        return whole[(slice(1, -1),) * len(axes)].copy_(values)
+    if layout in ("sliced", "stepped"):
+        stepping = axes if layout == "sliced" else axes[:1]
+        whole = values.new_ones([2 * size + 1 if axis in stepping else size for axis, size in enumerate(values.shape)])
+        return whole[(slice(1, None, 2),) * len(stepping)].copy_(values)
+    order = axes[::-1] if layout == "transposed" else [int(axis) for axis in layout.removeprefix("permuted-")]
+    return values.permute(order).clone(memory_format=torch.contiguous_format).permute([order.index(x) for x in axes])
 
 
-def build(arrays: Mapping[str, Any], layouts: Mapping[str, str], *, requires_grad: bool) -> dict[str, torch.Tensor]:
-    tensors = {}
-    for name, array in arrays.items():
-        tensor = torch.from_numpy(array.copy())
+class _Cotangents(torch.autograd.Function):
+    """Hands each cotangent to its output with its strides. Passing them to backward() would import sympy."""
+
+    @staticmethod
+    def forward(ctx: Any, cotangents: list[torch.Tensor], *outputs: torch.Tensor) -> torch.Tensor:
+        ctx.cotangents = cotangents
+        return torch.zeros(())
+
+    @staticmethod
+    def backward(ctx: Any, *_: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        return None, *ctx.cotangents
+
+
+def backward(outputs: Mapping[str, torch.Tensor], cotangents: Mapping[str, torch.Tensor], keep: bool = False) -> None:
+    """Adds the gradient of sum(output * cotangent) to each leaf. With `keep`, it can be done again."""
+    total = _Cotangents.apply(list(cotangents.values()), *(outputs[name] for name in cotangents))
+    if total.requires_grad:
+        total.backward(retain_graph=keep)
+
+
+def reorder(inputs: Mapping[str, torch.Tensor]) -> None:
+    """Reverses all but the ends of each tensor, and leaves its sum, its address and its count of writes alone."""
+    for tensor in {id(tensor): tensor for tensor in inputs.values() if all(tensor.stride())}.values():
+        flat = tensor.numpy(force=True).flat
+        flat[1:-1] = flat[1:-1][::-1]
+
+
+def downstream(inputs: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    """The same tensors as results of an earlier operation, as in the middle of a model."""
+    views = {id(tensor): tensor[...] for tensor in inputs.values()}
+    return {name: views[id(tensor)] for name, tensor in inputs.items()}
+
+
+def tensor_of(values: Packed, layout: str | None = None) -> torch.Tensor:
+    array = unpacked(values)
+    if array is not values and array.flags.owndata:
+        tensor = torch.from_numpy(array)
+    else:
         # Storage that torch owns is aligned alike on every run, and kernels round by alignment.
-        tensor = lay_out(tensor, layouts[name]).detach() if name in layouts else tensor.clone()
-        tensors[name] = tensor.requires_grad_(requires_grad and tensor.is_floating_point())
-    return tensors
+        tensor = torch.from_numpy(array if array.flags.carray else np.array(array, order="C")).clone()
+    return lay_out(tensor, layout).detach() if layout else tensor
+
+
+def build(
+    arrays: Mapping[str, Packed], layouts: Mapping[str, str], tracked: Collection[str], aliases: Mapping[str, str]
+) -> dict[str, torch.Tensor]:
+    own = {name: tensor_of(arrays[name], layouts.get(name)) for name in arrays if name not in aliases}
+    for name in own.keys() & tracked:
+        own[name].requires_grad_()
+    return {name: own[aliases.get(name, name)] for name in arrays}
 
 
 def nest(tensors: Mapping[str, torch.Tensor], groups: Mapping[str, str]) -> dict[str, Any]:

@@ -3,12 +3,26 @@
 import difflib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from itertools import permutations
+from math import prod
+from types import MappingProxyType
+from typing import Any, get_args
 
 import numpy as np
 
-from foldspec.spec.case import FLOAT_DTYPES, LAYOUTS, Array, Case
+from foldspec.spec.case import (
+    COTANGENT,
+    FLOAT_DTYPES,
+    LAYOUTS,
+    MOST_IN_A_CASE,
+    MOST_IN_A_TENSOR,
+    Array,
+    Autograd,
+    Case,
+    Company,
+)
 from foldspec.spec.exercise import Spec
+from foldspec.spec.packing import Cycle
 from foldspec.spec.signature import Field, Option, Signature
 
 _ACCEPTED = {"float": ("iuf", "numbers"), "int": ("i", "integers that fit int64"), "bool": ("b", "true or false")}
@@ -38,21 +52,55 @@ def parse_case(signature: Signature, arguments: Mapping[str, Any], dtype: str = 
     return Case(signature, arrays, options)
 
 
-def with_call_details(case: Case, layouts: Mapping[str, str], cotangents: Mapping[str, Any]) -> Case:
-    for name, layout in layouts.items():
-        if name not in case.arrays or layout not in LAYOUTS:
-            raise InvalidCase(f"layouts: each maps an input to one of {', '.join(LAYOUTS)}; found {name}: {layout}")
+def with_call_details(case: Case, layouts: Mapping[str, str], cotangents: Mapping[str, Any], **manner: Any) -> Case:
+    """`manner` holds the other fields of `Case.manner`."""
     outputs = {field.name: field for field in case.signature.outputs if field.kind == "float"}
     for name in cotangents.keys() - outputs.keys():
         raise InvalidCase(f"cotangents: {name} is not a float output. {suggestion(name, outputs)}")
     arrays = {name: _array(outputs[name], values, case.dtype) for name, values in cotangents.items()}
-    return replace(case, layouts=dict(layouts), cotangents=arrays)
+    tensors = {**case.arrays, **{COTANGENT + name: values for name, values in arrays.items()}}
+    for name, layout in layouts.items():
+        if name not in tensors or layout not in layouts_for(tensors[name].ndim):
+            choices = f"{', '.join(LAYOUTS)} or permuted-AXES"
+            raise InvalidCase(f"layouts: each maps an input to one of {choices}; found {name}: {layout}")
+    _check_manner(case, **manner)
+    return replace(case, layouts=dict(layouts), cotangents=arrays, **manner | {"frozen": (*manner.get("frozen", ()),)})
+
+
+def layouts_for(rank: int) -> list[str]:
+    """Every way to lay out a tensor with so many axes, other than the contiguous one."""
+    orders = list(permutations(range(rank)))[1:-1]
+    return [*LAYOUTS, *("permuted-" + "".join(map(str, order)) for order in orders)]
+
+
+def _check_manner(
+    case: Case, frozen: Any = (), aliases: Any = MappingProxyType({}), autograd: Any = "", company: Any = ""
+) -> None:
+    if not isinstance(frozen, list | tuple) or any(name not in case.float_names for name in frozen):
+        raise InvalidCase(f"frozen: must list some of {', '.join(case.float_names)}")
+    if not isinstance(aliases, Mapping):
+        raise InvalidCase("aliases: must be a JSON object")
+    for name, other in aliases.items():
+        known = name in case.arrays and other in list(case.arrays) and other not in aliases
+        if not known or case[name].dtype != case[other].dtype or not np.array_equal(case[name], case[other]):
+            raise InvalidCase(f"aliases: each maps an input to another with the same values; found {name}: {other}")
+    for key, value, choices in (("autograd", autograd, get_args(Autograd)), ("company", company, get_args(Company))):
+        if value not in choices:
+            raise InvalidCase(f"{key}: must be one of {', '.join(choices[1:])}")
+
+
+def is_valid(spec: Spec, case: Case) -> bool:
+    try:
+        validate(spec, case)
+    except InvalidCase:
+        return False
+    return True
 
 
 def validate(spec: Spec, case: Case) -> Case:
     seen: dict[str, tuple[int, str]] = {}
     for field in spec.signature.inputs:
-        shape = case[field.name].shape
+        shape = case.stored[field.name].shape
         for axis, size in zip(field.axes, shape, strict=True):
             first, source = seen.setdefault(axis, (size, field.name))
             if size != first:
@@ -60,6 +108,8 @@ def validate(spec: Spec, case: Case) -> Case:
                     f"{field.name}: must have shape {field.shape_text}, where {source} gives {axis}={first}, "
                     f"but has shape {list(shape)}"
                 )
+    if case.elements > MOST_IN_A_CASE:
+        raise InvalidCase(f"its inputs and outputs have more than {MOST_IN_A_CASE:,} elements")
     for name, cotangent in case.cotangents.items():
         if cotangent.shape != case.output_shapes[name]:
             raise InvalidCase(f"cotangents: {name} must have its output's shape, {list(case.output_shapes[name])}")
@@ -83,7 +133,30 @@ def _flatten(signature: Signature, arguments: Mapping[str, Any]) -> dict[str, An
     return flat
 
 
+def _repeating(field: Field, given: Mapping[str, Any], dtype: str) -> Array:
+    shape: Any = given.get("shape")
+    core = given.get("core", shape)
+
+    def is_shape(sizes: Any) -> bool:
+        return (
+            isinstance(sizes, list) and len(sizes) == len(field.axes) and all(type(n) is int and n > 0 for n in sizes)
+        )
+
+    if given.keys() - {"core"} != {"shape", "repeat"} or not is_shape(shape) or not is_shape(core):
+        raise InvalidCase(
+            f'{field.name}: must be a nested list, or hold "shape", which is {field.shape_text}, and "repeat"'
+        )
+    if any(inner not in (1, outer) for inner, outer in zip(core, shape, strict=True)):
+        raise InvalidCase(f"{field.name}: each size of core must be 1 or that of shape")
+    if prod(shape) > MOST_IN_A_TENSOR:
+        raise InvalidCase(f"{field.name}: has more than {MOST_IN_A_TENSOR:,} elements")
+    pattern = _array(replace(field, name=f"{field.name}: repeat", axes=("n",)), given["repeat"], dtype)
+    return Cycle(pattern[: prod(core)], tuple(core), tuple(shape)).array()
+
+
 def _array(field: Field, values: Any, dtype: str) -> Array:
+    if isinstance(values, Mapping):
+        return _repeating(field, values, dtype)
     try:
         array = np.asarray(values)
     except ValueError:

@@ -23,6 +23,7 @@ def export(
 ) -> None:
     """Package a suite for a platform without foldspec."""
     from foldspec.exporting.bundle import export_gradescope, export_pytest
+    from foldspec.exporting.exported import for_gradescope
     from foldspec.formatting import printable
     from foldspec.judging.examination import check_waivers
     from foldspec.suites.storage import read_suite
@@ -31,4 +32,5 @@ def export(
     check_waivers(waive or [], [opened.spec])
     (export_pytest if to is Platform.PYTEST else export_gradescope)(opened, out, waive or [], force=force)
     use = f"Grade with: pytest {out} --candidate FILE" if to is Platform.PYTEST else "Upload it as the autograder."
-    typer.echo(printable(f"Wrote {out}. {use}"))
+    notes = (opened if to is Platform.PYTEST else for_gradescope(opened)).notes
+    typer.echo("\n".join([printable(f"Wrote {out}. {use}"), *notes]))

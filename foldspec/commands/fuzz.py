@@ -16,6 +16,9 @@ def fuzz(
     seed: Annotated[int | None, typer.Option(min=0, metavar="N", help="Replay the run that printed this seed.")] = None,
     time: Annotated[float, typer.Option(min=0, metavar="SECONDS", help="Keep searching each for this long.")] = 0,
     exhaustive: Annotated[bool, typer.Option("--exhaustive", help="Also enumerate every small pattern.")] = False,
+    size: Annotated[
+        str | None, typer.Option(metavar="B=4,L=1024", help="Also try these sizes. Other axes stay small.")
+    ] = None,
     json: options.Json = False,
     waive: options.Waive = None,
     jobs: options.Jobs = None,
@@ -31,7 +34,10 @@ def fuzz(
     if reason:
         typer.echo(f"foldspec: candidates run unconfined: {reason}.", err=True)
     policy, status = Policy(confined=not no_sandbox and not reason, cpu_seconds=cpu_limit), 0
-    with campaign(policy, seed, time, exhaustive, waive or []) as started, Output("Fuzzing", len(solutions)) as output:
+    with (
+        campaign(policy, seed, time, exhaustive, waive or [], size) as started,
+        Output("Fuzzing", len(solutions)) as output,
+    ):
         from foldspec.fuzzing.candidates import fuzz_submission
         from foldspec.parallel import as_finished, cores
 

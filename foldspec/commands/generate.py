@@ -19,6 +19,7 @@ def generate(
         int | None,
         typer.Option(min=0, metavar="N", help="Whoever guesses it can remake the suite. [default: fresh, 128 bits]"),
     ] = None,
+    small: Annotated[bool, typer.Option("--small", help="Leave the large cases out, for bulk work.")] = False,
     force: options.Force = False,
 ) -> None:
     """Make hidden test fixtures of measured strength."""
@@ -30,7 +31,10 @@ def generate(
     registry.spec(exercise)
     files.require_free(out, force=force, contents=storage.CONTENTS)
     with Launcher(Policy(confined=False, torch_only=True)) as launcher, Output("Trying the known mistakes"):
+        from foldspec.answers import Answers
         from foldspec.suites.making import write_suite
 
-        write_suite(launcher, exercise, secrets.randbelow(_SEEDS) if seed is None else seed % _SEEDS, out, force=force)
+        with Answers(launcher) as answers:
+            seed = secrets.randbelow(_SEEDS) if seed is None else seed % _SEEDS
+            write_suite(answers, exercise, seed, out, force=force, small=small)
     typer.echo(auditing.summary(auditing.audit_record(storage.read_suite(out))))

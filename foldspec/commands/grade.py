@@ -39,6 +39,7 @@ def grade(
     hidden = tuple(str(path.resolve()) for path in (suite.parent if suite.is_file() else suite, *submissions))
     with Launcher(Policy(not no_sandbox, torch_only=True, hidden=hidden, cpu_seconds=cpu_limit)) as launcher:
         # Imported here, while the template imports torch on another core.
+        from foldspec.answers import Answers
         from foldspec.grading import results
         from foldspec.grading.advice import Adviser
         from foldspec.grading.collecting import Collection
@@ -49,9 +50,9 @@ def grade(
 
         opened = read_suite(suite)
         check_waivers(waive or [], [opened.spec])
-        grader = Grader(launcher, opened, waive or [], reveal, None if no_diagnosis else Adviser(launcher))
         collection, finished, status = Collection(submissions, opened.spec.signature), {}, 0
-        with Output("Grading", collection.known_total()) as output:
+        with Answers(launcher) as answers, Output("Grading", collection.known_total()) as output:
+            grader = Grader(launcher, opened, waive or [], reveal, None if no_diagnosis else Adviser(answers))
             for position, submission, report in as_finished(grader.grade, collection, jobs or cores()):
                 output.advance()
                 output.record(results.record_of(submission, report)) if json else output.text(results.text_of(report))

@@ -24,7 +24,7 @@ class Scales:
     def __init__(self, laboratory: Laboratory, attempts: Sequence[Attempt], memory: Memory) -> None:
         self._laboratory, self._memory = laboratory, memory
         self.candidate = {attempt.trial: Behaviour.of(attempt.trial, attempt.outcome) for attempt in attempts}
-        # Boundary cases begin with the ordinary ones, on which mistakes differ most clearly.
+        # The cases begin with the ordinary ones, on which mistakes differ most clearly.
         self.trials = sorted(self.candidate, key=lambda trial: (not trial.is_small, not trial.case.cotangents))
         self.seen: dict[Suspect, dict[Trial, Behaviour]] = defaultdict(dict)
         self._compared: dict[Suspect, dict[Trial, Likeness]] = defaultdict(dict)

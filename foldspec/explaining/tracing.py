@@ -10,7 +10,6 @@ from foldspec.spec.case import GRADIENT, Case
 from foldspec.spec.exercise import Clause, Spec
 from foldspec.spec.table import Table
 
-# Above anything that fuzz saves.
 MAX_INPUTS, MAX_OUTPUTS = 200_000, 5_000_000
 _MOST_ROWS = 400
 
@@ -23,7 +22,7 @@ def trace_tables(case: Case) -> list[Table]:
         tables = oracle.trace(case)
         if case.cotangents:
             exact = oracle.exact(case)
-            rows = [(name, exact[GRADIENT + name]) for name in case.float_names]
+            rows = [(name, exact[GRADIENT + name]) for name in case.differentiated]
             tables.append(Table("Gradients", [("input", "gradient"), *rows]))
     return tables
 

@@ -17,7 +17,7 @@ _CARRIED = {
     "foldspec.judging": "*",
     "foldspec.runner": "*",
     "foldspec.spec": "*",
-    "foldspec.suites": "__init__ storage",
+    "foldspec.suites": "__init__ entries storage",
 }
 _TEMPLATES = Path(__file__).parent
 _PYTEST_CONTENTS = frozenset({"conftest.py", "foldspec", "suite", "settings.json", "__pycache__", ".pytest_cache"})

@@ -14,6 +14,7 @@ from foldspec.grading.collecting import files_in, read_found
 from foldspec.rendering import failure_lines, report_text
 from foldspec.report import Report
 from foldspec.submission import Submission
+from foldspec.suites.storage import SMALL_NOTE
 
 
 def choose(folder: Path, exercise: str) -> Submission:
@@ -38,6 +39,7 @@ def results(report: Report) -> dict[str, Any]:
     verdict = "pass" if public.passed == public.total else "fail" if public.ran else report.verdict
     visible = Report(report.candidate, report.exercise, verdict, shown, cases={"public": public})
     visible.notes = [f"The score also depends on {private.total} private cases, whose result is not shown here."]
+    visible.notes += [SMALL_NOTE] if SMALL_NOTE in report.notes else []
     summary = (
         f"{report.verdict.upper()}: {private.ran} of {private.total} private cases ran, and {private.passed} passed."
     )
@@ -45,7 +47,7 @@ def results(report: Report) -> dict[str, Any]:
         "stdout_visibility": "hidden",
         "tests": [
             _test("Public cases", visible.passed, 1, report_text(visible), "visible"),
-            _test("Private cases", report.passed, 9, "\n".join([summary, *hidden]), "hidden"),
+            _test("Private cases", report.passed, 9, "\n".join([summary, *hidden, *report.notes]), "hidden"),
         ],
     }
 
@@ -62,7 +64,7 @@ def main() -> None:
     for secret in (HOME, target.parent) if as_root else ():
         secret.chmod(0o700)
     try:
-        report = grade(partial(choose, root / "submission"), fallback_user="nobody" if as_root else None)
+        report = grade(partial(choose, root / "submission"), fallback_user="nobody" if as_root else None, tight=True)
     except Exception as error:
         # run_autograder has already written a result that says so, and it stands.
         sys.exit(f"foldspec: {printable(str(error))}")

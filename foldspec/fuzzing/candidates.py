@@ -12,6 +12,7 @@ from foldspec.report import Report
 from foldspec.runner.interface import mismatch
 from foldspec.runner.protocol import Kind, Problem
 from foldspec.runner.session import ProcessSession
+from foldspec.runner.trace import Trace
 from foldspec.submission import Submission
 
 
@@ -20,8 +21,9 @@ def fuzz_submission(campaign: Campaign, submission: Submission, exercise: str | 
     likely = [spec.name for spec in specs if submission.mentions(spec.name)]
     # The oracles work while the template is still importing torch.
     for name in likely[:1]:
-        campaign.plan.boundary(name)
-    with ProcessSession(campaign.launcher, submission, [spec.signature for spec in specs]) as session:
+        next(iter(campaign.plan.first(name)))
+    signatures = [spec.signature for spec in specs]
+    with ProcessSession(campaign.plan.answers.launcher, submission, signatures, traced=True) as session:
         loaded = session.load()
         if loaded.problem:
             return [unloaded(submission.name, name, loaded.problem) for name in [*likely] or (exercise,)]
@@ -33,6 +35,7 @@ def fuzz_submission(campaign: Campaign, submission: Submission, exercise: str | 
                 saved = SavedFailures(submission, name)
                 reports.append(campaign.check(submission.name, registry.spec(name), session, saved))
                 session.restart()
+                session.trace, session.more_memory = Trace(), 0
     return reports
 
 
@@ -50,4 +53,4 @@ def fuzz_function(campaign: Campaign, function: Callable[..., Any], exercise: st
         raise FoldspecError(f"cannot tell which exercise {name} solves; pass exercise= one of {', '.join(flaws)}")
     if flaw := flaws[fitting[0]]:
         return unloaded(name, fitting[0], Problem(Kind.MALFORMED, flaw))
-    return campaign.check(name, registry.spec(fitting[0]), LocalSession(function), None)
+    return campaign.check(name, registry.spec(fitting[0]), LocalSession(function, traced=True), None)

@@ -9,27 +9,36 @@ import numpy as np
 
 from foldspec import registry
 from foldspec.spec.case import Array, Case
+from foldspec.spec.packing import PERIOD
 
 Family = Callable[[Case], Iterator[Case]]
 _MOST_EDITED_SINGLY = 12
+# A longer axis is cut by bisection.
+LONGEST_THINNED = 4 * _MOST_EDITED_SINGLY
 
 
 def families(case: Case) -> list[Family]:
     """Each family offers alternatives, and is asked again after one of them succeeds."""
     generator = registry.generator(case.signature.name)
-    axes = sorted(generator.free_axes, key=lambda axis: -case.sizes[axis])
-    inputs = [entry.name for entry in case.signature.inputs]
+    axes = sorted(generator.axes, key=lambda axis: -case.sizes[axis])
+    inputs = sorted(case.signature.inputs, key=lambda entry: entry.kind == "float")
     return [
-        _plainer_calls,
+        plainer_calls,
         *(partial(_shorter, axis) for axis in axes),
         lambda case: iter(generator.simpler(case)),
-        *(partial(_plainer_input, name) for name in inputs),
+        *(partial(_plainer_input, entry.name) for entry in inputs),
         _plainer_cotangents,
     ]
 
 
+def ends(case: Case, axis: str, length: int) -> Iterator[Case]:
+    """The first positions of an axis, and then the last."""
+    take, positions = registry.generator(case.signature.name).take, np.arange(case.sizes[axis])
+    return (take(case, axis, kept) for kept in (positions[:length], positions[-length:]))
+
+
 def without_gradients(case: Case) -> Case:
-    return replace(case, cotangents={})
+    return replace(case, cotangents={}, frozen=())
 
 
 def with_round_floats(case: Case) -> Case:
@@ -37,33 +46,39 @@ def with_round_floats(case: Case) -> Case:
     return replace(rounded, cotangents={name: np.ones_like(values) for name, values in case.cotangents.items()})
 
 
-def _plainer_calls(case: Case) -> Iterator[Case]:
+def plainer_calls(case: Case) -> Iterator[Case]:
+    plain = case.with_plain_call()
+    yield from (replace(case, **{key: vars(plain)[key]}) for key in case.manner)
     yield from (replace(case, cotangents=kept) for kept in _none_or_one(case.cotangents))
-    yield from (replace(case, layouts=kept) for kept in _none_or_one(case.layouts))
+    yield from (replace(case, layouts=kept) for kept in _none_or_one(case.layouts)[1:])
+    yield from (replace(case, frozen=tuple(each for each in case.frozen if each != name)) for name in case.frozen)
     if case.dtype == "float32":
         yield case.with_dtype("float64")
+    generator, defaults = registry.generator(case.signature.name), case.signature.defaults
     for name in case.options:
         # Still passed: left out, it could fail for another reason, a wrong default.
-        yield case.with_options(**{name: case.signature.defaults[name]})
+        simpler = generator.with_option(case, name, defaults[name])
+        if simpler.elements <= case.elements:
+            yield simpler
 
 
 def _none_or_one(parts: Mapping[str, Any]) -> list[dict[str, Any]]:
-    return [{}, *({name: part} for name, part in parts.items())] if parts else []
+    return [{}, *({name: parts[name]} for name in parts)] if parts else []
 
 
 def _shorter(axis: str, case: Case) -> Iterator[Case]:
-    size = case.sizes[axis]
-    positions = np.arange(size)
+    size, take = case.sizes[axis], registry.generator(case.signature.name).take
+    if size > LONGEST_THINNED:
+        return
     lengths = sorted({1, 2, *(size - (size >> shift) for shift in range(1, size.bit_length()))} & set(range(1, size)))
     for length in lengths:
-        yield case.take(axis, positions[:length])
-        yield case.take(axis, positions[-length:])
-    if size <= 4 * _MOST_EDITED_SINGLY:
-        yield from (case.take(axis, np.delete(positions, position)) for position in range(1, size - 1))
+        yield from ends(case, axis, length)
+    yield from (take(case, axis, np.delete(np.arange(size), position)) for position in range(1, size - 1))
 
 
 def _plainer_input(name: str, case: Case) -> Iterator[Case]:
-    return (case.with_arrays(**{name: values}) for values in _plainer(case[name]))
+    twins = [each for each in case.arrays if case.aliases.get(each, each) == case.aliases.get(name, name)]
+    return (case.with_arrays(**dict.fromkeys(twins, values)) for values in _plainer(case[name]))
 
 
 def _plainer_cotangents(case: Case) -> Iterator[Case]:
@@ -79,7 +94,11 @@ def _plainer(values: Array) -> Iterator[Array]:
     if values.dtype.kind == "f":
         count = np.arange(values.size).reshape(values.shape)
         ladder += [np.eye(*values.shape)] if values.ndim == 2 else []
-        ladder += [np.ones_like(values), count, *(_rounded(values, digits) for digits in (1, 2, 4))]
+        if values.size > LONGEST_THINNED:
+            # Counting would reach sizes that hide the rest, and only a repeating pattern keeps the saved case short.
+            ladder += [np.ones_like(values), count % PERIOD % 7 - 3, _rounded(values, 1)]
+        else:
+            ladder += [np.ones_like(values), count, *(_rounded(values, digits) for digits in (1, 2, 4))]
     for rung in ladder:
         plain = np.asarray(rung, dtype=values.dtype)
         if np.array_equal(plain, values):
@@ -93,4 +112,5 @@ def _plainer(values: Array) -> Iterator[Array]:
 def _rounded(values: Array, digits: int) -> Array:
     """To so many digits of the largest element."""
     places = digits - 1 - int(np.floor(np.log10(np.abs(values).max() or 1)))
-    return np.reshape([round(value, places) + 0.0 for value in values.ravel().tolist()], values.shape)
+    distinct, which = np.unique(np.round(values.astype(np.float64), places + 1), return_inverse=True)
+    return np.array([round(value, places) + 0.0 for value in distinct.tolist()])[which].reshape(values.shape)

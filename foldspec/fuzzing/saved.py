@@ -3,19 +3,29 @@
 import hashlib
 import os
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 from foldspec import files
 from foldspec.case_file import case_text, read_cases
 from foldspec.errors import FoldspecError
-from foldspec.fuzzing.script import script_text
 from foldspec.judging.causes import Finding
 from foldspec.report import Failure
 from foldspec.spec.case import Case
 from foldspec.submission import Submission
 
 FOLDER = Path(".foldspec")
+_SCRIPT = '''"""Fails while the solution breaks the clause {clause} on the case beside this file."""
+
+import sys
+from pathlib import Path
+
+from foldspec.matching import replay
+
+solution = sys.argv[1] if len(sys.argv) > 1 else {path!a}
+replay(solution, Path(__file__).with_suffix(".json"), waived={waived})
+'''
 
 
 class SavedFailures:
@@ -33,9 +43,9 @@ class SavedFailures:
                 found += read_cases(path, self._exercise)
         return found
 
-    def save(self, finding: Finding, failure: Failure) -> None:
+    def save(self, finding: Finding, failure: Failure, waived: Collection[str]) -> None:
         base = FOLDER / f"{self._stem}-{failure.clause}-{self._tag}"
         script, case_file = base.with_suffix(".py"), base.with_suffix(".json")
-        files.write_text(script, script_text(self._submission, finding, failure.clause))
         files.write_text(case_file, case_text(finding.attempt.trial.case, finding.earlier))
+        files.write_text(script, _SCRIPT.format(clause=failure.clause, path=self._submission.path, waived=[*waived]))
         failure.script, failure.case_file = str(script), str(case_file)

@@ -2,8 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
+from math import prod
 
-from foldspec.fuzzing.edits import families, with_round_floats, without_gradients
+import numpy as np
+
+from foldspec import registry
+from foldspec.answers import Answers
+from foldspec.fuzzing import edits
 from foldspec.judging.causes import Finding
 from foldspec.judging.comparison import Violation
 from foldspec.judging.examination import Attempt, Examination
@@ -11,58 +17,109 @@ from foldspec.judging.trial import Trial
 from foldspec.runner.protocol import Kind, Problem
 from foldspec.spec import general
 from foldspec.spec.case import Case
-from foldspec.spec.validity import InvalidCase, validate
-from foldspec.trials import trial_of, trials_of
+from foldspec.spec.validity import is_valid
 
 # In small calls and not seconds, so that a seed replays exactly.
-_FIRST_BUDGET, _LATER_BUDGET = 450, 60
-_FLOATS_PER_CALL = 40
-_OUTPUTS_PER_CALL = 20_000
+_FIRST_BUDGET, _LATER_BUDGET = 300, 50
+# A case with a long axis gets this much more, and this many calls at its own size.
+_LONG_BUDGET, _LONG_CALLS = 300, 6
+_FLOATS_PER_CALL, _MOST_FLOATS, _ELEMENTS_PER_CALL = 80, 160, 50_000
 _CALLS_PER_CRASH = 10
 # A simpler case must keep the error this many times its tolerance, if it was.
 _CLEAR_EXCESS = 100
 
 
-def shrink_all(examination: Examination, findings: list[Finding]) -> list[Finding]:
+def shrink_all(answers: Answers, examination: Examination, findings: list[Finding]) -> list[Finding]:
     shrunk: list[Finding] = []
     for finding in findings:
         # One mistake often breaks several clauses, and then the work already done serves again.
-        starts = [each.attempt.trial.case for each in shrunk]
-        shrunk.append(_shrink(examination, finding, starts, _LATER_BUDGET if shrunk else _FIRST_BUDGET))
+        shrunk.append(_shrink(answers, examination, finding, [each.attempt.trial.case for each in shrunk]))
     by_clause = {finding.clause: finding for finding in reversed(shrunk)}
     return [by_clause[clause] for clause in examination.spec.clause if clause in by_clause]
 
 
-def _shrink(examination: Examination, finding: Finding, starts: list[Case], budget: int) -> Finding:
+def _shrink(answers: Answers, examination: Examination, finding: Finding, starts: list[Case]) -> Finding:
     if finding.attempt.outcome.had(Kind.TIMED_OUT):
         return finding
     if finding.clause == general.STATELESS:
-        return _with_round_numbers(examination, _with_shortest_history(examination, finding))
-    shrunk = _Shrinker(examination, finding, budget).run(starts)
+        alone = _replayed(examination, finding, [])
+        if not alone:
+            return _with_round_numbers(answers, examination, _with_shortest_history(examination, finding))
+        finding = alone
+    shrunk = _Shrinker(answers, examination, finding, _LATER_BUDGET if starts else _FIRST_BUDGET).run(starts)
     # The shrinker's calls share a process, so its first result is confirmed in a fresh one.
     return shrunk if starts else _replayed(examination, shrunk, []) or finding
 
 
 class _Shrinker:
-    def __init__(self, examination: Examination, finding: Finding, budget: int) -> None:
-        self._examination, self._best, self._budget = examination, finding, budget
+    def __init__(self, answers: Answers, examination: Examination, finding: Finding, budget: int) -> None:
+        self._answers, self._examination, self._best, self._budget = answers, examination, finding, budget
+        self._generator = registry.generator(examination.spec.name)
         self._least_excess = min(finding.violation.excess / 2, _CLEAR_EXCESS)
-        self._tried = {_fingerprint(finding.attempt.trial.case)}
+        self._tried = {_fingerprint(self._case)}
+
+    @property
+    def _case(self) -> Case:
+        return self._best.attempt.trial.case
 
     def run(self, starts: list[Case]) -> Finding:
-        any(self._accept(case) for case in starts if case.elements < self._best.attempt.trial.case.elements)
+        any(self._accept(case) for case in starts if case.elements < self._case.elements)
+        if self._long_axes():
+            self._budget += (_LONG_BUDGET + _LONG_CALLS * _cost(self._case)) // (4 if starts else 1)
+            self._thin_all_but_one()
         before = None
         while self._best is not before:
             before = self._best
-            for family in families(before.attempt.trial.case):
-                while self._budget > 0 and any(map(self._accept, family(self._best.attempt.trial.case))):
+            for axis in self._long_axes():
+                self._cut(axis)
+            for family in edits.families(self._case):
+                while self._budget > 0 and any(map(self._accept, family(self._case))):
                     pass
         return self._best
+
+    def _long_axes(self) -> list[str]:
+        sizes = self._case.sizes
+        return sorted(
+            (axis for axis in self._generator.axes if sizes[axis] > edits.LONGEST_THINNED), key=sizes.__getitem__
+        )
+
+    def _thin_all_but_one(self) -> None:
+        """Such cases are cheap, and usually one of them still fails."""
+        long = self._long_axes()
+        for kept in (None, *long) if len(long) > 1 else ():
+            case = self._case
+            for axis in (axis for axis in long if axis != kept):
+                case = self._generator.take(case, axis, np.arange(self._generator.axes[axis].thin[1]))
+            if self._accept(case):
+                return
+
+    def _cut(self, axis: str) -> None:
+        """Upwards through the powers of two, where thresholds mostly lie and cases are cheap, and then by bisection."""
+
+        def shortened(length: int, tries: int) -> bool:
+            return self._budget > 0 and any(map(self._accept, islice(edits.ends(self._case, axis, length), tries)))
+
+        low = 0
+        for length in sorted(
+            {(1 << power) + extra for power in range(self._case.sizes[axis].bit_length()) for extra in (0, 1)}
+        ):
+            if length >= self._case.sizes[axis] or shortened(length, 2 if length <= 5 else 1):
+                break
+            low = length
+        # A failure that lies in particular positions goes with one half or the other.
+        while self._case.sizes[axis] > low + 1 and shortened(-(-self._case.sizes[axis] // 2), 2):
+            low = 0
+        while self._case.sizes[axis] > max(low + 1, edits.LONGEST_THINNED) and self._budget > 0:
+            middle = (low + self._case.sizes[axis]) // 2
+            low = low if shortened(middle, 2) else middle
 
     def _accept(self, case: Case) -> bool:
         trial = self._trial(case)
         if trial is None:
             return False
+        if self._best.clause == general.STATELESS:
+            self._examination.session.restart()
+            self._budget -= 2
         attempt = self._examination.attempt(trial)
         self._budget -= _CALLS_PER_CRASH * attempt.outcome.ended_the_process
         if attempt.outcome.had(Kind.TIMED_OUT):
@@ -86,14 +143,16 @@ class _Shrinker:
         if self._budget <= 0 or fingerprint in self._tried:
             return None
         self._tried.add(fingerprint)
-        try:
-            validate(spec, case)
-        except InvalidCase:
+        if not is_valid(spec, case):
             return None
-        floats = sum(case[name].size for name in case.float_names)
-        self._budget -= 1 + floats // _FLOATS_PER_CALL + case.output_elements // _OUTPUTS_PER_CALL
-        trial = trial_of(replace(case, name=""))
+        self._budget -= _cost(case)
+        trial = self._answers.trial(replace(case, name="").packed())
         return trial if trial and self._examination.admits(trial) else None
+
+
+def _cost(case: Case) -> int:
+    floats = sum(prod(case.stored[name].shape) for name in case.float_names)
+    return 1 + min(floats, _MOST_FLOATS) // _FLOATS_PER_CALL + case.elements // _ELEMENTS_PER_CALL
 
 
 def _nature(problem: Problem | None) -> object:
@@ -103,7 +162,7 @@ def _nature(problem: Problem | None) -> object:
 
 def _fingerprint(case: Case) -> int:
     arrays = [(name, each.shape, each.tobytes()) for name, each in sorted({**case.arrays, **case.cotangents}.items())]
-    return hash((*arrays, *case.options.items(), *case.layouts.items()))
+    return hash((*arrays, *case.options.items(), str(case.manner)))
 
 
 def _replayed(examination: Examination, finding: Finding, history: list[Trial]) -> Finding | None:
@@ -123,10 +182,10 @@ def _with_shortest_history(examination: Examination, finding: Finding) -> Findin
     return next(filter(None, replays), finding)
 
 
-def _with_round_numbers(examination: Examination, finding: Finding) -> Finding:
+def _with_round_numbers(answers: Answers, examination: Examination, finding: Finding) -> Finding:
     """Each try costs a new process, so the calls of a sequence get only these few edits, all at once."""
-    for edit in (without_gradients, with_round_floats) if 0 < len(finding.earlier) <= 4 else ():
-        trials = trials_of(map(edit, [*finding.earlier, finding.attempt.trial.case]))
+    for edit in (edits.without_gradients, edits.with_round_floats) if 0 < len(finding.earlier) <= 4 else ():
+        trials = list(answers.trials(map(edit, [*finding.earlier, finding.attempt.trial.case])))
         if len(trials) == len(finding.earlier) + 1:
             edited = replace(finding, attempt=replace(finding.attempt, trial=trials[-1]))
             finding = _replayed(examination, edited, trials[:-1]) or finding

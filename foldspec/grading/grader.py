@@ -15,15 +15,24 @@ from foldspec.suites.storage import Suite
 
 @dataclass(frozen=True)
 class Grader:
-    """`reveal` puts private cases into reports, for the suite's author. `advise` adds a diagnosis to a failure."""
+    """`reveal` puts private cases into reports, for the suite's author. `advise` adds a diagnosis to a failure.
+
+    `memory_for_large` is a lower limit of memory than the launcher's, for the large cases.
+    """
 
     launcher: Launcher
     suite: Suite
     waived: Collection[str] = ()
     reveal: bool = False
     advise: Callable[[Report, Examination], None] | None = None
+    memory_for_large: int | None = None
 
     def grade(self, submission: Submission) -> Report:
+        report = self._judge(submission)
+        report.notes += self.suite.notes
+        return report
+
+    def _judge(self, submission: Submission) -> Report:
         spec = self.suite.spec
         public = [trial for trial in self.suite.trials if not trial.private]
         private = [trial for trial in self.suite.trials if trial.private]
@@ -36,7 +45,11 @@ class Grader:
             examination = Examination(spec, session, waivers_for(spec, self.waived))
             # Public cases come first: once a process has seen a private one, nothing that it says is passed on.
             examination.run("public", public)
-            examination.run("private", private)
+            examination.run("private", [trial for trial in private if trial.is_small])
+            if self.memory_for_large and not examination.failed:
+                session.more_memory = self.memory_for_large - self.launcher.policy.memory_bytes
+                session.restart()
+            examination.run("private", [trial for trial in private if not trial.is_small])
             report = examination.report(submission.name, self._failures(examination))
             if self.advise and report.verdict == "fail":
                 self.advise(report, examination)

@@ -9,7 +9,7 @@ from math import comb
 from typing import Any
 from xml.etree import ElementTree
 
-from foldspec.formatting import aligned, counted, printable
+from foldspec.formatting import aligned, counted, printable, wrapped
 from foldspec.rendering import counts_text, headline
 from foldspec.report import Count, Report
 from foldspec.submission import Submission
@@ -25,7 +25,8 @@ def record_of(submission: Submission, report: Report) -> dict[str, Any]:
 
 
 def text_of(report: Report) -> str:
-    return f"{headline(report)}  ({counts_text(report)})" if report.passed else f"{report}\n"
+    notes = (line for note in report.notes for line in wrapped("      ", note))
+    return "\n".join([f"{headline(report)}  ({counts_text(report)})", *notes]) if report.passed else f"{report}\n"
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +40,7 @@ class Row:
     mistakes: tuple[str, ...]
     counts: tuple[int, ...]
     message: str
+    notes: str
 
     @staticmethod
     def of(submission: Submission, report: Report) -> "Row":
@@ -52,6 +54,7 @@ class Row:
             tuple(each.mistake for each in report.diagnosis.each) if report.diagnosis else (),
             tuple(number for count in counts for number in (count.ran, count.passed)),
             report.failures[0].message[:300] if report.failures else "",
+            " ".join(report.notes),
         )
 
 
@@ -92,10 +95,10 @@ def csv_text(rows: list[Row], exercise: str) -> str:
     text = io.StringIO()
     counts = [f"{kind}_{what}" for kind in ("public", "private") for what in ("ran", "passed")]
     writer = csv.writer(text)
-    writer.writerow(["candidate", "task_id", "exercise", "verdict", "clauses", "mistakes", *counts, "message"])
+    writer.writerow(["candidate", "task_id", "exercise", "verdict", "clauses", "mistakes", *counts, "message", "notes"])
     for row in rows:
         cells = row.candidate, row.task_id, exercise, row.verdict, " ".join(row.clauses), " ".join(row.mistakes)
-        writer.writerow([*map(_inert, cells), *row.counts, _inert(row.message)])
+        writer.writerow([*map(_inert, cells), *row.counts, _inert(row.message), _inert(row.notes)])
     return text.getvalue()
 
 
@@ -115,5 +118,7 @@ def junit_text(rows: list[Row], exercise: str) -> str:
         if row.verdict in tags:
             detail = ElementTree.SubElement(case, tags[row.verdict], type=row.verdict, message=", ".join(row.clauses))
             detail.text = "\n".join([printable(row.message), *(f"Behaves like: {mistake}" for mistake in row.mistakes)])
+        if row.notes:
+            ElementTree.SubElement(case, "system-out").text = printable(row.notes)
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'

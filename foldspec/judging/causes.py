@@ -43,7 +43,7 @@ def root_causes(examination: Examination, attempts: Sequence[Attempt]) -> list[F
         finding = _attribute(examination, witness, violation)
         found.setdefault(finding.clause, finding)
         if finding.clause == general.STRIDED:
-            pending = [attempt for attempt in pending if not attempt.trial.case.layouts]
+            pending = [attempt for attempt in pending if not attempt.trial.case.strided_inputs]
         elif finding.clause == general.DEFAULTS:
             pending = [attempt for attempt in pending if not attempt.trial.case.left_out]
     return [found[clause] for clause in spec.clause if clause in found]
@@ -51,8 +51,8 @@ def root_causes(examination: Examination, attempts: Sequence[Attempt]) -> list[F
 
 def _plainest_first(attempt: Attempt) -> tuple[int, ...]:
     trial = attempt.trial
-    complicated = bool(trial.case.layouts) + bool(trial.case.left_out)
-    return trial.private, complicated, trial.expected.needs_float64, trial.case.elements
+    complicated = len(trial.case.manner.keys() - {"autograd"}) + bool(trial.case.left_out)
+    return trial.private, not trial.is_small, complicated, trial.expected.needs_float64, trial.case.elements
 
 
 def _attribute(examination: Examination, witness: Attempt, violation: Violation) -> Finding:
@@ -67,7 +67,12 @@ def _attribute(examination: Examination, witness: Attempt, violation: Violation)
 
     if cured_by(case):
         return replace(finding, clause=general.STATELESS, remark="In a new process, the same call goes right.")
-    if case.layouts and cured_by(replace(case, layouts={})):
+    if case.company:
+        examination.session.restart()
+        if cured_by(replace(case, company="")):
+            return replace(finding, clause=general.STATELESS, remark="Without the other call, it goes right.")
+    of_cotangents = {name: layout for name, layout in case.layouts.items() if name not in case.strided_inputs}
+    if case.strided_inputs and cured_by(replace(case, layouts=of_cotangents)):
         return replace(finding, clause=general.STRIDED, remark="With contiguous inputs, it goes right.")
     defaults = {name: case.option(name) for name in case.left_out}
     if defaults and cured_by(case.with_options(**defaults)):

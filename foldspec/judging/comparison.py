@@ -1,8 +1,8 @@
 """The one comparison of a call's outcome with the right answer."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,17 +15,19 @@ FLOAT32_SLACK = UNIT_ROUNDOFF["float32"] / UNIT_ROUNDOFF["float64"]
 
 _CLAUSES = {
     Kind.RAISED: general.RETURNS,
+    Kind.OUT_OF_MEMORY: general.RETURNS,
     Kind.DIED: general.RETURNS,
     Kind.TIMED_OUT: general.RETURNS,
     Kind.MALFORMED: general.OUTPUTS,
     Kind.TOUCHED: general.UNTOUCHED,
     Kind.OVERWROTE: general.STATELESS,
+    Kind.LEFT_STATE: general.STATELESS,
 }
 
 
 @dataclass(frozen=True)
 class Violation:
-    """Either a problem, or the `places` (flat indices, worst first) at which a result is wrong.
+    """Either a problem, or the `places` (flat indices, worst first) at which a result, or its sketch, is wrong.
 
     `excess` is the largest error as a multiple of its tolerance.
     """
@@ -38,11 +40,17 @@ class Violation:
     excess: float = math.inf
 
 
+def comparable(expected: Expected, name: str, actual: Array) -> Array:
+    """A result in the form in which its right value is known."""
+    return expected.sketches[name].of(actual) if name in expected.sketches else actual
+
+
 def within(expected: Expected, name: str, actual: Array, slack: float = 1.0) -> Array:
     """Which elements are right. NaN never is."""
     if name not in expected.tolerances:
         return np.asarray(actual == expected.values[name])
-    return np.asarray(np.abs(actual.astype(np.float64) - expected.values[name]) <= slack * expected.tolerances[name])
+    error = np.abs(np.subtract(actual, expected.values[name], dtype=np.float64))
+    return np.asarray(error <= (expected.tolerances[name] if slack == 1 else slack * expected.tolerances[name]))
 
 
 def excess(expected: Expected, name: str, actual: Array) -> Array:
@@ -53,33 +61,58 @@ def excess(expected: Expected, name: str, actual: Array) -> Array:
     return np.where(np.isnan(ratio), np.inf, ratio)
 
 
-def wrong_results(expected: Expected, results: Arrays) -> list[str]:
+def wrong_results(expected: Expected, results: Arrays, names: Iterable[str] | None = None) -> list[str]:
     with np.errstate(all="ignore"):
-        return [name for name in expected.values if name in results and not within(expected, name, results[name]).all()]
+        given = (name for name in (expected.values if names is None else names) if name in results)
+        return [name for name in given if not within(expected, name, comparable(expected, name, results[name])).all()]
 
 
 def violations(trial: Trial, outcome: Outcome) -> list[Violation]:
     found = [Violation(_clause_of(problem, trial), problem) for problem in outcome.problems]
-    for name in wrong_results(trial.expected, outcome.results):
+    for name in wrong_results(trial.expected, outcome.results, _in_doubt(trial, outcome)):
         found += _blame(trial, name, outcome.results[name])
     return found
+
+
+def largest_excess(trial: Trial, outcome: Outcome) -> float:
+    """0 for a right outcome. It is quicker than `violations`, since it blames no clause."""
+    if outcome.problems:
+        return math.inf
+    expected, results = trial.expected, outcome.results
+    wrong = wrong_results(expected, results, _in_doubt(trial, outcome))
+    with np.errstate(all="ignore"):
+        return max((float(excess(expected, x, comparable(expected, x, results[x])).max()) for x in wrong), default=0)
+
+
+def _in_doubt(trial: Trial, outcome: Outcome) -> list[str] | None:
+    """Small results cost numpy far less in one row than one by one. None stands for all."""
+    if outcome.problems or not trial.is_small:
+        return None
+    names, values, tolerances = trial.joined
+    with np.errstate(all="ignore"):
+        actual = np.concatenate([[], *(outcome.results[name] for name in names)], axis=None)
+        agree = (np.abs(actual - values) <= tolerances).all()
+    return [name for name in trial.expected.values if name not in trial.expected.tolerances] if agree else None
 
 
 def _clause_of(problem: Problem, trial: Trial) -> str:
     if problem.kind is not Kind.BACKWARD:
         return _CLAUSES[problem.kind]
-    return next((region.clause for region in trial.regions if region.result.startswith(GRADIENT)), general.RETURNS)
+    return next((region.clause for region in trial.regions() if region.result.startswith(GRADIENT)), general.RETURNS)
 
 
-def _blame(trial: Trial, name: str, actual: Array) -> Iterator[Violation]:
+def _blame(trial: Trial, name: str, result: Array) -> Iterator[Violation]:
+    expected, sketch = trial.expected, trial.expected.sketches.get(name)
     with np.errstate(all="ignore"):
-        unblamed = ~within(trial.expected, name, actual)
-        imprecise = trial.case.dtype == "float64" and not trial.expected.needs_float64
-        imprecise = imprecise and bool(within(trial.expected, name, actual, FLOAT32_SLACK).all())
-    ratios = excess(trial.expected, name, actual).ravel()
+        actual = comparable(expected, name, result)
+        unblamed = ~within(expected, name, actual)
+        rounds = name in expected.tolerances and not (sketch and sketch.is_of_exact_values)
+        imprecise = rounds and trial.case.dtype == "float64" and not expected.needs_float64
+        imprecise = imprecise and bool(within(expected, name, actual, FLOAT32_SLACK).all())
+    ratios = excess(expected, name, actual).ravel()
 
     def violation(clause: str, wrong: Array, reason: str) -> Iterator[Violation]:
-        places = np.flatnonzero(wrong)[:1000]
+        places = np.flatnonzero(wrong)
         if places.size:
             worst = places[np.argsort(-ratios[places], kind="stable")][:6]
             yield Violation(clause, None, name, tuple(worst.tolist()), reason, float(ratios[worst[0]]))
@@ -87,7 +120,12 @@ def _blame(trial: Trial, name: str, actual: Array) -> Iterator[Violation]:
     if imprecise:
         yield from violation(general.FLOAT64, unblamed, "as accurate as float32, and no more")
         return
-    for region in (region for region in trial.regions if region.result == name):
+    regions = [region for region in trial.regions() if region.result == name]
+    if sketch:
+        wheres = [np.broadcast_to(region.where, result.shape) for region in regions]
+        shares, unblamed = sketch.shares(wheres, unblamed)
+        regions = [replace(region, where=share) for region, share in zip(regions, shares, strict=True)]
+    for region in regions:
         wrong = unblamed & region.where
         unblamed = unblamed & ~wrong
         if region.if_zero:

@@ -1,15 +1,27 @@
 """A finding in words: what went wrong, on which input, with expected beside actual."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from foldspec.formatting import aligned, digits_to_tell_apart, value_text
 from foldspec.judging.causes import Finding
+from foldspec.judging.comparison import comparable
 from foldspec.report import Failure
 from foldspec.spec.case import CONNECTED, GRADIENT, Case
 
 _MOST_POSITIONS = 12
+MANNERS = {
+    "no_grad": "under no_grad",
+    "inference_mode": "under inference_mode",
+    "forward_only": "with gradients on and no backward",
+    "upstream": "on inputs that are no leaves",
+    "after_no_grad": "after the same call under no_grad",
+    "after_inference_mode": "after the same call under inference_mode",
+    "after_other_contents": "after a call on the same tensors with their contents reversed",
+    "before_another_call": "with another call between it and its backward",
+}
 
 
 def failure_of(finding: Finding, *, reveal: bool = False) -> Failure:
@@ -38,21 +50,25 @@ def element_name(result: str, shape: tuple[int, ...], place: int) -> str:
 def case_lines(case: Case, label: str = "", more_rows: list[list[Any]] | None = None) -> list[str]:
     """Inputs that run along one short sequence share a table, which `more_rows` continue."""
     options = [f"{name}={value!r}" for name, value in case.options.items()]
-    sizes = " ".join(f"{axis}={size}" for axis, size in case.sizes.items())
     tabled = _sequence_inputs(case)
     rest = [entry.name for entry in case.signature.inputs if entry.name not in tabled]
     zeros = [name for name in rest if case[name].dtype.kind == "f" and not case[name].any()]
     rows: list[list[Any]] = [[name, case[name]] for name in rest if name not in zeros]
     rows += [["all zero", ", ".join(zeros)]] if zeros else []
-    rows += [["non-contiguous", ", ".join(f"{name} ({how})" for name, how in case.layouts.items())]] * bool(
-        case.layouts
-    )
+    rows += [[title, text] for title, text in _manner(case) if text]
     rows += [[f"backward from {name}", values] for name, values in case.cotangents.items()]
-    lines = [label + ", ".join([*options, case.dtype, sizes]), *aligned(rows, "  ")]
+    lines = [label + ", ".join([*options, case.dtype, case.sizes_text]), *aligned(rows, "  ")]
     if tabled:
         table = [["position", *range(case[tabled[0]].shape[1])], *([name, *case[name][0]] for name in tabled)]
         lines += ["", *aligned([[*row, ""] for row in table + (more_rows or [])], "  ")]
     return lines
+
+
+def _manner(case: Case) -> Iterator[tuple[str, str]]:
+    yield "non-contiguous", ", ".join(f"{name} ({how})" for name, how in case.layouts.items())
+    yield "one tensor", ", ".join(f"{name} is {other}" for name, other in case.aliases.items())
+    yield "need gradients", ", ".join(case.tracked) if case.frozen else ""
+    yield "called", ", ".join(MANNERS[each] for each in (case.autograd, case.company) if each)
 
 
 def _sequence_inputs(case: Case) -> list[str]:
@@ -73,11 +89,14 @@ def _symptom(finding: Finding) -> str:
 
 def _element(finding: Finding, place: int) -> list[str]:
     name, expected = finding.violation.result, finding.attempt.trial.expected
-    right, actual = expected.values[name].flat[place], finding.attempt.outcome.results[name].flat[place]
+    result = finding.attempt.outcome.results[name]
+    right, actual = expected.values[name].flat[place], comparable(expected, name, result).flat[place]
     tolerance = expected.tolerances[name].flat[place] if name in expected.tolerances else 0
     digits = digits_to_tell_apart(right, actual)
     texts = value_text(right, digits), value_text(actual, digits), value_text(tolerance, 2) if tolerance else "exact"
-    return [element_name(name, expected.values[name].shape, place), *texts]
+    run = expected.sketches[name].run_of(place, result.size) if name in expected.sketches else range(place, place + 1)
+    first, last = (element_name(name, result.shape, each) for each in (run[0], run[-1]))
+    return [first if len(run) == 1 else f"a weighted sum of {first} to {last}", *texts]
 
 
 def _witness_lines(finding: Finding) -> list[str]:

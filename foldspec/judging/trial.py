@@ -1,7 +1,7 @@
 """A case together with its right answer."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from foldspec.spec.exercise import Region, Spec
 
 # An element is evidence only if its tolerance is below this share of its tensor's scale.
 _INFORMATIVE = 0.01
-_SMALL = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,40 +20,54 @@ class Trial:
     case: Case
     expected: Expected
     private: bool = False
+    stored_clauses: frozenset[str] = frozenset()
 
     @cached_property
     def request(self) -> Request:
         return Request(self.case)
 
-    @cached_property
     def regions(self) -> list[Region]:
-        return [
-            region for region in self.spec.regions(self.case, self.expected) if region.result in self.expected.values
-        ]
+        """Not kept, since those of a large case are as large as its results."""
+        found = self.spec.regions(self.case, self.expected)
+        return [region for region in found if region.result in self.expected.values]
+
+    @cached_property
+    def joined(self) -> tuple[list[str], Array, Array]:
+        """The names of the results that have tolerances, and their values and tolerances in one row each."""
+        names = list(self.expected.tolerances)
+        parts = self.expected.values, self.expected.tolerances
+        values, tolerances = (np.concatenate([[], *(each[name] for name in names)], axis=None) for each in parts)
+        return names, values, tolerances
 
     @property
     def is_small(self) -> bool:
-        return self.case.elements <= _SMALL
+        return self.case.is_small
 
     @cached_property
     def clauses(self) -> frozenset[str]:
         """The clauses that this case could show to be broken, when called by itself."""
+        if self.stored_clauses:
+            return self.stored_clauses
         found = {general.INTERFACE, general.RETURNS, general.OUTPUTS, general.UNTOUCHED}
+        found |= {general.STATELESS} if self.case.company else set()
         found |= {general.DEFAULTS} if self.case.left_out else set()
-        found |= {general.STRIDED} if self.case.layouts else set()
+        found |= {general.STRIDED} if self.case.strided_inputs else set()
         found |= {general.FLOAT64} if self.case.dtype == "float64" else set()
-        for region in self.regions:
-            if region.clause not in found and np.any(region.where & self._informative(region.result)):
+        informative = cache(self._informative)
+        for region in self.regions():
+            if region.clause not in found and np.any(region.where & informative(region.result)):
                 found |= {region.clause, *region.stages}
         return frozenset(found)
 
     def presumes(self, clause: str) -> bool:
         """Whether a solution that breaks only that clause would seem to break others here.
 
-        One that rounds to float32 is far off where float64 is needed, and a write to an expanded tensor raises.
+        One that rounds to float32 is far off where float64 is needed. A write to an expanded tensor raises, and
+        one to a tensor that is used twice spoils its other use.
         """
         if clause == general.UNTOUCHED:
-            return "expanded" in self.case.layouts.values()
+            case = self.case
+            return "expanded" in case.strided_inputs.values() or bool(case.aliases) or case.company.startswith("after")
         return clause == general.FLOAT64 and self.expected.needs_float64
 
     def follows_its_twin(self, earlier: "Trial | None") -> bool:
@@ -63,4 +76,4 @@ class Trial:
     def _informative(self, result: str) -> Array | bool:
         if result == CONNECTED or result not in self.expected.tolerances:
             return True
-        return np.asarray(self.expected.tolerances[result] <= _INFORMATIVE * np.abs(self.expected.values[result]).max())
+        return np.asarray(self.expected.tolerances[result] <= _INFORMATIVE * self.expected.scale(result))

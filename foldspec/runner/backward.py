@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import torch
 
+from foldspec.spec import tensors
 from foldspec.spec.case import CONNECTED, GRADIENT, Array, Arrays
 
 Tensors = Mapping[str, torch.Tensor]
@@ -14,38 +15,39 @@ _LARGEST_REPEATED = 50
 _REPEAT_TOLERANCE = 0.01
 
 
-def gradients(outputs: Tensors, cotangents: Arrays, inputs: Tensors, given: Arrays) -> tuple[Arrays, str | None]:
-    """The gradients and, if a second backward through the same graph gives others, a message that says so."""
-    # Multiplied out, because handing cotangents to backward() makes torch import sympy.
-    terms = [(outputs[name] * torch.from_numpy(cotangents[name].copy())).sum() for name in sorted(cotangents)]
-    total = sum(terms[1:], terms[0])
-    leaves = {name: inputs[name] for name in inputs if given[name].dtype.kind == "f"}
-    repeat = len(terms) == 1 and all(each.size <= _LARGEST_REPEATED for each in cotangents.values())
-    if total.requires_grad:
-        total.backward(retain_graph=repeat)  # type: ignore[no-untyped-call]
+def gradients(outputs: Tensors, cotangents: Tensors, leaves: Tensors) -> tuple[Arrays, str | None]:
+    """The gradients and, if backward misbehaves in another way than by wrong values, a message that says how."""
+    repeat = len(cotangents) == 1 and all(each.numel() <= _LARGEST_REPEATED for each in cotangents.values())
+    versions = [each._version for each in cotangents.values()]
+    tensors.backward(outputs, cotangents, keep=repeat)
     connected = any(leaf.grad is not None for leaf in leaves.values())
-    first = _collect(leaves, given)
-    flaw = _repeat(total, leaves, given, first) if repeat and connected else None
+    first = _collect(leaves)
+    if versions != [each._version for each in cotangents.values()]:
+        flaw: str | None = "Backward wrote to the gradient that it was given, which its caller may share or reuse."
+    else:
+        flaw = _repeat(outputs, cotangents, leaves, first) if repeat and connected else None
     return {CONNECTED: np.array(connected), **first}, flaw
 
 
-def _collect(leaves: Tensors, given: Arrays) -> dict[str, Array]:
+def _collect(leaves: Tensors) -> dict[str, Array]:
     """None counts as zero."""
     found = {}
     for name, leaf in leaves.items():
-        dense = np.zeros_like(given[name]) if leaf.grad is None else leaf.grad.to_dense().numpy(force=True)
-        found[GRADIENT + name] = dense.reshape(given[name].shape).astype(given[name].dtype)
+        gradient = leaf.grad
+        dense = torch.zeros_like(leaf) if gradient is None else gradient.to_dense()
+        found[GRADIENT + name] = dense.numpy(force=True)
+    for leaf in leaves.values():
         leaf.grad = None
     return found
 
 
-def _repeat(total: torch.Tensor, leaves: Tensors, given: Arrays, first: Arrays) -> str | None:
+def _repeat(outputs: Tensors, cotangents: Tensors, leaves: Tensors, first: Arrays) -> str | None:
     try:
-        total.backward()  # type: ignore[no-untyped-call]
+        tensors.backward(outputs, cotangents)
     except Exception:
         # Refusing a second pass gives no wrong gradient.
         return None
-    second = _collect(leaves, given)
+    second = _collect(leaves)
     with np.errstate(all="ignore"):
         allowed = _REPEAT_TOLERANCE * max(np.abs(values).max() for values in first.values())
         changed = [name for name in first if np.abs(second[name] - first[name]).max() > allowed]

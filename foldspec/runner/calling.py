@@ -1,115 +1,206 @@
 """Calling a solution with torch tensors, and recording what it did."""
 
+import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 
 from foldspec.runner import backward
-from foldspec.runner.protocol import COTANGENT, Kind, Problem
+from foldspec.runner.protocol import Kind, Problem
 from foldspec.runner.tracebacks import problem_from
-from foldspec.runner.wire import Message
+from foldspec.runner.tracing import Tracer
 from foldspec.spec import tensors
-from foldspec.spec.case import Array, Arrays
+from foldspec.spec.case import COTANGENT, Array, Arrays
+from foldspec.spec.packing import Cycle, Packed, unpacked
 
 Tensors = dict[str, torch.Tensor]
 _LARGEST_WATCHED = 10**5
 
 
+@dataclass(frozen=True)
+class _Call:
+    function: Callable[..., Any]
+    header: Mapping[str, Any]
+    given: Mapping[str, Packed]
+    cotangents: Tensors
+
+    def new_inputs(self) -> Tensors:
+        return tensors.build(self.given, self.header["layouts"], self.header["tracked"], self.header["aliases"])
+
+    def arguments(self, inputs: Tensors) -> dict[str, Any]:
+        return tensors.nest(inputs, self.header["groups"])
+
+    def unjudged(self, inputs: Tensors) -> object:
+        """A call that is made only for what it may leave behind."""
+        with suppress(Exception):
+            return self.function(**self.arguments(inputs), **self.header["options"])
+        return None
+
+
 class Caller:
     """`escapes` are exceptions that are the user's doing and not the solution's."""
 
-    def __init__(self, escapes: tuple[type[BaseException], ...] = ()) -> None:
-        self._escapes = escapes
+    def __init__(self, escapes: tuple[type[BaseException], ...] = (), *, traced: bool = False) -> None:
+        self._escapes, self._tracer = escapes, Tracer() if traced else None
         self._reusable: tuple[object, Tensors] = (None, {})
         self._earlier: list[Array] = []
 
-    def call(self, function: Callable[..., Any], header: Mapping[str, Any], arrays: Arrays) -> Message:
-        cotangents = {name.removeprefix(COTANGENT): arrays[name] for name in arrays if name.startswith(COTANGENT)}
-        given = {name: arrays[name] for name in sorted(arrays) if not name.startswith(COTANGENT)}
-        # A call without gradients is made as at inference time, for which a solution may have a path of its own.
-        with torch.inference_mode(False), torch.set_grad_enabled(bool(cotangents)):
-            inputs = self._inputs(given, header["layouts"], requires_grad=bool(cotangents))
-            problems, results = self._run(function, header, given, inputs, cotangents)
+    def call(
+        self, function: Callable[..., Any], header: Mapping[str, Any], arrays: Mapping[str, Packed]
+    ) -> tuple[dict[str, Any], Arrays]:
+        started = time.thread_time()
+        try:
+            # The caller's own grad mode must not reach the solution.
+            with torch.inference_mode(False):
+                problems, results = self._staged(function, header, arrays)
+        except (MemoryError, RuntimeError) as error:
+            problems, results = [problem_from(Kind.RAISED, error, "Preparing or checking the call raised")], {}
         if problems:
             self._reusable = (None, {})
-        return {"problems": [problem.as_list() for problem in problems]}, results
+        reply = {"problems": [problem.as_list() for problem in problems], "seconds": time.thread_time() - started}
+        return reply | ({"trace": self._tracer.news()} if self._tracer else {}), results
 
-    def _inputs(self, given: Arrays, layouts: Mapping[str, str], *, requires_grad: bool) -> Tensors:
+    def _staged(
+        self, function: Callable[..., Any], header: Mapping[str, Any], arrays: Mapping[str, Packed]
+    ) -> tuple[list[Problem], Arrays]:
+        given, cotangents = {}, {}
+        for name, values in arrays.items():
+            if name.startswith(COTANGENT):
+                cotangents[name.removeprefix(COTANGENT)] = tensors.tensor_of(values, header["layouts"].get(name))
+            else:
+                given[name] = values
+        call = _Call(function, header, given, cotangents)
+        inputs, company = self._inputs(call), header["company"]
+        with torch.set_grad_enabled(bool(cotangents) or header["autograd"] == "forward_only"):
+            if company in ("after_no_grad", "after_inference_mode"):
+                with torch.no_grad() if company == "after_no_grad" else torch.inference_mode():
+                    call.unjudged(inputs)
+            with torch.inference_mode() if header["autograd"] == "inference_mode" else nullcontext():
+                if company == "after_other_contents":
+                    tensors.reorder(inputs)
+                    call.unjudged(inputs)
+                    tensors.reorder(inputs)
+                return self._run(call, inputs)
+
+    def _inputs(self, call: _Call) -> Tensors:
         """The last call's tensors are refilled where they fit, as a training loop would, to expose caches."""
-        key = (requires_grad, [(name, array.shape, array.dtype) for name, array in given.items()])
-        last_key, inputs = self._reusable
-        if key == last_key and not layouts:
+        header = call.header
+        key = [(name, array.shape, array.dtype) for name, array in call.given.items()]
+        (last_key, inputs), self._reusable = self._reusable, (None, {})
+        is_plain = not header["layouts"] and not header["aliases"] and header["small"]
+        if is_plain and key == last_key:
             for name, tensor in inputs.items():
-                tensor.grad = None
-                tensor.detach().copy_(torch.from_numpy(given[name].copy()))
+                # As through .data, which leaves the count of writes alone.
+                tensor.numpy(force=True)[...] = unpacked(call.given[name])
+                tensor.requires_grad_(name in header["tracked"])
         else:
-            inputs = tensors.build(given, layouts, requires_grad=requires_grad)
-        self._reusable = (None if layouts else key, inputs)
+            inputs = call.new_inputs()
+        self._reusable = (key, inputs) if is_plain else (None, {})
         return inputs
 
-    def _run(
-        self,
-        function: Callable[..., Any],
-        header: Mapping[str, Any],
-        given: Arrays,
-        inputs: Tensors,
-        cotangents: Arrays,
-    ) -> tuple[list[Problem], Arrays]:
-        arguments = tensors.nest(inputs, header["groups"])
-        states = {name: _state(tensor) for name, tensor in inputs.items()}
+    def _run(self, call: _Call, leaves: Tensors) -> tuple[list[Problem], Arrays]:
+        header = call.header
+        inputs = tensors.downstream(leaves) if header["autograd"] == "upstream" else leaves
+        arguments = call.arguments(inputs)
+        forms, identities = {name: _form(tensor) for name, tensor in inputs.items()}, _identities(arguments)
         earlier = [(array, array.tobytes()) for array in self._earlier]
+        settings = _settings()
         try:
-            returned = function(**arguments, **header["options"])
+            with self._watched():
+                returned = call.function(**arguments, **header["options"])
         except self._escapes:
             raise
         except BaseException as error:
             return [problem_from(Kind.RAISED, error, "The call raised")], {}
+        finally:
+            problems = _restored(settings)
 
-        problems = [Problem(Kind.TOUCHED, change) for change in _changes(inputs, states)]
-        if _identities(arguments) != _identities(tensors.nest(inputs, header["groups"])):
+        problems += (
+            Problem(Kind.TOUCHED, f"The call wrote to {name}.grad.") for name in leaves if leaves[name].grad is not None
+        )
+        if _identities(arguments) != identities:
             problems.append(Problem(Kind.TOUCHED, "The call changed the entries of a dict that it was given."))
         if any(array.tobytes() != before for array, before in earlier):
             problems.append(Problem(Kind.OVERWROTE, "The call overwrote a tensor that the call before it returned."))
         outputs, flaws = _well_formed(returned, header["outputs"])
         problems += [Problem(Kind.MALFORMED, flaw) for flaw in flaws]
+        # Views, so that whatever later code does to an output shows.
         results = {name: output.numpy(force=True) for name, output in outputs.items()}
-        for name in results:
-            if any(np.may_share_memory(results[name], array) for array in self._earlier):
-                problems.append(Problem(Kind.OVERWROTE, f"{name} shares memory with what the call before returned."))
-        self._earlier = [array for array in results.values() if array.size <= _LARGEST_WATCHED]
-        if cotangents and cotangents.keys() <= outputs.keys():
-            try:
-                gradients, flaw = backward.gradients(outputs, cotangents, inputs, given)
-                results |= gradients
-                problems += [Problem(Kind.BACKWARD, flaw)] if flaw else []
-            except self._escapes:
-                raise
-            except BaseException as error:
-                problems.append(problem_from(Kind.BACKWARD, error, "Backward raised"))
+        problems += self._handed_out_again(results, inputs)
+        if header["company"] == "before_another_call":
+            others = call.new_inputs()
+            tensors.reorder(others)
+            call.unjudged(others)
+            _restored(settings)
+        if call.cotangents and call.cotangents.keys() <= outputs.keys():
+            problems += self._backward(call, outputs, {name: leaves[name] for name in header["tracked"]}, results)
+        problems += (Problem(Kind.TOUCHED, change) for change in _changes(inputs, forms, call.given))
         return problems, results
 
+    def _backward(self, call: _Call, outputs: Tensors, leaves: Tensors, results: dict[str, Array]) -> list[Problem]:
+        try:
+            with self._watched():
+                gradients, flaw = backward.gradients(outputs, call.cotangents, leaves)
+        except self._escapes:
+            raise
+        except BaseException as error:
+            return [problem_from(Kind.BACKWARD, error, "Backward raised")]
+        results |= gradients
+        return [Problem(Kind.BACKWARD, flaw)] if flaw else []
 
-def _state(tensor: torch.Tensor) -> tuple[object, ...]:
-    """The last two entries are the contents and the count of writes."""
-    form = tensor.shape, tensor.stride(), tensor.dtype, tensor.requires_grad, tensor.grad_fn
-    return *form, tensor.numpy(force=True).tobytes(), tensor._version
+    def _handed_out_again(self, results: Arrays, inputs: Tensors) -> list[Problem]:
+        """A view of an input is no fault, although the next call gets that input again."""
+        shared = [
+            name
+            for name, values in results.items()
+            if any(np.may_share_memory(values, array) for array in self._earlier)
+            and not any(np.may_share_memory(values, tensor.numpy(force=True)) for tensor in inputs.values())
+        ]
+        self._earlier = [array for array in results.values() if array.size <= _LARGEST_WATCHED]
+        return [Problem(Kind.OVERWROTE, f"{name} shares memory with what the call before returned.") for name in shared]
+
+    def _watched(self) -> Any:
+        return self._tracer.watching() if self._tracer else nullcontext()
 
 
-def _changes(inputs: Tensors, states: Mapping[str, tuple[object, ...]]) -> Iterator[str]:
+def _settings() -> tuple[bool, torch.dtype]:
+    return torch.is_grad_enabled(), torch.get_default_dtype()
+
+
+def _restored(settings: tuple[bool, torch.dtype]) -> list[Problem]:
+    if _settings() == settings:
+        return []
+    what = "grad mode" if torch.is_grad_enabled() != settings[0] else "default dtype"
+    torch.set_grad_enabled(settings[0])
+    torch.set_default_dtype(settings[1])
+    return [Problem(Kind.LEFT_STATE, f"The call left torch's {what} changed.")]
+
+
+def _form(tensor: torch.Tensor) -> tuple[object, ...]:
+    """The last entry is the count of writes."""
+    return tensor.shape, tensor.stride(), tensor.dtype, tensor.requires_grad, tensor.is_leaf, tensor._version
+
+
+def _changes(inputs: Tensors, forms: Mapping[str, tuple[object, ...]], given: Mapping[str, Packed]) -> Iterator[str]:
     for name, tensor in inputs.items():
-        state = _state(tensor)
-        if state[:-2] != states[name][:-2]:
+        form = _form(tensor)
+        if form != forms[name] and form[:-1] != forms[name][:-1]:
             yield f"The call changed the shape, strides, dtype or autograd flags of {name}."
-        elif state != states[name]:
+        elif form != forms[name] or not _holds(tensor.numpy(force=True), given[name]):
             yield f"The call wrote to {name}."
-        elif tensor.grad is not None:
-            yield f"The call wrote to {name}.grad."
+
+
+def _holds(values: Array, given: Packed) -> bool:
+    return given.equals(values) if isinstance(given, Cycle) else values.tobytes() == given.tobytes()
 
 
 def _identities(arguments: Mapping[str, Any]) -> dict[str, object]:
-    return {name: _identities(value) if isinstance(value, dict) else id(value) for name, value in arguments.items()}
+    held = ((group, holder) for group, holder in arguments.items() if isinstance(holder, dict))
+    return {group: {name: id(value) for name, value in holder.items()} for group, holder in held}
 
 
 def _well_formed(returned: object, wanted: Mapping[str, Any]) -> tuple[Tensors, list[str]]:

@@ -70,12 +70,19 @@ class Launcher:
             self._control.close()
             self._errors.close()
 
-    def fork(self, folder: str | None) -> tuple[int, socket.socket]:
-        """A new process, and the channel to it. `folder` holds the modules that it may import as neighbours."""
+    def fork(
+        self, folder: str | None = None, service: str | None = None, more_memory: int = 0
+    ) -> tuple[int, socket.socket]:
+        """A new process, and the channel to it. `folder` holds the modules that a candidate may import as neighbours.
+
+        With `service`, the process runs no candidate but that module of ours, unconfined.
+        """
         ours, theirs = socket.socketpair()
         with theirs:
             theirs.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**22)
-            pid = self._ask({"folder": folder}, [theirs.fileno()])["pid"]
+            pid = self._ask({"folder": folder, "service": service, "more_memory": more_memory}, [theirs.fileno()])[
+                "pid"
+            ]
         self._was_used = True
         return pid, ours
 

@@ -3,22 +3,39 @@
 import math
 import os
 import resource
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from foldspec.runner import policy
 
 
-def apply(cpu_seconds: float) -> None:
+def apply(cpu_seconds: float, memory_bytes: int) -> None:
     lifetime = math.ceil(policy.LIFETIME * cpu_seconds)
     _lower(resource.RLIMIT_CPU, lifetime, lifetime + 1)
     _lower(resource.RLIMIT_FSIZE, policy.FILE_BYTES)
     _lower(resource.RLIMIT_NOFILE, policy.OPEN_FILES)
     _lower(resource.RLIMIT_CORE, 0)
+    if in_use := _address_space():
+        _lower(resource.RLIMIT_AS, in_use + memory_bytes)
+
+
+@contextmanager
+def memory_capped(memory_bytes: int) -> Iterator[None]:
+    """For a call in the user's own process, so that it fails to allocate before it exhausts the machine."""
+    before, in_use = resource.getrlimit(resource.RLIMIT_AS), _address_space()
+    if in_use and before[0] == resource.RLIM_INFINITY:
+        resource.setrlimit(resource.RLIMIT_AS, (in_use + memory_bytes, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, before)
+
+
+def _address_space() -> int:
+    """0 where it is unknown. Address space and not data, which would leave shared mappings uncapped."""
     sizes = Path("/proc/self/statm")
-    if sizes.exists():
-        # Address space and not data, which would leave shared mappings uncapped.
-        in_use = int(sizes.read_text().split()[0]) * resource.getpagesize()
-        _lower(resource.RLIMIT_AS, in_use + policy.MEMORY_BYTES)
+    return int(sizes.read_text().split()[0]) * resource.getpagesize() if sizes.exists() else 0
 
 
 def forbid_processes() -> None:

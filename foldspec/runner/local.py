@@ -1,20 +1,32 @@
 """A callable of the caller's own, run in the caller's process."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from typing import Any
 
+import numpy as np
+
+from foldspec.runner import limits
 from foldspec.runner.calling import Caller
+from foldspec.runner.policy import Policy
 from foldspec.runner.protocol import Outcome, Request
+from foldspec.runner.trace import Trace
 
 
 class LocalSession:
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
+    def __init__(self, function: Callable[..., Any], policy: Policy | None = None, *, traced: bool = False) -> None:
+        self._function, self._policy = function, policy or Policy(confined=False)
+        self.trace, self.cpu_seconds = Trace() if traced else None, self._policy.cpu_seconds
+        self.more_memory = 0
         self.restart()
 
     def call(self, request: Request) -> Outcome:
-        header, results = self._caller.call(self._function, request.header, request.arrays)
-        return request.outcome(header, {name: array.copy() for name, array in results.items()})
+        with nullcontext() if request.is_small else limits.memory_capped(self._policy.memory_bytes + self.more_memory):
+            header, results = self._caller.call(self._function, request.header, request.arrays)
+        return request.outcome(header, {name: np.array(results[name], order="C") for name in results}, self.trace)
+
+    def calls(self, requests: Sequence[Request]) -> Iterator[Outcome]:
+        return map(self.call, requests)
 
     def restart(self) -> None:
-        self._caller = Caller(escapes=(KeyboardInterrupt,))
+        self._caller = Caller(escapes=(KeyboardInterrupt,), traced=self.trace is not None)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 CPU_SECONDS = 10.0
 # As multiples of the CPU seconds of one small call.
 LOAD_TIME = 3
+LARGE_CALL = 3
 LIFETIME = 30
 # A process that waits uses no CPU, so it is also stopped at this multiple of each limit on the wall clock.
 WALL_CLOCK = 3
@@ -27,3 +28,4 @@ class Policy:
     hidden: tuple[str, ...] = ()
     cpu_seconds: float = CPU_SECONDS
     user: str | None = None
+    memory_bytes: int = MEMORY_BYTES

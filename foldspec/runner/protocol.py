@@ -1,16 +1,16 @@
 """What is asked of a solution, and what came of it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
-from math import prod
 from typing import Any, Protocol
 
 from foldspec.runner import wire
-from foldspec.spec.case import CONNECTED, GRADIENT, Arrays, Case
-
-COTANGENT = "cotangent."
+from foldspec.runner.policy import LARGE_CALL
+from foldspec.runner.trace import Trace
+from foldspec.spec.case import CONNECTED, COTANGENT, GRADIENT, Array, Arrays, Case
+from foldspec.spec.packing import Cycle, Packed, packed
 
 
 class Kind(StrEnum):
@@ -21,6 +21,8 @@ class Kind(StrEnum):
     MALFORMED = "malformed"
     TOUCHED = "touched"
     OVERWROTE = "overwrote"
+    LEFT_STATE = "left-state"
+    OUT_OF_MEMORY = "out-of-memory"
     DIED = "died"
     TIMED_OUT = "timed-out"
 
@@ -39,10 +41,15 @@ class Problem:
 
 @dataclass(frozen=True)
 class Outcome:
-    """`results` holds only arrays of the right shape and dtype; `problems` accounts for each one that is missing."""
+    """`results` holds only arrays of the right shape and dtype; `problems` accounts for each one that is missing.
+
+    `seconds` is the CPU time of the call, and `ways` are those that it took at its branches, if it was traced.
+    """
 
     results: Arrays = field(default_factory=dict)
     problems: Sequence[Problem] = ()
+    seconds: float = 0
+    ways: frozenset[str] = frozenset()
 
     def had(self, *kinds: Kind) -> bool:
         return any(problem.kind in kinds for problem in self.problems)
@@ -58,38 +65,64 @@ class Request:
     def __init__(self, case: Case) -> None:
         signature, shapes = case.signature, case.output_shapes
         self.outputs = {entry.name: (entry.dtype(case.dtype), shapes[entry.name]) for entry in signature.outputs}
-        # A multiple of the CPU limit, generous enough for a solution made of Python loops.
+        # Generous enough for a solution made of Python loops.
         self.slowness = 1 + 1e-5 * case.output_elements + 1e-4 * case.input_elements
+        if not case.is_small:
+            self.slowness = LARGE_CALL * max(case.elements / 2**25, 1)
+        self.is_small = case.is_small
         self.header = {
             "function": signature.name,
             "groups": signature.groups,
             "options": dict(case.options),
             "layouts": dict(case.layouts),
+            "tracked": case.tracked,
+            "aliases": dict(case.aliases),
+            "autograd": case.autograd,
+            "company": case.company,
             "outputs": self.outputs,
             "slowness": self.slowness,
+            "small": self.is_small,
         }
-        self.arrays = {**case.arrays, **{COTANGENT + name: values for name, values in case.cotangents.items()}}
+        cotangents = {COTANGENT + name: values for name, values in packed(case.cotangents).items()}
+        self.arrays = dict(sorted({**packed(case.arrays), **cotangents}.items()))
         self._wanted = dict(self.outputs)
         if case.cotangents:
-            self._wanted |= {GRADIENT + name: (case.dtype, case[name].shape) for name in case.float_names}
+            self._wanted |= {GRADIENT + name: (case.dtype, case.stored[name].shape) for name in case.tracked}
             self._wanted[CONNECTED] = ("bool", ())
-        self.max_reply = 2**16 + 8 * sum(prod(shape) for _, shape in self._wanted.values())
+        self.max_reply = wire.size_of(self._wanted.values())
 
     @cached_property
-    def encoded(self) -> bytes:
-        return wire.encode(self.header, self.arrays)
+    def encoded(self) -> list[bytes | memoryview]:
+        sent = {name: each.pattern if isinstance(each, Cycle) else each for name, each in self.arrays.items()}
+        forms = {name: (each.dtype.char, each.shape) for name, each in sent.items()}
+        cycles = {name: each[1:] for name, each in self.arrays.items() if isinstance(each, Cycle)}
+        return wire.encode(self.header | {"arrays": forms, "cycles": cycles}, sent.values())
 
-    def outcome(self, header: dict[str, Any], arrays: Arrays) -> Outcome:
+    def results_in(self, header: dict[str, Any], payload: Array) -> Arrays:
+        try:
+            names = list(header["results"])
+            return dict(zip(names, wire.arrays_in(payload, [self._wanted[name] for name in names]), strict=True))
+        except (LookupError, TypeError):
+            raise wire.Garbled from None
+
+    def outcome(self, header: dict[str, Any], results: Arrays, trace: Trace | None) -> Outcome:
         """Raises Garbled unless the reply is one that an honest process could send."""
-        problems = parse_problems(header.get("problems"))
-        for name, array in arrays.items():
-            dtype, shape = self._wanted.get(name, (None, None))
-            if array.shape != shape or array.dtype != dtype:
-                raise wire.Garbled
-        outcome = Outcome(arrays, problems)
-        if len(arrays) < len(self._wanted) and not outcome.had(Kind.RAISED, Kind.BACKWARD, Kind.MALFORMED):
+        seconds, ways = header.get("seconds"), trace.add(header.get("trace")) if trace else frozenset()
+        if not isinstance(seconds, float) or not seconds >= 0:
+            raise wire.Garbled
+        outcome = Outcome(results, parse_problems(header.get("problems")), seconds, ways)
+        excused = (Kind.RAISED, Kind.BACKWARD, Kind.MALFORMED, Kind.OUT_OF_MEMORY)
+        if len(results) < len(self._wanted) and not outcome.had(*excused):
             raise wire.Garbled
         return outcome
+
+
+def requested_arrays(header: dict[str, Any], payload: Array) -> dict[str, Packed]:
+    """The other end of `Request.encoded`."""
+    arrays: dict[str, Any] = dict(
+        zip(header["arrays"], wire.arrays_in(payload, header["arrays"].values()), strict=True)
+    )
+    return arrays | {name: Cycle(arrays[name], *map(tuple, shapes)) for name, shapes in header["cycles"].items()}
 
 
 def parse_problems(sent: Any) -> list[Problem]:
@@ -100,9 +133,17 @@ def parse_problems(sent: Any) -> list[Problem]:
 
 
 class Session(Protocol):
-    """One solution, called again and again."""
+    """One solution, called again and again. `cpu_seconds` is the limit of one small call, and `more_memory` is added
+    to the limit of memory from the next restart on."""
+
+    trace: Trace | None
+    cpu_seconds: float
+    more_memory: int
 
     def call(self, request: Request) -> Outcome: ...
+
+    def calls(self, requests: Sequence[Request]) -> Iterator[Outcome]:
+        """As many calls, which may be sent ahead. It stops after one that ends the process, and must be read out."""
 
     def restart(self) -> None:
         """Forget earlier calls, as far as that is possible."""

@@ -3,7 +3,7 @@
 import signal
 import socket
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Self
@@ -13,10 +13,13 @@ from foldspec.runner import wire
 from foldspec.runner.launcher import Launcher
 from foldspec.runner.policy import LIFETIME, LOAD_TIME, WALL_CLOCK
 from foldspec.runner.protocol import Kind, Outcome, Problem, Request, parse_problems
+from foldspec.runner.trace import Trace
 from foldspec.spec.signature import Signature
 from foldspec.submission import Submission
 
 _START_SECONDS = 120
+# Requests are sent ahead up to this size, which a socket holds without waiting for its reader.
+_AHEAD_BYTES = 2**16
 
 
 @dataclass(frozen=True)
@@ -35,11 +38,14 @@ class _Ended(Exception):
 class ProcessSession:
     """After a crash or a restart, the next call gets a new process."""
 
-    def __init__(self, launcher: Launcher, submission: Submission, signatures: Sequence[Signature]) -> None:
+    def __init__(
+        self, launcher: Launcher, submission: Submission, signatures: Sequence[Signature], *, traced: bool = False
+    ) -> None:
         self._launcher, self._submission = launcher, submission
+        self.trace, self.cpu_seconds = Trace() if traced else None, launcher.policy.cpu_seconds
         self._interfaces = {each.name: (each.required, list(each.defaults)) for each in signatures}
         self._process: tuple[int, socket.socket] | None = None
-        self._last_moment = 0.0
+        self._last_moment, self.more_memory = 0.0, 0
 
     def __enter__(self) -> Self:
         return self
@@ -54,7 +60,8 @@ class ProcessSession:
             return Loaded(Problem(Kind.RAISED, source.unreadable))
         message = {"path": source.path, "cells": source.cells, "notebook": source.notebook}
         try:
-            header, _ = self._exchange(wire.encode(message | {"interfaces": self._interfaces}), 0, LOAD_TIME)
+            self._send(wire.encode(message | {"interfaces": self._interfaces, "traced": self.trace is not None}))
+            header, _ = self._receive(0, LOAD_TIME)
             problems, defined = parse_problems(header.get("problems")), header.get("defined")
             if problems:
                 return Loaded(problems[0])
@@ -68,21 +75,30 @@ class ProcessSession:
         return Loaded(None, flaws)
 
     def call(self, request: Request) -> Outcome:
+        return next(self.calls([request]))
+
+    def calls(self, requests: Sequence[Request]) -> Iterator[Outcome]:
         if self._process is None and (problem := self.load().problem):
             self.restart()
-            return Outcome(problems=[Problem(Kind.DIED, f"It did not load a second time. {problem.message}")])
+            yield Outcome(problems=[Problem(Kind.DIED, f"It did not load a second time. {problem.message}")])
+            return
         try:
-            return request.outcome(*self._exchange(request.encoded, request.max_reply, request.slowness))
+            for batch in _batches(requests):
+                parts = [part for request in batch for part in request.encoded]
+                self._send([b"".join(parts)] if len(batch) > 1 else parts)
+                for request in batch:
+                    header, payload = self._receive(request.max_reply, request.slowness)
+                    yield request.outcome(header, request.results_in(header, payload), self.trace)
         except wire.Garbled:
-            return Outcome(problems=[self._garbled()])
+            yield Outcome(problems=[self._garbled()])
         except _Ended as ended:
-            return Outcome(problems=[ended.problem])
+            yield Outcome(problems=[ended.problem])
 
     def restart(self) -> None:
         self._end()
 
     def _start(self) -> socket.socket:
-        self._process = _, channel = self._launcher.fork(self._submission.folder)
+        self._process = _, channel = self._launcher.fork(self._submission.folder, more_memory=self.more_memory)
         self._last_moment = time.monotonic() + WALL_CLOCK * LIFETIME * self._launcher.policy.cpu_seconds
         fault = "it ended at once"
         with suppress(EOFError, OSError):
@@ -91,13 +107,19 @@ class ProcessSession:
             raise FoldspecError(f"could not set up a candidate's process: {fault}")
         return channel
 
-    def _exchange(self, message: bytes, max_reply: int, slowness: float) -> wire.Message:
+    def _send(self, parts: list[bytes | memoryview]) -> None:
         channel = self._process[1] if self._process else self._start()
-        seconds = slowness * self._launcher.policy.cpu_seconds
+        channel.settimeout(WALL_CLOCK * LOAD_TIME * self.cpu_seconds)
+        # Why it does not read shows in why it does not answer.
+        with suppress(TimeoutError, ConnectionError):
+            wire.send(channel, parts)
+
+    def _receive(self, max_reply: int, slowness: float) -> wire.Message:
+        assert self._process
+        seconds = slowness * self.cpu_seconds
         try:
-            channel.settimeout(WALL_CLOCK * seconds)
-            channel.sendall(message)
-            return wire.receive(channel, max_reply, min(time.monotonic() + WALL_CLOCK * seconds, self._last_moment))
+            deadline = min(time.monotonic() + WALL_CLOCK * seconds, self._last_moment)
+            return wire.receive(self._process[1], max_reply, deadline)
         except TimeoutError:
             self._end()
             message_text = f"It was stopped after waiting up to {WALL_CLOCK * seconds:.0f} s for an answer."
@@ -117,6 +139,19 @@ class ProcessSession:
             return self._launcher.end(pid)
 
 
+def _batches(requests: Sequence[Request]) -> Iterator[list[Request]]:
+    batch: list[Request] = []
+    size = 0
+    for request in requests:
+        own = len(request.encoded[0]) if len(request.encoded) == 1 else _AHEAD_BYTES
+        if batch and size + own > _AHEAD_BYTES:
+            yield batch
+            batch, size = [], 0
+        batch.append(request)
+        size += own
+    yield batch
+
+
 def _cause_of_death(status: int, excess: str | None, seconds: float) -> Problem:
     if excess:
         return Problem(Kind.DIED, f"Its process was stopped: it {excess}.")
@@ -124,6 +159,8 @@ def _cause_of_death(status: int, excess: str | None, seconds: float) -> Problem:
         return Problem(Kind.TIMED_OUT, f"It used more than {seconds:.3g} s of CPU time.")
     if status == -signal.SIGXCPU:
         return Problem(Kind.TIMED_OUT, "It used up the CPU time of its whole run.")
+    if status == -signal.SIGKILL:
+        return Problem(Kind.OUT_OF_MEMORY, "Its process was killed, as happens when the machine's memory runs out.")
     if status < 0:
         return Problem(Kind.DIED, f"Its process crashed: {signal.strsignal(-status)}.")
     return Problem(Kind.DIED, f"Its process exited with status {status}.")

@@ -15,7 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -64,13 +64,13 @@ class _Template:
             text, descriptors, _, _ = socket.recv_fds(self._control, 2**16, 1)
             if text:
                 request = json.loads(text)
-                reply = self._fork(descriptors[0], request["folder"]) if descriptors else self._end(request["pid"])
+                reply = self._fork(descriptors[0], **request) if descriptors else self._end(request["pid"])
                 self._control.sendall(json.dumps(reply).encode())
         except ConnectionError:
             return False
         return bool(text)
 
-    def _fork(self, descriptor: int, folder: str | None) -> dict[str, Any]:
+    def _fork(self, descriptor: int, folder: str | None, service: str | None, more_memory: int) -> dict[str, Any]:
         scratch = Path(tempfile.mkdtemp(dir=self._root))
         pid = os.fork()
         if pid == 0:
@@ -78,7 +78,12 @@ class _Template:
                 self._control.close()
                 signal.signal(signal.SIGTERM, signal.SIG_DFL)
                 os.dup2(sys.stdout.fileno(), sys.stderr.fileno())
-                self._serve(socket.socket(fileno=descriptor), self._around, scratch, folder)
+                channel = socket.socket(fileno=descriptor)
+                if service:
+                    importlib.import_module(service).serve(channel)
+                else:
+                    policy = replace(self._around.policy, memory_bytes=self._around.policy.memory_bytes + more_memory)
+                    self._serve(channel, replace(self._around, policy=policy), scratch, folder)
             finally:
                 os._exit(1)
         os.close(descriptor)

@@ -21,8 +21,9 @@ from foldspec.runner import imports, interface, limits, loading, readable, wire
 from foldspec.runner.calling import Caller
 from foldspec.runner.confinement import Confinement, die_with_parent
 from foldspec.runner.policy import LOAD_TIME, Policy
-from foldspec.runner.protocol import Kind, Problem
+from foldspec.runner.protocol import Kind, Problem, requested_arrays
 from foldspec.runner.tracebacks import problem_from
+from foldspec.spec.case import Arrays
 
 
 @dataclass(frozen=True)
@@ -53,20 +54,29 @@ def serve(channel: socket.socket, around: Surroundings, scratch: Path, folder: s
     try:
         _settle(around, scratch, folder)
     except Exception as error:
-        channel.sendall(wire.encode({"fault": f"{type(error).__name__}: {error}"}))
+        wire.send(channel, wire.encode({"fault": f"{type(error).__name__}: {error}"}))
         return
-    channel.sendall(wire.encode({}))
+    wire.send(channel, wire.encode({}))
     functions: dict[str, Any] = {}
     caller, seconds = Caller(), around.policy.cpu_seconds
     while True:
-        header, arrays = wire.receive(channel)
+        header, payload = wire.receive(channel)
         # Unhandled, the timer's signal ends the process even inside a torch kernel.
         signal.setitimer(signal.ITIMER_PROF, seconds * header.get("slowness", LOAD_TIME))
         if "cells" in header:
-            caller, (functions, reply) = Caller(), _load(header, around.policy)
-            channel.sendall(wire.encode(reply))
+            caller, (functions, reply) = Caller(traced=header["traced"]), _load(header, around.policy)
+            wire.send(channel, wire.encode(reply))
         else:
-            channel.sendall(wire.encode(*caller.call(functions[header["function"]], header, arrays)))
+            _answer(channel, *caller.call(functions[header["function"]], header, requested_arrays(header, payload)))
+
+
+def _answer(channel: socket.socket, reply: dict[str, Any], results: Arrays) -> None:
+    try:
+        parts = wire.encode(reply | {"results": list(results)}, results.values())
+    except MemoryError as error:
+        problem = problem_from(Kind.RAISED, error, "Sending its results raised")
+        parts = wire.encode(reply | {"problems": [problem.as_list()], "results": []})
+    wire.send(channel, parts)
 
 
 def _settle(around: Surroundings, scratch: Path, folder: str | None) -> None:
@@ -77,7 +87,7 @@ def _settle(around: Surroundings, scratch: Path, folder: str | None) -> None:
     os.environ.setdefault("HOME", str(scratch))
     if policy.confined or policy.torch_only:
         os.environ |= {"HOME": str(scratch), "USER": "candidate"}
-    limits.apply(policy.cpu_seconds)
+    limits.apply(policy.cpu_seconds, policy.memory_bytes)
     account = pwd.getpwnam(policy.user) if policy.user else None
     own = [Path(folder)] if folder and not policy.torch_only else []
     sys.path[:0] = map(str, own)

@@ -9,6 +9,7 @@ from foldspec.suites.storage import Suite
 def audit_record(suite: Suite) -> dict[str, Any]:
     cases = suite.manifest["cases"]
     public = {case["name"] for case in cases if case["public"]}
+    drawn = {case["name"] for case in cases if case.get("drawn", case["name"].startswith("random"))}
     mistakes = {
         mistake: {
             "clause": clause,
@@ -21,6 +22,9 @@ def audit_record(suite: Suite) -> dict[str, Any]:
         "suite": str(suite.folder),
         "exercise": suite.spec.name,
         "cases": {"public": len(public), "private": len(cases) - len(public)},
+        "drawn": len(drawn),
+        "large": sum(not trial.is_small for trial in suite.trials),
+        "notes": suite.notes,
         "clauses": {
             clause: {
                 kind: sum(clause in case["clauses"] for case in cases if case["public"] == (kind == "public"))
@@ -31,6 +35,7 @@ def audit_record(suite: Suite) -> dict[str, Any]:
         "mistakes": mistakes,
         "missed": [mistake for mistake, entry in mistakes.items() if not entry["caught_by"]],
         "missed_by_public": [mistake for mistake, entry in mistakes.items() if public.isdisjoint(entry["caught_by"])],
+        "missed_by_drawn": [mistake for mistake, entry in mistakes.items() if drawn.isdisjoint(entry["caught_by"])],
     }
 
 
@@ -41,12 +46,15 @@ def caught_twice(record: dict[str, Any]) -> int:
 
 def summary(record: dict[str, Any]) -> str:
     known, cases, twice = len(record["mistakes"]), record["cases"], caught_twice(record)
-    return (
+    lines = [
         f"{printable(record['suite'])}: {record['exercise']}, {cases['public']} public and "
-        f"{counted(cases['private'], 'private case')}.\nThey catch {known - len(record['missed'])} of {known} known "
-        f"mistakes, {twice} of them twice or more by a wide margin; the public ones alone catch "
-        f"{known - len(record['missed_by_public'])}."
-    )
+        f"{counted(cases['private'], 'private case')}, of which {record['drawn']} are drawn and {record['large']} large.",
+        f"They catch {known - len(record['missed'])} of {known} known mistakes, {twice} of them twice or more by a wide "
+        "margin.",
+        f"The drawn ones alone catch {known - len(record['missed_by_drawn'])}, and the public ones alone "
+        f"{known - len(record['missed_by_public'])}.",
+    ]
+    return "\n".join([*lines, *record["notes"]])
 
 
 def audit_text(record: dict[str, Any]) -> str:

@@ -2,34 +2,51 @@
 
 import hashlib
 import json
-from collections import Counter
-from contextlib import closing
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
-from foldspec import __version__, files, registry, trials
-from foldspec.diagnosing.laboratory import suspects
+from foldspec import __version__, files, registry
+from foldspec.answers import Answers
+from foldspec.cases.standard import StandardCases, is_drawn
+from foldspec.diagnosing.laboratory import Suspect, suspects
 from foldspec.errors import FoldspecError
 from foldspec.judging.trial import Trial
 from foldspec.runner.launcher import Launcher
 from foldspec.spec import general
-from foldspec.suites import storage
+from foldspec.spec.case import Case
+from foldspec.suites import entries, storage
 from foldspec.suites.manifest import CaseEntry, Manifest
 from foldspec.suites.strength import WIDE_MARGIN, Catches, catches, wide
 
-_POOL = 200
+_POOL = 600
 
 
-def write_suite(launcher: Launcher, exercise: str, seed: int, folder: Path, *, force: bool) -> None:
-    chosen = _choose(launcher, exercise, seed)
-    _require_right_to_pass(launcher, chosen)
-    # A mistake's first form is tried on every case, for the audit.
-    typical = {each.mistakes[0].id: each.source for each in suspects(exercise) if each.is_typical}
-    caught = catches(launcher, typical, chosen)
-    manifest, tensors = _describe(chosen, caught)
-    if len(chosen) > storage.MAX_CASES or len(manifest.encode()) + len(tensors) > storage.MAX_BYTES:
-        raise _unfit(f"it would exceed {storage.MAX_CASES} cases or {storage.MAX_BYTES // 10**6} MB")
+def write_suite(answers: Answers, exercise: str, seed: int, folder: Path, *, force: bool, small: bool = False) -> None:
+    launcher, cases = answers.launcher, StandardCases(exercise, seed)
+
+    def private(given: list[Case]) -> list[Trial]:
+        rng = cases.rng("sketches")
+        return [entries.sketched(replace(each, private=True), rng) for each in answers.trials(given, keep=False)]
+
+    quick = [*answers.trials(cases.examples), *private(cases.first + (cases.pairs if small else cases.small))]
+    large = [] if small else private(cases.large)
+    # A mistake's first form is tried on every small case, for the audit.
+    forms = suspects(exercise)
+    caught = catches(launcher, {each: each.source for each in forms if each.is_typical}, quick)
+    caught |= catches(launcher, {each: each.source for each in forms if not each.is_typical}, quick, enough=2)
+    _add_catches(launcher, caught, large)
+    if _weakly_caught(caught):
+        quick += _add_catches(launcher, caught, private(cases.more_small(_POOL)))
+    for suspect, found in caught.items():
+        if not wide(found) and not (small and suspect.mistakes[0].past_a_size):
+            raise _unfit(f"no case catches the known mistake {suspect.mistakes[0].id} by a wide margin")
+    _require_right_to_pass(launcher, quick + large)
+
+    typical = {each.mistakes[0].id: caught[each] for each in forms if each.is_typical}
+    manifest, tensors = _describe(quick + large, typical, small)
+    if len(manifest.encode()) + len(tensors) > storage.MAX_BYTES:
+        raise _unfit(f"it would exceed {storage.MAX_BYTES // 10**6} MB")
     files.require_free(folder, force=force, contents=storage.CONTENTS)
     with files.replacing(folder) as staged:
         staged.mkdir(mode=0o700)
@@ -37,24 +54,17 @@ def write_suite(launcher: Launcher, exercise: str, seed: int, folder: Path, *, f
         (staged / storage.MANIFEST).write_bytes(manifest.encode())
 
 
-def _choose(launcher: Launcher, exercise: str, seed: int) -> list[Trial]:
-    """Every boundary case; then random ones, first those that catch what the boundary cases catch least."""
-    with closing(trials.Draw(exercise, seed, _POOL)) as draw:
-        core = trials.examples(exercise) + [replace(each, private=True) for each in trials.boundary(exercise, seed)]
-        pool = [replace(each, private=True) for each in draw.result()]
-    # Late draws are the most varied.
-    pool.reverse()
-    forms = {each: each.source for each in suspects(exercise)}
-    in_core = catches(launcher, forms, core, enough=2)
-    in_pool = catches(launcher, {each: each.source for each in forms if len(wide(in_core[each])) < 2}, pool, enough=2)
-    need = Counter[Trial]()
-    for suspect, caught in in_pool.items():
-        need.update(dict.fromkeys(wide(caught), 1 if wide(in_core[suspect]) else len(forms)))
-    extra = sorted(pool, key=lambda trial: -need[trial])[: max(storage.MAX_CASES - len(core), 0)]
-    for suspect, caught in in_pool.items():
-        if not wide(in_core[suspect]) and not set(wide(caught)) & set(extra):
-            raise _unfit(f"no case catches the known mistake {suspect.mistakes[0].id} by a wide margin")
-    return core + extra
+def _weakly_caught(caught: dict[Suspect, Catches]) -> dict[Suspect, str]:
+    return {suspect: suspect.source for suspect, found in caught.items() if len(wide(found)) < 2}
+
+
+def _add_catches(launcher: Launcher, caught: dict[Suspect, Catches], trials: list[Trial]) -> list[Trial]:
+    """Tries the mistakes that are weakly caught on more trials. Returns those that catch one by a wide margin."""
+    more = catches(launcher, _weakly_caught(caught), trials, enough=2) if trials else {}
+    for suspect, found in more.items():
+        caught[suspect] |= found
+    useful = {trial for found in more.values() for trial in wide(found)}
+    return [trial for trial in trials if trial in useful]
 
 
 def _require_right_to_pass(launcher: Launcher, chosen: list[Trial]) -> None:
@@ -63,32 +73,29 @@ def _require_right_to_pass(launcher: Launcher, chosen: list[Trial]) -> None:
             raise _unfit(f"the right solution {name} fails the case {trial.case.name}")
 
 
-def _describe(chosen: list[Trial], caught: dict[str, Catches]) -> tuple[str, bytes]:
-    spec, tensors = chosen[0].spec, storage.pack(chosen)
-    entries = []
+def _describe(chosen: list[Trial], caught: dict[str, Catches], small: bool) -> tuple[str, bytes]:
+    spec, described, parts = chosen[0].spec, [], {}
     for before, trial in zip([None, *chosen], chosen, strict=False):
+        entry, parts[trial.case.name] = entries.stored(trial)
         tested = trial.clauses | ({general.STATELESS} if trial.follows_its_twin(before) else set())
         excesses = {mistake: found[trial] for mistake, found in caught.items() if trial in found}
-        entry = {
-            "name": trial.case.name,
-            "public": not trial.private,
-            "dtype": trial.case.dtype,
-            "options": trial.case.options,
-            "layouts": trial.case.layouts,
-            "needs_float64": trial.expected.needs_float64,
+        entry |= {
+            "drawn": is_drawn(trial.case),
             "clauses": [clause for clause in spec.clause if clause in tested],
             "catches": list(excesses),
             "narrowly": [mistake for mistake, excess in excesses.items() if excess < WIDE_MARGIN],
         }
-        entries.append(CaseEntry.model_validate(entry))
-    for clause in spec.clause.keys() - {clause for each in entries for clause in each.clauses}:
+        described.append(CaseEntry.model_validate(entry))
+    tensors = storage.pack(parts)
+    for clause in spec.clause.keys() - {clause for each in described for clause in each.clauses}:
         raise _unfit(f"no case puts the clause {clause} to the test")
     manifest = Manifest(
-        format=1,
+        format=2,
         exercise=spec.name,
+        small=small,
         made_with={"foldspec": __version__, "torch": version("torch")},
         mistakes={name: mistake.clause for name, mistake in registry.oracle(spec.name).mistakes.items()},
-        cases=entries,
+        cases=described,
         tensors_sha256=hashlib.sha256(tensors).hexdigest(),
         sha256="",
     ).model_dump()

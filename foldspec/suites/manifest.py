@@ -4,30 +4,47 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from foldspec.spec.case import Autograd, Company
+
 
 class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
+class Repeat(_Strict):
+    """The stored values repeat in row-major order to fill `core`, which is then broadcast to `shape`."""
+
+    core: list[int]
+    shape: list[int]
+
+
 class CaseEntry(_Strict):
-    """One call. Its tensors are stored under NAME/input/, NAME/cotangent/, NAME/expected/ and NAME/tolerance/."""
+    """One call. Its tensors are stored under NAME/input/, NAME/expected/ and so on."""
 
     name: str
     public: bool
     dtype: Literal["float32", "float64"]
     options: dict[str, str | int | float] = Field(description="The options that are passed; the rest are left out.")
-    layouts: dict[str, Literal["transposed", "sliced", "expanded"]] = Field(description="The non-contiguous inputs.")
+    layouts: dict[str, str] = Field(description="The non-contiguous inputs and cotangents.")
+    frozen: list[str] = Field(description="The float inputs that need no gradient.")
+    aliases: dict[str, str] = Field(description="Inputs for which another input's very tensor is passed.")
+    autograd: Autograd
+    company: Company
+    repeats: dict[str, Repeat] = Field(description="By PART/NAME, the tensors of which one period is stored.")
+    sketches: dict[str, bool] = Field(description="The results stored as sketches, and whether each is exact.")
+    drawn: bool = Field(description="Whether all of the case was drawn from strategies.")
     needs_float64: bool = Field(description="Skipped when float64-accuracy is waived.")
     clauses: list[str] = Field(description="The clauses that the case puts to the test.")
-    catches: list[str] = Field(description="The known mistakes that fail it.")
+    catches: list[str] = Field(description="The known mistakes that were seen to fail it.")
     narrowly: list[str] = Field(description="Those of them that miss by less than 20 tolerances.")
 
 
 class Manifest(_Strict):
     """manifest.json of a foldspec suite. Cases are called in this order, the public ones first."""
 
-    format: Literal[1]
+    format: Literal[2]
     exercise: str
+    small: bool = Field(description="Whether the large cases were left out.")
     made_with: dict[str, str] = Field(description="Versions of foldspec and torch.")
     mistakes: dict[str, str] = Field(description="Each known mistake that was tried, and the clause that it breaks.")
     cases: list[CaseEntry]

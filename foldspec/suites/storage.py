@@ -3,7 +3,8 @@
 import hashlib
 import json
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,37 +14,46 @@ from safetensors.numpy import load, save
 
 from foldspec import registry
 from foldspec.errors import FoldspecError
+from foldspec.formatting import counted
 from foldspec.judging.trial import Trial
-from foldspec.spec.case import Array, Case, Expected
+from foldspec.spec.case import Array
 from foldspec.spec.exercise import Spec
-from foldspec.spec.validity import validate
+from foldspec.suites.entries import Parts, restored
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST, TENSORS = "manifest.json", "tensors.safetensors"
 CONTENTS = frozenset({MANIFEST, TENSORS})
-MAX_CASES = 150
-MAX_BYTES = 20 * 10**6
+MAX_BYTES = 50 * 10**6
+SMALL_NOTE = "The suite was made with --small, and holds no large case."
 
 
 @dataclass(frozen=True)
 class Suite:
+    """`notes` say what it leaves out. Every report that is made with it carries them."""
+
     folder: Path
     spec: Spec
     manifest: dict[str, Any]
     trials: list[Trial]
+    notes: tuple[str, ...] = ()
+
+    def up_to(self, elements: int, purpose: str) -> "Suite":
+        dropped = [trial.case for trial in self.trials if trial.case.elements > elements]
+        if not dropped:
+            return self
+        sizes = "; ".join(case.sizes_text for case in dropped)
+        note = f"To fit {purpose}, it leaves out {counted(len(dropped), 'large case')}: {sizes}."
+        kept = [trial for trial in self.trials if trial.case.elements <= elements]
+        return replace(self, trials=kept, notes=(*self.notes, note))
 
 
-def pack(trials: list[Trial]) -> bytes:
-    tensors: dict[str, Array] = {}
-    for trial in trials:
-        parts = {
-            "input": trial.case.arrays,
-            "cotangent": trial.case.cotangents,
-            "expected": {name: _compact(values) for name, values in trial.expected.values.items()},
-            "tolerance": trial.expected.tolerances,
-        }
-        for part, arrays in parts.items():
-            tensors |= {f"{trial.case.name}/{part}/{name}": np.asarray(arrays[name], order="C") for name in arrays}
+def pack(cases: Mapping[str, Parts]) -> bytes:
+    tensors = {
+        f"{case}/{part}/{name}": np.asarray(values, order="C")
+        for case, parts in cases.items()
+        for part, arrays in parts.items()
+        for name, values in arrays.items()
+    }
     return save(tensors)
 
 
@@ -71,7 +81,8 @@ def read_suite(path: Path) -> Suite:
         if hashlib.sha256(tensors).hexdigest() != manifest["tensors_sha256"]:
             raise FoldspecError(f"{folder} is damaged: {TENSORS} is cut short or altered")
         spec = registry.spec(manifest["exercise"])
-        return Suite(folder, spec, manifest, _unpack(spec, manifest["cases"], tensors))
+        notes = (SMALL_NOTE,) if manifest.get("small") else ()
+        return Suite(folder, spec, manifest, _unpack(spec, manifest["cases"], tensors), notes)
     except (ValueError, LookupError, TypeError, SafetensorError) as error:
         raise FoldspecError(f"{folder} is damaged: its manifest and its tensors disagree ({error})") from None
 
@@ -85,28 +96,11 @@ def _content(folder: Path, name: str) -> bytes:
         raise FoldspecError(f"{folder} is not a whole suite: cannot read {name}: {error.strerror}") from None
 
 
-def _compact(values: Array) -> Array:
-    """The narrowest dtype that loses nothing."""
-    with np.errstate(all="ignore"):
-        narrower = (values.astype(dtype) for dtype in ("int8", "float32") if np.dtype(dtype).itemsize < values.itemsize)
-        return next((each for each in narrower if np.array_equal(each, values)), values)
-
-
 def _unpack(spec: Spec, entries: list[dict[str, Any]], tensors: bytes) -> list[Trial]:
-    parts: dict[tuple[str, str], dict[str, Array]] = defaultdict(dict)
+    cases: dict[str, dict[str, dict[str, Array]]] = defaultdict(lambda: defaultdict(dict))
     for key, array in sorted(load(tensors).items()):
         case_name, part, name = key.rsplit("/", 2)
-        parts[case_name, part][name] = array
-    trials = []
-    for entry in entries:
-        name = entry["name"]
-        case = Case(
-            spec.signature, parts[name, "input"], entry["options"], entry["layouts"], parts[name, "cotangent"], name
-        )
-        # Outputs come first, in the signature's order, since the first wrong result is the one reported.
-        values = {key: parts[name, "expected"][key] for key in case.output_shapes} | parts[name, "expected"]
-        expected = Expected(values, parts[name, "tolerance"], entry["needs_float64"])
-        trials.append(Trial(spec, validate(spec, case), expected, private=not entry["public"]))
-    if not trials:
+        cases[case_name][part][name] = array
+    if not entries:
         raise ValueError("there are no cases")
-    return trials
+    return [restored(spec, entry, cases[entry["name"]]) for entry in entries]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import TypeVar
 
 from foldspec.diagnosing.laboratory import Laboratory
-from foldspec.judging.comparison import violations
+from foldspec.judging.comparison import largest_excess
 from foldspec.judging.trial import Trial
 from foldspec.parallel import as_finished, cores
 from foldspec.runner.launcher import Launcher
@@ -41,8 +41,7 @@ def _failures(
 ) -> Iterator[tuple[Trial, float]]:
     widely = 0
     for trial, outcome in zip(trials, laboratory.run_afresh(source, trials), strict=True):
-        if found := violations(trial, outcome):
-            excess = max(violation.excess for violation in found)
+        if excess := largest_excess(trial, outcome):
             yield trial, excess
             widely += excess >= WIDE_MARGIN
             if widely == enough:

@@ -6,6 +6,7 @@ import numpy as np
 
 from foldspec.generators.buckets.layouts import Layout
 from foldspec.generators.generator import Rng
+from foldspec.generators.values import normal
 from foldspec.spec.buckets.signature import SIGNATURE, feature_count
 from foldspec.spec.case import Array, Case
 
@@ -13,14 +14,14 @@ DIFFERENTIABLE = ("embedding",)
 
 # Kinds of weight, each made from standard normal values.
 WEIGHTS: dict[str, Callable[[Array], Array]] = {
-    "ordinary": lambda normal: normal,
-    "tiny": lambda normal: normal * 1e-20,
-    "huge": lambda normal: normal * 1e20,
-    "offset": lambda normal: normal + 1000,
-    "constant": lambda normal: np.full_like(normal, 0.1),
-    "sparse": lambda normal: np.round(normal),
+    "ordinary": lambda values: values,
+    "tiny": lambda values: values * 1e-20,
+    "huge": lambda values: values * 1e20,
+    "offset": lambda values: values + 1000,
+    "constant": lambda values: np.full_like(values, 0.1),
+    "sparse": np.round,
     "zero": np.zeros_like,
-    "mixed-channels": lambda normal: normal * 1e6 ** (np.arange(normal.shape[1]) % 3 - 1),
+    "mixed-channels": lambda values: values * 1e6 ** (np.arange(values.shape[1]) % 3 - 1),
 }
 
 
@@ -29,6 +30,6 @@ def bucket_case(
 ) -> Case:
     """The case has no cotangents."""
     r, c = (int(options.get(name, default)) for name, default in SIGNATURE.defaults.items())
-    given = layout | {"weight": WEIGHTS[weights](rng.standard_normal((feature_count(r, c), channels)))}
+    given = layout | {"weight": WEIGHTS[weights](normal(rng, (feature_count(r, c), channels)))}
     arrays = {field.name: given[field.name].astype(field.dtype(dtype)) for field in SIGNATURE.inputs}
     return Case(SIGNATURE, arrays, options)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldspec.generators.generator import Rng
 from foldspec.spec.buckets.signature import ID_NAMES
 from foldspec.spec.case import Array
 
@@ -49,63 +48,6 @@ def stacked(rows: Sequence[Layout]) -> Layout:
         name: np.concatenate([np.pad(row[name], ((0, 0), (0, length - row[name].shape[1]))) for row in rows])
         for name in rows[0]
     }
-
-
-def scrambled(rng: Rng, batch: int, length: int, r: int, c: int) -> Layout:
-    """Ids drawn independently from ranges so narrow that every kind of coincidence occurs."""
-    shape = (batch, length)
-    return {
-        "residue_index": rng.choice([-1, 0, 0, 0, 1, r, r + 2], shape),
-        "asym_id": rng.choice([-1, 0, 0, 0, 2], shape),
-        "token_index": rng.integers(-1, r + 3, shape),
-        "entity_id": rng.integers(-1, 2, shape),
-        "sym_id": rng.integers(-1, c + 3, shape),
-        "mask": (rng.random(shape) < 0.85) | (np.arange(length) >= length - 2),
-    }
-
-
-def offset_rows(rng: Rng, residues: Sequence[int], copies: Sequence[int]) -> Layout:
-    """Three rows, in which the residue, the token and the symmetry bucket in turn see every difference of the ids."""
-    length = len(residues)
-    same, apart = np.zeros(length, int), rng.permutation(length)
-    ids = {
-        "residue_index": [rng.permutation(residues), same, same],
-        "asym_id": [same, same, apart],
-        "token_index": [apart, rng.permutation(residues), same],
-        "entity_id": [same, same, apart % 2],
-        "sym_id": [same, same, rng.permutation(copies)],
-    }
-    return unmasked({name: np.array(rows) for name, rows in ids.items()})
-
-
-def clip_edges(rng: Rng, r: int, c: int) -> Layout:
-    """Offsets just inside, on and beyond each clip, of both signs."""
-
-    def edges(radius: int) -> list[int]:
-        return [0, 1, radius, radius + 2, 3 * radius + 4]
-
-    return offset_rows(rng, edges(r), edges(c))
-
-
-def far_apart(rng: Rng) -> Layout:
-    """For each distance in FAR, a row in which each id in turn is all that keeps two tokens apart."""
-    far = np.array(FAR)[:, None]
-    ids = {
-        "residue_index": far * [0, 1, 0, 0, 0, 0],
-        "asym_id": far * [0, 0, 0, 1, 0, 0] + [0, 0, 0, 0, 1, -1],
-        "token_index": far * [0, 0, 1, 0, 0, 0] + [0, 1, 0, 1, 1, 1],
-        "entity_id": far * [0, 0, 0, 1, 0, 1],
-        "sym_id": far * [0, 0, 0, 0, 1, 0] + [0, 0, 0, 1, 0, 1],
-    }
-    order = rng.permutation(6)
-    return unmasked({name: values[:, order] for name, values in ids.items()})
-
-
-def two_clusters(rng: Rng, r: int, c: int) -> Layout:
-    """Close ids at both ends of the range, so that no subtracted origin makes them all small."""
-    near = clip_edges(rng, r, c)
-    far = shifted(near, FAR[-1] - 100)
-    return {name: np.hstack([near[name], far[name]]) for name in near}
 
 
 def shifted(layout: Layout, origin: int) -> Layout:

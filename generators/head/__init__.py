@@ -1,12 +1,22 @@
 """Inputs for the vocabulary head."""
 
-from importlib import import_module
-
 from foldspec.generators.generator import Generator
-from foldspec.generators.head.boundary import boundary
+from foldspec.generators.head import edits, factors
+from foldspec.generators.head.build import outputs
+from foldspec.generators.head.by_hand import by_hand
 from foldspec.generators.head.exhaustive import exhaustive
-from foldspec.generators.head.simpler import simpler
+from foldspec.generators.head.strategies import head_cases
 
 GENERATOR = Generator(
-    boundary, lambda: import_module(f"{__name__}.strategies").head_cases(), exhaustive, ("B", "L", "C"), simpler
+    axes=factors.AXES,
+    options=factors.OPTIONS,
+    factors=factors.FACTORS,
+    build=factors.build,
+    outputs=outputs,
+    strategy=head_cases(),
+    exhaustive=exhaustive,
+    peaks=factors.PEAKS,
+    by_hand=by_hand,
+    take=edits.take,
+    with_option=edits.with_option,
 )

@@ -30,9 +30,11 @@ def head_case(
     """`states` is [B, L]. The case has no cotangents."""
 
     def ids() -> Array:
-        # The highest and lowest ids come first, so that a few positions already reach both ends.
-        order = np.concatenate([[vocabulary - 1, 0, vocabulary - 1, 1], rng.integers(vocabulary, size=states.size)])
-        return rng.permutation(order[: states.size]).reshape(states.shape)
+        # The highest and lowest ids come first, and then those at the edges of tiles and of narrow integers.
+        edges = [edge + step for edge in (100, *(2**bits for bits in range(5, 18))) for step in (-1, 0)]
+        inside = rng.permutation([edge for edge in edges if edge < vocabulary])[: states.size // 4]
+        order = [[vocabulary - 1, 0, vocabulary - 1, 1], inside, rng.integers(vocabulary, size=states.size)]
+        return rng.permutation(np.concatenate(order)[: states.size]).astype(np.int64).reshape(states.shape)
 
     batch, length = states.shape
     ignore_index = options.get("ignore_index", SIGNATURE.defaults["ignore_index"])
@@ -45,6 +47,10 @@ def head_case(
     return REGIMES[regime](Case(SIGNATURE, arrays, options).with_dtype(dtype), rng)
 
 
+def outputs(case: Case) -> tuple[str, ...]:
+    """Every output, or the loss alone where its being connected is in question."""
+    return OUTPUTS if eligible(case).any() else ("loss",)
+
+
 def with_gradients(case: Case, rng: Rng) -> Case:
-    """Cotangents for every output, or for the loss alone where its being connected is in question."""
-    return with_cotangents(case, rng, OUTPUTS if eligible(case).any() else ["loss"])
+    return with_cotangents(case, rng, outputs(case))

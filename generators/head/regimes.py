@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 
 from foldspec.generators.generator import Rng
+from foldspec.generators.values import normal
 from foldspec.spec.case import Array, Case
 
 
 def ordinary_floats(rng: Rng, batch: int, length: int, channels: int, vocabulary: int) -> dict[str, Array]:
     signs = np.where(np.arange(channels) % 3 == 1, -1, 1)
     return {
-        "hidden": 1.5 * rng.standard_normal((batch, length, channels)),
-        "embedding": rng.standard_normal((vocabulary, channels)) / channels**0.25,
-        "head_weight": rng.standard_normal((channels, channels)) / channels**0.5,
+        "hidden": normal(rng, (batch, length, channels), 1.5),
+        "embedding": normal(rng, (vocabulary, channels), channels**-0.25),
+        "head_weight": normal(rng, (channels, channels), channels**-0.5),
         "head_bias": 0.5 * rng.standard_normal(channels),
         "norm_weight": signs * rng.uniform(0.5, 1.5, channels),
         "norm_bias": 0.5 * rng.standard_normal(channels),
@@ -78,6 +79,14 @@ def _untrained(case: Case, rng: Rng) -> Case:
     return _scaled(case, 0, "head_bias", "norm_bias", "vocab_bias").with_arrays(norm_weight=np.ones(case.sizes["C"]))
 
 
+def _skewed_bias(case: Case, rng: Rng) -> Case:
+    """The bias rises or falls steeply along the vocabulary, or bans a stretch of it, so that tiles differ in scale."""
+    along = np.linspace(-1, 1, case.sizes["V"])[:: rng.choice([1, -1])]
+    steep = along * rng.choice([8, _by_dtype(case, 150, 1000)])
+    banned = (along < -0.2) * rng.choice([-1e4, _by_dtype(case, -1e4, -1e9)])
+    return _shifted(case, banned if rng.random() < 0.3 else steep, "vocab_bias")
+
+
 def _mixed_rows(case: Case, rng: Rng) -> Case:
     scales = 10.0 ** rng.integers(-4, 5, (case.sizes["B"], case.sizes["L"], 1))
     return _scaled(_scaled(case, scales, "hidden"), 0, "head_bias")
@@ -100,6 +109,7 @@ REGIMES: dict[str, Callable[[Case, Rng], Case]] = {
     "uniform-logits": lambda case, rng: _scaled(case, 0, "norm_weight", "norm_bias", "vocab_bias"),
     "tied-logits": _tied_logits,
     "confident": _confident,
+    "skewed-bias": _skewed_bias,
     "spread-logits": lambda case, rng: _scaled(case, 12, "embedding"),
     "huge-logits": lambda case, rng: _scaled(case, _by_dtype(case, 300, 1e5), "embedding"),
     "huge-norm": lambda case, rng: _scaled(case, _by_dtype(case, 100, 1e4), "norm_weight", "norm_bias"),

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from foldspec.oracles.buckets import exact, tolerance, trace
+from foldspec.oracles.buckets import exact, trace
 from foldspec.oracles.oracle import Oracle
+from foldspec.spec.buckets.signature import SIGNATURE
 
-ORACLE = Oracle(exact.exact, tolerance.expect, trace.trace, Path(__file__).parent)
+ORACLE = Oracle(SIGNATURE.name, exact.exact, exact.affords, trace.trace, Path(__file__).parent)

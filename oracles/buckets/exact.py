@@ -52,6 +52,11 @@ def features_of(pair: Pair, r: int, c: int) -> list[int]:
     return one_hot(residue, 2 * r + 2) + one_hot(token, 2 * r + 2) + [int(same_entity)] + one_hot(symmetry, 2 * c + 2)
 
 
+def affords(case: Case) -> bool:
+    """Up to about 30 ms."""
+    return case.sizes["B"] * case.sizes["N"] ** 2 * (20 + case.sizes["F"] + 10 * case.sizes["C"]) <= 1_000_000
+
+
 def exact(case: Case) -> dict[str, Array]:
     r, c = radii(case)
     # Few pairs differ, so each distinct one is projected once.

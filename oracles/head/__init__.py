@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from foldspec.oracles.head import exact, tolerance, trace
+from foldspec.oracles.head import exact, trace
 from foldspec.oracles.oracle import Oracle
+from foldspec.spec.head.signature import SIGNATURE
 
-ORACLE = Oracle(exact.exact, tolerance.expect, trace.trace, Path(__file__).parent)
+ORACLE = Oracle(SIGNATURE.name, exact.exact, exact.affords, trace.trace, Path(__file__).parent)

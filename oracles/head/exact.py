@@ -3,16 +3,17 @@
 Batch and position are flattened into one axis of rows.
 """
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from foldspec.oracles.precise import erfc, exp, lift, lock, matmul, mp, rounded, rounded_matmul, sqrt
-from foldspec.spec.case import CONNECTED, GRADIENT, Array, Case
+from foldspec.numerics.precise import erfc, exp, lift, matmul, mp, precision_for, rounded, sqrt
+from foldspec.spec.case import GRADIENT, Array, Case
 
-_ROOT_HALF = mp.sqrt(0.5)
-_DENSITY_AT_ZERO = 1 / mp.sqrt(2 * mp.pi)
+# Calls of mpmath's functions, each as dear as some 25 products of integers. This many take about 30 ms.
+_AFFORDABLE = 850
 
 
 @dataclass(frozen=True)
@@ -60,12 +61,21 @@ def eligible_targets(case: Case) -> list[Target]:
     return targets
 
 
+def affords(case: Case) -> bool:
+    positions, channels, vocabulary = case.sizes["B"] * case.sizes["L"], case.sizes["C"], case.sizes["V"]
+    return (positions + 2) * (channels + vocabulary) * (1 + channels / 25) <= _AFFORDABLE
+
+
+def _precision(case: Case) -> AbstractContextManager[None]:
+    return precision_for([*(case[name] for name in case.float_names), *case.cotangents.values(), case.option("eps")])
+
+
 def forward(case: Case) -> Stages:
     channels = case.sizes["C"]
-    with lock:
+    with _precision(case):
         u = matmul(rows(case["hidden"]), case["head_weight"]) + lift(case["head_bias"])
         # erfc(-x) is 1 + erf(x), without the cancellation in the left tail.
-        cdf = erfc(u * -_ROOT_HALF) / 2
+        cdf = erfc(u * -mp.sqrt(0.5)) / 2
         a = u * cdf
 
         m = a.sum(axis=1, keepdims=True) / channels
@@ -95,7 +105,7 @@ def _score(logits: Array, label: int) -> tuple[Any, Array]:
 
 
 def gelu_slope(u: Array, cdf: Array) -> Array:
-    return np.asarray(cdf + u * exp(u * u / -2) * _DENSITY_AT_ZERO)
+    return np.asarray(cdf + u * exp(u * u / -2) / mp.sqrt(2 * mp.pi))
 
 
 def cotangent(case: Case, output: str) -> Array:
@@ -105,7 +115,7 @@ def cotangent(case: Case, output: str) -> Array:
 def gradients(case: Case, stages: Stages) -> dict[str, Array]:
     """The gradient of sum(output * cotangent), summed over the outputs, for each float input."""
     channels = case.sizes["C"]
-    with lock:
+    with _precision(case):
         d_logits = lift(rows(cotangent(case, "logits")))
         d_token_loss = (
             lift(rows(cotangent(case, "token_loss"))) + mp.mpf(cotangent(case, "loss").item()) / stages.divisor
@@ -126,9 +136,9 @@ def gradients(case: Case, stages: Stages) -> dict[str, Array]:
         d_u = d_a * gelu_slope(stages.u, stages.cdf)
 
         return {
-            "hidden": rounded_matmul(d_u, case["head_weight"].T).reshape(case["hidden"].shape),
+            "hidden": rounded(matmul(d_u, case["head_weight"].T)).reshape(case["hidden"].shape),
             "embedding": rounded(d_embedding),
-            "head_weight": rounded_matmul(rows(case["hidden"]).T, d_u),
+            "head_weight": rounded(matmul(rows(case["hidden"]).T, d_u)),
             "head_bias": rounded(d_u.sum(axis=0)),
             "norm_weight": rounded((d_z * stages.normalised).sum(axis=0)),
             "norm_bias": rounded(d_z.sum(axis=0)),
@@ -144,8 +154,6 @@ def exact(case: Case) -> dict[str, Array]:
         "token_loss": rounded(stages.token_loss).reshape(case.output_shapes["token_loss"]),
         "loss": rounded(stages.loss),
     }
-    if list(case.cotangents) == ["loss"] and not stages.probabilities:
-        results[CONNECTED] = np.array(True)
     if case.cotangents:
         results |= {GRADIENT + name: values for name, values in gradients(case, stages).items()}
     return results

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from foldspec.numerics.precise import rounded
 from foldspec.oracles.head.exact import forward, rows
-from foldspec.oracles.precise import rounded
 from foldspec.spec.case import Case
 from foldspec.spec.head.clauses import exclusions
 from foldspec.spec.table import Table

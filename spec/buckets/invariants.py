@@ -22,8 +22,10 @@ def _sentinels_are_placed(case: Case, results: Arrays) -> bool:
     return bool((is_sentinel != _uses_offset(case))[pairs.valid(case)].all())
 
 
-def _invalid_pairs_are_blank(case: Case, results: Arrays) -> bool:
+def _invalid_pairs_are_blank(case: Case, results: Arrays) -> bool | None:
     invalid = ~pairs.valid(case)
+    if not invalid.any():
+        return None
     zeros = not results["features"][invalid].any() and not results["embedding"][invalid].any()
     return zeros and bool((results["indices"][invalid] == -1).all())
 
@@ -41,7 +43,8 @@ def _features_follow_indices(case: Case, results: Arrays) -> bool:
 
 def _embedding_follows_features(case: Case, results: Arrays) -> bool:
     weight = case["weight"].astype(np.float64)
-    slack = 64 * UNIT_ROUNDOFF[case.dtype] * np.abs(weight).max(axis=0)
+    # Wider than the tolerance, so that it holds for whatever the oracle accepts.
+    slack = 64 * case.sizes["F"] * UNIT_ROUNDOFF[case.dtype] * np.abs(weight).max(axis=0)
     return bool((np.abs(results["features"] @ weight - results["embedding"]) <= slack).all())
 
 

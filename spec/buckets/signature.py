@@ -26,6 +26,14 @@ SIGNATURE = Signature(
         Field("features", "float", ("B", "N", "N", "F"), "the one-hot blocks and the same-entity flag"),
         Field("embedding", "float", ("B", "N", "N", "C"), "features @ weight"),
     ),
+    nouns=(
+        (("B",), "rows"),
+        (("N",), "tokens in a row"),
+        (("F",), "features"),
+        (("C",), "channels"),
+        (("B", "N"), "tokens"),
+        (("B", "N", "N"), "pairs"),
+    ),
 )
 
 VALID_INPUTS = (

@@ -1,7 +1,7 @@
 """The tied vocabulary head with masked or causal token losses."""
 
 from foldspec.spec.exercise import Spec
-from foldspec.spec.head.clauses import CLAUSES, regions, traits
+from foldspec.spec.head.clauses import CLAUSES, needs_graph, regions, traits
 from foldspec.spec.head.examples import EXAMPLES
 from foldspec.spec.head.invariants import INVARIANTS, RELATIONS
 from foldspec.spec.head.signature import SIGNATURE, VALID_INPUTS, check_values
@@ -17,4 +17,5 @@ SPEC = Spec(
     invariants=INVARIANTS,
     relations=RELATIONS,
     traits=traits,
+    needs_graph=needs_graph,
 )

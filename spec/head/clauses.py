@@ -129,6 +129,10 @@ def eligible(case: Case) -> Array:
     return np.asarray(~np.any([positions for _, positions, _ in exclusions(case)], axis=0))
 
 
+def needs_graph(case: Case) -> bool:
+    return list(case.cotangents) == ["loss"] and bool(case.differentiated) and not eligible(case).any()
+
+
 def regions(case: Case, expected: Expected) -> Iterator[Region]:
     causal = case.option("mode") == "causal"
     yield Region("lookup", "embeddings")
@@ -142,7 +146,7 @@ def regions(case: Case, expected: Expected) -> Iterator[Region]:
     for clause, positions, reason in exclusions(case):
         yield Region(clause, "token_loss", scored & positions, reason)
         scored = scored & ~positions
-    large = np.abs(expected.values["logits"]).max() > _LARGE_LOGIT
+    large = expected.scale("logits") > _LARGE_LOGIT
     if large:
         yield Region("stability", "token_loss", scored, "it is eligible, and logits are large")
     elif causal:
@@ -155,7 +159,7 @@ def regions(case: Case, expected: Expected) -> Iterator[Region]:
     yield Region("reduction" if count else "empty-loss", "loss", reason=f"eligible targets: {count}")
     empty = CONNECTED in expected.values
     yield Region("empty-loss", CONNECTED)
-    for name in case.float_names:
+    for name in case.differentiated:
         yield Region(
             "empty-loss" if empty else "tied-gradient" if name == "embedding" else "gradients", GRADIENT + name
         )

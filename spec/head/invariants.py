@@ -6,32 +6,35 @@ import numpy as np
 
 from foldspec.spec.case import CONNECTED, GRADIENT, Arrays, Case, Expected
 from foldspec.spec.exercise import Invariant, Relation
-from foldspec.spec.head.clauses import eligible
+from foldspec.spec.head.clauses import eligible, needs_graph
 
 
-def _ineligible_losses_are_zero(case: Case, results: Arrays) -> bool:
-    return not results["token_loss"][~eligible(case)].any()
+def _ineligible_losses_are_zero(case: Case, results: Arrays) -> bool | None:
+    ineligible = results["token_loss"][~eligible(case)]
+    return not ineligible.any() if ineligible.size else None
 
 
-def _empty_loss_is_a_connected_zero(case: Case, results: Arrays) -> bool:
-    if eligible(case).any():
-        return True
-    if list(case.cotangents) != ["loss"]:
-        return bool(results["loss"] == 0)
-    gradients_are_zero = not any(results[GRADIENT + name].any() for name in case.float_names)
+def _empty_loss_is_a_connected_zero(case: Case, results: Arrays) -> bool | None:
+    if not needs_graph(case):
+        return None
+    gradients_are_zero = not any(results[GRADIENT + name].any() for name in case.differentiated)
     return bool(results["loss"] == 0 and results[CONNECTED] and gradients_are_zero)
 
 
-def _other_reduction(case: Case, results: Arrays, tolerances: Arrays) -> tuple[Case, Expected]:
-    count = max(int(eligible(case).sum()), 1)
+def _other_reduction(case: Case, results: Arrays, tolerances: Arrays) -> tuple[Case, Expected] | None:
+    count = int(eligible(case).sum())
+    if count < 2:
+        return None
     other, factor = ("sum", count) if case.option("reduction") == "mean" else ("mean", 1 / count)
-    prediction = Expected({"loss": results["loss"] * factor}, {"loss": 2 * tolerances["loss"] * factor})
+    prediction = Expected(
+        {"loss": results["loss"].astype(np.float64) * factor}, {"loss": 2 * tolerances["loss"] * factor}
+    )
     return replace(case.with_options(reduction=other), cotangents={}), prediction
 
 
 def _without_lookup_gradient(case: Case, results: Arrays, tolerances: Arrays) -> tuple[Case, Expected] | None:
     others = {name: values for name, values in case.cotangents.items() if name != "embeddings"}
-    if "embeddings" not in case.cotangents or not others:
+    if "embeddings" not in case.cotangents or not others or "embedding" not in case.differentiated or case.aliases:
         return None
     name = GRADIENT + "embedding"
     decoder_part = results[name].astype(np.float64)

@@ -36,6 +36,14 @@ SIGNATURE = Signature(
         Field("token_loss", "float", ("B", "L"), "each target's loss, at the target's position"),
         Field("loss", "float", (), "sum or mean of the eligible losses"),
     ),
+    nouns=(
+        (("B",), "rows"),
+        (("L",), "positions in a row"),
+        (("C",), "channels"),
+        (("V",), "ids in the vocabulary"),
+        (("B", "L"), "positions"),
+        (("B", "L", "V"), "logits"),
+    ),
 )
 
 VALID_INPUTS = (

@@ -1,4 +1,4 @@
-"""Shrinking steps that need to know the buckets."""
+"""Edits of a case that need to know the buckets."""
 
 from collections.abc import Iterator
 
@@ -8,12 +8,15 @@ from foldspec.spec.buckets.signature import ID_NAMES, feature_count, radii
 from foldspec.spec.case import Case
 
 
+def with_option(case: Case, name: str, value: int) -> Case:
+    """weight loses rows, or repeats them."""
+    other = case.with_options(**{name: value})
+    return other.take("F", np.arange(feature_count(*radii(other))) % case.sizes["F"])
+
+
 def simpler(case: Case) -> Iterator[Case]:
-    r, c = radii(case)
-    smaller = [(radius, c) for radius in _below(r)] + [(r, radius) for radius in _below(c)]
-    for new_r, new_c in smaller:
-        other = case.take("F", np.arange(feature_count(new_r, new_c)))
-        yield other.with_options(residue_radius=new_r, chain_radius=new_c)
+    for name in case.signature.defaults:
+        yield from (with_option(case, name, radius) for radius in _below(case.option(name)))
     if case["weight"].any():
         yield case.with_arrays(weight=np.arange(case["weight"].size).reshape(case["weight"].shape))
     for name in ID_NAMES:

@@ -1,0 +1,1 @@
+"""Factors, their combination, and the cases drawn from them."""

@@ -1,0 +1,78 @@
+"""A covering array, made one row at a time: every pair of levels, and as many triples as those rows can hold.
+
+A library's array cannot stop at a budget, pin a level, or discount the rows that a narrowing level blinds.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from foldspec.generators.generator import Factor, Rng
+
+# The level of each factor, by name.
+Levels = Mapping[str, str]
+
+# Worth far more than any pair, so that every level comes early. A triple is worth far less than one.
+_FIRST_USE, _TRIPLE, _PLAINNESS = 1e6, 1e-3, 1.0
+
+
+class CoveringArray:
+    """Two levels need not meet if each is fine or narrowing. A `large` array has no fine levels."""
+
+    def __init__(self, factors: Sequence[Factor], rng: Rng, *, large: bool = False) -> None:
+        self._rng = rng
+        kept = [
+            (factor, level) for factor in factors for level in factor.levels if not (large and level in factor.fine)
+        ]
+        self._names = [(factor.name, level) for factor, level in kept]
+        self._places = {name: place for place, name in enumerate(self._names)}
+        owners = np.array([factors.index(factor) for factor, _ in kept])
+        self._members = {factor.name: np.flatnonzero(owners == place) for place, factor in enumerate(factors)}
+        self._narrowing = np.array([x in each.narrowing or (large and x in each.costly) for each, x in kept])
+        self._plain = np.array([each.usually_plain and x == next(iter(each.levels)) for each, x in kept]) * _PLAINNESS
+        special = self._narrowing | [level in factor.fine for factor, level in kept]
+        # The pairs of the factors with the most levels decide the number of rows, so they weigh the most.
+        widths = np.bincount(owners)[owners]
+        self._pairs = np.outer(widths, widths) * ((owners[:, None] != owners) & ~np.outer(special, special)) * 1.0
+        self._unused = np.ones(len(kept))
+        self._triples = np.ones((len(kept),) * 3, bool)
+
+    @property
+    def pairs_left(self) -> int:
+        return int(np.count_nonzero(self._pairs)) // 2
+
+    def rows_until_covered(self) -> Iterator[Levels]:
+        while self.pairs_left:
+            yield self.row()
+
+    def row(self, pinned: Levels | None = None, *, may_narrow: bool = True) -> Levels:
+        chosen = [self._places[each] for each in (pinned or {}).items()]
+        free = [name for name in self._members if name not in (pinned or {})]
+        if free and not self._narrowing[chosen].any():
+            chosen.append(self._neediest(free, chosen, may_narrow))
+            free.remove(self._names[chosen[-1]][0])
+        blinding = [place for place in chosen if self._narrowing[place]]
+        for name in sorted(free, key=lambda name: -len(self._members[name]) * self._rng.uniform(0.6, 1)):
+            levels, seeing = self._members[name], blinding or chosen
+            gain = self._pairs[np.ix_(seeing, levels)].sum(0) + self._plain[levels] + self._noise(len(levels))
+            gain += _TRIPLE * self._triples[np.ix_(seeing, chosen, levels)].sum((0, 1))
+            gain += _FIRST_USE * self._unused[levels] * (not blinding)
+            chosen.append(int(levels[np.argmax(np.where(self._narrowing[levels], -1, gain))]))
+        self._record(chosen, blinding or chosen)
+        return dict(self._names[place] for place in sorted(chosen))
+
+    def _neediest(self, free: list[str], chosen: list[int], may_narrow: bool) -> int:
+        levels = np.concatenate([self._members[name] for name in free])
+        partners = [*levels[~self._narrowing[levels]], *chosen]
+        need = _FIRST_USE * self._unused[levels] + self._pairs[np.ix_(levels, partners)].sum(1)
+        need += self._plain[levels] + self._noise(len(levels))
+        return int(levels[np.argmax(np.where(self._narrowing[levels] & (not may_narrow), -1, need))])
+
+    def _record(self, chosen: list[int], seeing: list[int]) -> None:
+        self._unused[seeing] = 0
+        self._pairs[np.ix_(seeing, chosen)] = self._pairs[np.ix_(chosen, seeing)] = 0
+        for axes in ((seeing, chosen, chosen), (chosen, seeing, chosen), (chosen, chosen, seeing)):
+            self._triples[np.ix_(*axes)] = False
+
+    def _noise(self, count: int) -> np.ndarray:
+        return self._rng.random(count) * _TRIPLE / 2

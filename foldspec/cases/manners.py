@@ -1,0 +1,217 @@
+"""The factors of how a call is made, which hold for every exercise. Each level is an edit of a case."""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from functools import partial
+from itertools import combinations
+from math import prod
+from typing import Any
+
+import numpy as np
+from hypothesis import strategies as st
+
+from foldspec.generators.calls import repeated, with_cotangents, with_layouts
+from foldspec.generators.generator import Factor, Rng, constants
+from foldspec.spec.case import COTANGENT, Array, Case
+from foldspec.spec.validity import layouts_for
+
+Edit = Callable[[Case, Rng], Case]
+
+OUTPUTS, GRADIENTS, COMPANY = "outputs", "gradients", "company"
+# A larger tensor keeps its plain layout, since the others take several times its memory.
+_LARGEST_LAID_OUT = 2**21
+
+
+def _as_it_is(case: Case, rng: Rng) -> Case:
+    return case
+
+
+def _setting(**fields: Any) -> Edit:
+    return lambda case, rng: replace(case, **fields)
+
+
+def _pick(rng: Rng, items: Collection[Any]) -> Any:
+    return list(items)[rng.integers(len(items))]
+
+
+def _some(rng: Rng, names: list[str]) -> list[str]:
+    """All of them, or about half."""
+    return names if rng.integers(2) else [name for name in names if rng.integers(2)] or names[:1]
+
+
+def _laid_out(kinds: tuple[str, ...], case: Case, rng: Rng) -> Case:
+    names = _some(rng, [name for name, values in case.stored.items() if prod(values.shape) <= _LARGEST_LAID_OUT])
+    return with_layouts(case, {name: _layout(rng, kinds, len(case.stored[name].shape)) for name in names})
+
+
+def _layout(rng: Rng, kinds: tuple[str, ...], rank: int) -> str:
+    return str(_pick(rng, [layout for layout in layouts_for(rank) if layout.startswith(kinds)]))
+
+
+def _one_expanded(case: Case, rng: Rng) -> Case:
+    return with_layouts(case, {_pick(rng, case.arrays): "expanded"}, axis=int(rng.choice([0, 0, 1, 2])))
+
+
+def twins(case: Case) -> list[tuple[str, str]]:
+    """The inputs for which another could be passed, each with that other."""
+    pairs = combinations(case.stored.items(), 2)
+    return [(name, other) for (other, a), (name, b) in pairs if a.shape == b.shape and a.dtype == b.dtype]
+
+
+def with_alias(case: Case, name: str, other: str) -> Case:
+    return replace(case.with_arrays(**{name: case[other]}), aliases={name: other})
+
+
+def _aliased(case: Case, rng: Rng) -> Case:
+    return with_alias(case, *_pick(rng, twins(case))) if twins(case) else case
+
+
+def row_inputs(case: Case) -> list[str]:
+    """The inputs that have a row for each member of the batch."""
+    inputs = case.signature.inputs
+    return [field.name for field in inputs if field.axes[:1] == inputs[0].axes[:1]]
+
+
+def with_like_rows(case: Case, differing: str) -> Case:
+    """Rows that differ in one input alone invite computing the first and reusing it."""
+    return case.with_arrays(**{name: repeated(case[name]) for name in row_inputs(case) if name != differing})
+
+
+def in_the_manner_of(other: Case, case: Case) -> Case:
+    for name, twin in other.aliases.items():
+        case = with_alias(case, name, twin)
+    case = with_layouts(case, other.strided_inputs)
+    return replace(case, frozen=other.frozen, company=other.company) if case.cotangents and other.cotangents else case
+
+
+def _frozen(choose: Callable[[Rng, list[str]], Collection[str]], case: Case, rng: Rng) -> Case:
+    """Some input always needs a gradient."""
+    frozen = choose(rng, case.float_names)
+    return replace(case, frozen=tuple(frozen)) if len(frozen) < len(case.float_names) else case
+
+
+def _without_backward(autograd: str, case: Case, rng: Rng) -> Case:
+    return replace(case, cotangents={}, autograd=autograd, frozen=(*case.float_names,) if rng.integers(2) else ())  # type: ignore[arg-type]
+
+
+def _as_from_sum(case: Case, rng: Rng) -> Case:
+    one = np.ones((), case.dtype)
+    cotangents = {name: np.broadcast_to(one, case.output_shapes[name]) for name in case.cotangents}
+    return _with_cotangent_layouts(replace(case, cotangents=cotangents), lambda rank: "expanded")
+
+
+def _as_from_partial_sum(case: Case, rng: Rng) -> Case:
+    def spread(values: Array) -> Array:
+        # From the first values, so that a large one still repeats its pattern.
+        axis = rng.integers(values.ndim or 1)
+        core = [1 if position == axis else size for position, size in enumerate(values.shape)]
+        return np.broadcast_to(values.reshape(-1)[: prod(core)].reshape(core), values.shape)
+
+    cotangents = {name: spread(values) for name, values in case.cotangents.items()}
+    return _with_cotangent_layouts(replace(case, cotangents=cotangents), lambda rank: "expanded")
+
+
+def _strided_cotangents(case: Case, rng: Rng) -> Case:
+    kinds = ("transposed", "permuted", "offset", "padded", "stepped")
+    return _with_cotangent_layouts(case, partial(_layout, rng, kinds))
+
+
+def _with_cotangent_layouts(case: Case, layout: Callable[[int], str]) -> Case:
+    shapes = {name: case.output_shapes[name] for name in case.cotangents}
+    laid_out = {COTANGENT + name: layout(len(shape)) for name, shape in shapes.items() if shape}
+    return replace(case, layouts={**case.layouts, **laid_out})
+
+
+def _sparse_cotangents(case: Case, rng: Rng) -> Case:
+    """Whole rows of zeros, as from a caller's own mask, and rows that cancel."""
+    cotangents = {
+        name: each * (rng.random((*each.shape[:-1], 1)[: each.ndim]) < 0.6) for name, each in case.cotangents.items()
+    }
+    centred = {name: np.sign(each) for name, each in cotangents.items()} if rng.integers(2) else cotangents
+    return replace(case, cotangents={name: np.asarray(each, case.dtype) for name, each in centred.items()})
+
+
+def _scaled_cotangents(scale: float, case: Case, rng: Rng) -> Case:
+    return with_cotangents(case, rng, case.cotangents, scale)
+
+
+def _only(choose: Callable[[Rng, list[str]], Collection[str]], case: Case, rng: Rng) -> Case:
+    return with_cotangents(case, rng, choose(rng, [name for name in case.output_shapes if name in case.cotangents]))
+
+
+def _edits(name: str, levels: dict[str, Edit | st.SearchStrategy[Edit]], **traits: Any) -> Factor:
+    strategies = {
+        level: each if isinstance(each, st.SearchStrategy) else st.just(each) for level, each in levels.items()
+    }
+    return Factor(name, strategies, usually_plain=True, **traits)
+
+
+def _either(make: Callable[..., Case], *settings: Any) -> st.SearchStrategy[Edit]:
+    return st.sampled_from([partial(make, setting) for setting in settings])
+
+
+# These come before the cotangents are made, since they change which outputs have something to show.
+INPUT_FACTORS = (
+    _edits(
+        "rows", {"unlike": _as_it_is, "alike": lambda case, rng: with_like_rows(case, _pick(rng, row_inputs(case)))}
+    ),
+    _edits(
+        "input layout",
+        {
+            "contiguous": _as_it_is,
+            "axis orders": partial(_laid_out, ("transposed", "permuted")),
+            "steps": partial(_laid_out, ("sliced", "stepped")),
+            "part of a larger one": partial(_laid_out, ("offset", "padded")),
+            "stride 0": _one_expanded,
+        },
+    ),
+    _edits("aliasing", {"none": _as_it_is, "one tensor twice": _aliased}),
+)
+BACKWARD_FACTORS = (
+    _edits(
+        OUTPUTS,
+        {
+            "all": _as_it_is,
+            "the last": partial(_only, lambda rng, names: names[-1:]),
+            "some": partial(_only, lambda rng, names: [name for name in names if rng.integers(2)] or names[:1]),
+        },
+    ),
+    _edits(
+        "cotangents",
+        {
+            "uneven": _as_it_is,
+            "from sum()": _as_from_sum,
+            "from sum(axis)": _as_from_partial_sum,
+            "strided": _strided_cotangents,
+            "sparse": _sparse_cotangents,
+            "tiny or huge": _either(_scaled_cotangents, 1e-12, 1e8),
+        },
+        fine=["sparse", "tiny or huge"],
+    ),
+    _edits(
+        GRADIENTS,
+        {
+            "of all": _as_it_is,
+            "of all, upstream": _setting(autograd="upstream"),
+            "first input frozen": partial(_frozen, lambda rng, names: names[:1]),
+            "some frozen": partial(_frozen, lambda rng, names: [name for name in names if rng.integers(2)]),
+            "none": _either(_without_backward, "no_grad", "inference_mode"),
+            "forward only": partial(_without_backward, "forward_only"),
+        },
+        fine=["forward only"],
+        narrowing=["none", "forward only"],
+    ),
+    Factor(
+        COMPANY,
+        constants({"none": _as_it_is})
+        | {
+            "after evaluation": st.sampled_from(
+                [_setting(company=x) for x in ("after_no_grad", "after_inference_mode")]
+            ),
+            "after other contents": st.just(_setting(company="after_other_contents")),
+            "before another call": st.just(_setting(company="before_another_call")),
+        },
+        usually_plain=True,
+    ),
+)
+PLAIN_CALL = {factor.name: next(iter(factor.levels)) for factor in (*INPUT_FACTORS, *BACKWARD_FACTORS)}

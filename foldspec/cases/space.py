@@ -1,0 +1,99 @@
+"""All the factors of one exercise, and the case that a level of each stands for."""
+
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+from hypothesis import strategies as st
+
+from foldspec import registry
+from foldspec.cases import manners, sizes
+from foldspec.cases.covering import CoveringArray, Levels
+from foldspec.cases.drawing import draw
+from foldspec.generators.calls import with_cotangents
+from foldspec.generators.generator import Draft, Factor, Rng, Sizes, constants
+from foldspec.spec.case import FLOAT_DTYPES, SMALL, Case
+from foldspec.spec.validity import is_valid
+
+DTYPE, LEFT_OUT = "dtype", "left out"
+# The most elements in a large case that must meet every level.
+LARGE = 3_500_000
+MEDIUM = 20_000
+
+
+class Space:
+    def __init__(self, exercise: str) -> None:
+        self.spec, self.generator = registry.spec(exercise), registry.generator(exercise)
+        generator = self.generator
+        options = [replace(each, levels={**each.levels, LEFT_OUT: st.just(LEFT_OUT)}) for each in generator.options]
+        self.settings = [Factor(DTYPE, constants({name: name for name in FLOAT_DTYPES[::-1]})), *options]
+        self.common = [*self.settings, *generator.factors, *manners.INPUT_FACTORS, *manners.BACKWARD_FACTORS]
+        self.shape, self.growth = (
+            sizes.shape_factor(generator.axes),
+            sizes.large_factors(self.spec.signature, generator.axes),
+        )
+        self.factors = {factor.name: factor for factor in (*self.common, self.shape, *self.growth)}
+        self.thin = sizes.thin_sizes(generator.axes)
+        self.plain = {factor.name: next(iter(factor.levels)) for factor in self.common}
+
+    def small_array(self, rng: Rng) -> CoveringArray:
+        return CoveringArray([self.shape, *self.common], rng)
+
+    def large_array(self, rng: Rng) -> CoveringArray:
+        return CoveringArray([*self.growth, *self.common], rng, large=True)
+
+    def array_at_given_sizes(self, rng: Rng, *, large: bool = True) -> CoveringArray:
+        return CoveringArray(self.common, rng, large=large)
+
+    def draft(
+        self, rng: Rng, levels: Levels, given: Sizes | None = None, most_elements: int = LARGE, **settings: Any
+    ) -> Draft:
+        """Sizes and options are those given, or else what the levels say. Other axes are thin."""
+        strategies = (self.factors[name].levels[level] for name, level in levels.items())
+        thin, *values = draw(st.tuples(self.thin, *strategies), rng)
+        drawn = dict(zip(levels, values, strict=True))
+        options = {each.name: drawn[each.name] for each in self.generator.options if drawn[each.name] != LEFT_OUT}
+        options |= settings
+        found = {**drawn.get(sizes.SHAPE, thin), **(given or {}), **self.generator.tied_sizes(options)}
+        if sizes.GROWN in drawn and not given:
+            found = dict(sizes.grown_sizes(rng, self.spec.signature, self.generator.axes, found, drawn, most_elements))
+        elif not given:
+            found = dict(sizes.cut_to_fit(self.spec.signature, self.generator.axes, found, SMALL))
+        return self.resized(Draft(found, drawn[DTYPE], options, drawn | options), found)
+
+    def resized(self, draft: Draft, at: Sizes) -> Draft:
+        """Options that depend on the sizes follow them."""
+        options = {name: value(at) if callable(value := draft.drawn[name]) else value for name in draft.options}
+        return replace(draft, sizes=at, options=options)
+
+    def elements(self, at: Sizes) -> int:
+        return sum(self.spec.signature.elements(at))
+
+    def build(self, rng: Rng, draft: Draft, levels: Levels) -> Case:
+        case = self.generator.build(rng, draft)
+        for factor in manners.INPUT_FACTORS:
+            edited = draft.drawn[factor.name](case, rng)
+            case = edited if edited is case or is_valid(self.spec, edited) else case
+        case = with_cotangents(case, rng, self.generator.outputs(case))
+        for factor in manners.BACKWARD_FACTORS:
+            case = draft.drawn[factor.name](case, rng)
+        return replace(case, levels=levels).packed()
+
+    def case(self, rng: Rng, levels: Levels, given: Sizes | None = None, most_elements: int = LARGE) -> Case:
+        return self.build(rng, self.draft(rng, levels, given, most_elements), levels)
+
+    def least_sizes(self, given: Sizes) -> Sizes:
+        """Every other axis as short as it can be with the plainest options."""
+        tied = self.draft(np.random.default_rng(0), self.plain).sizes
+        return {**tied, **{name: axis.least for name, axis in self.generator.axes.items()}, **given}
+
+    def option_values(self, rng: Rng, name: str, at: Sizes) -> list[Any]:
+        """One from each level."""
+        drawn = (draw(strategy, rng) for level, strategy in self.factors[name].levels.items() if level != LEFT_OUT)
+        return [value(at) if callable(value) else value for value in drawn]
+
+
+@cache
+def space_of(exercise: str) -> Space:
+    return Space(exercise)

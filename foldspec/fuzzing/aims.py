@@ -1,0 +1,150 @@
+"""Further cases, chosen by what the candidate's own code has shown: its numbers, and the branches that it takes."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import count
+
+from foldspec.cases.drawing import draw
+from foldspec.cases.space import Space
+from foldspec.cases.thresholds import Thresholds
+from foldspec.generators.calls import named
+from foldspec.generators.generator import Rng, Sizes
+from foldspec.judging.examination import Attempt
+from foldspec.runner.trace import Trace
+from foldspec.spec.case import Case
+from foldspec.spec.signature import Product, size_of
+
+Aim = Callable[[], Case | None]
+
+# A unit of work is one small case, or this many elements of a large one.
+_ELEMENTS_PER_UNIT = 100_000
+# The standard cases meet every smaller size and id, and every magnitude between these.
+_LEAST_WHOLE, _ORDINARY = 8, (0.05, 4)
+_LARGEST_ID = 2**40
+# A number may count bytes.
+_ITEM_BYTES = 8
+# A way is rare until this many cases have taken it.
+_OFTEN = 90
+_PARENTS = 8
+_MOST_ELEMENTS, _MOST_ELEMENTS_WITH_TIME = 5 * 2**22, 2**26
+
+
+def work_of(case: Case) -> int:
+    return 1 + case.elements // _ELEMENTS_PER_UNIT
+
+
+class Aims:
+    """Each method gives cases until they amount to `work`. Only a candidate's behaviour and the seed decide them."""
+
+    def __init__(self, space: Space, rng: Rng, trace: Trace) -> None:
+        self._space, self._rng, self._trace = space, rng, trace
+        self._thresholds = Thresholds(space, rng, _MOST_ELEMENTS)
+        self._taken = Counter[str]()
+        self._tries = Counter[str]()
+        self._parents: dict[str, list[Case]] = {}
+        self._largest = dict.fromkeys(space.spec.signature.products, 0)
+        self._numbering = count(1)
+        self._rows = space.small_array(rng)
+
+    def learn(self, attempt: Attempt) -> None:
+        case = attempt.trial.case
+        self._note_sizes(case.sizes)
+        self._taken.update(attempt.outcome.ways)
+        for way in attempt.outcome.ways:
+            if self._taken[way] <= _OFTEN:
+                self._parents[way] = sorted([*self._parents.get(way, ()), case], key=work_of)[:_PARENTS]
+
+    def past_unreached(self, work: int) -> list[Case]:
+        """Each product that has not passed a number yet is taken past it, the longest product first."""
+        numbers = [number for number in self._whole_numbers() if number <= _ITEM_BYTES * self._thresholds.most_elements]
+        products = self._space.spec.signature.products[::-1]
+        return self._made((partial(self._past, each, number) for each in products for number in numbers[::-1]), work)
+
+    def around_numbers(self, work: int) -> list[Case]:
+        """The numbers take turns, so that each has its likeliest cases however many there are."""
+        aims = [list(self._around(number)) for number in sorted(self._trace.numbers)]
+        ranks = range(max(map(len, aims), default=0))
+        return self._made((each[rank] for rank in ranks for each in aims if rank < len(each)), work, most=work // 12)
+
+    def near_rare_ways(self, work: int) -> list[Case]:
+        """Code that few cases reach has met few of the other factors."""
+
+        def aims() -> Iterator[Aim]:
+            for _ in range(3 * work):
+                rare = [way for way in sorted(self._parents) if self._taken[way] + self._tries[way] < _OFTEN]
+                if not rare:
+                    return
+                way = min(rare, key=lambda way: (self._taken[way] + self._tries[way]) * work_of(self._parents[way][0]))
+                self._tries[way] += 1
+                yield partial(self._thresholds.near, self._parents[way][self._rng.integers(len(self._parents[way]))])
+
+        made = self._made(aims(), work)
+        self._tries.clear()
+        return made
+
+    def anywhere(self, work: int) -> list[Case]:
+        """Further small cases, for branches that no number explains."""
+        rows = (partial(self._space.case, self._rng, self._rows.row()) for _ in range(work))
+        return self._made(
+            (row if n % 3 else partial(draw, self._space.generator.strategy, self._rng) for n, row in enumerate(rows)),
+            work,
+        )
+
+    def larger(self, elements: int) -> list[Case]:
+        """A case of about so many elements, up to the limit, which the numbers may then use too."""
+        self._thresholds.most_elements = max(min(2 * elements, _MOST_ELEMENTS_WITH_TIME), _MOST_ELEMENTS)
+        products, least = self._space.spec.signature.products, min(elements, _MOST_ELEMENTS_WITH_TIME // 2)
+        aims = (
+            partial(self._thresholds.at_size, products[each], least + 1)
+            for each in self._rng.permutation(len(products))
+        )
+        return self._made(aims, 1)
+
+    def _whole_numbers(self) -> list[int]:
+        return sorted({int(number) for number in self._trace.numbers if number >= _LEAST_WHOLE and number % 1 == 0})
+
+    def _past(self, product: Product, number: int) -> Case | None:
+        for least, dtype in ((number, None), (number // _ITEM_BYTES, "float64")):
+            if self._largest[product] > least:
+                return None
+            if case := self._thresholds.at_size(product, least + least // 32 + 1, dtype):
+                self._note_sizes(case.sizes)
+                return case
+        return None
+
+    def _around(self, number: float) -> Iterator[Aim]:
+        at, signature, rng = self._thresholds, self._space.spec.signature, self._rng
+        whole = int(number) if _LEAST_WHOLE <= number <= _LARGEST_ID and number % 1 == 0 else 0
+        axes = [(axis,) for axis in self._space.generator.axes] if whole else []
+        products = [each for each in signature.products if whole and len(each) > 1]
+        magnitudes = [] if _ORDINARY[0] < number < _ORDINARY[1] else [partial(at.at_magnitude, number)]
+        ids = [partial(at.at_ids, whole)] if whole else []
+        settings = {int: [whole, whole + 1, -whole, whole // 2, whole // 4 + 1] if whole else [], float: [number * 1.0]}
+        options = [
+            partial(at.at_option, name, value)
+            for name, default in signature.defaults.items()
+            for value in settings.get(type(default), [])
+            if number != abs(default)  # type: ignore[arg-type]
+        ]
+        likeliest = [*(partial(at.at_size, axis, size) for axis in axes for size in (whole + 1, whole)), *ids * 3]
+        likely = [*(partial(at.at_size, axis, size) for axis in axes for size in (2 * whole + 3, 2 * whole))]
+        likely += [*(partial(at.at_size, each, whole) for each in products), *options, *magnitudes * 4, *ids * 3]
+        rest = [*(partial(at.at_size, each, whole + 1) for each in products), *magnitudes * 2]
+        rest += [partial(at.at_size, axis, whole - 1) for axis in axes]
+        return (aims[place] for aims in (likeliest, likely, rest) for place in rng.permutation(len(aims)))
+
+    def _note_sizes(self, sizes: Sizes) -> None:
+        for product, largest in self._largest.items():
+            self._largest[product] = max(largest, size_of(product, sizes))
+
+    def _made(self, aims: Iterable[Aim], work: int, most: int | None = None) -> list[Case]:
+        """No case is dearer than `most`."""
+        cases, limit = [], self._thresholds.most_elements
+        self._thresholds.most_elements = most * _ELEMENTS_PER_UNIT if most else limit
+        for case in filter(None, (aim() for aim in aims)):
+            cases.append(named(f"aimed-{next(self._numbering)}", case))
+            if (work := work - work_of(case)) <= 0:
+                break
+        self._thresholds.most_elements = limit
+        return sorted(cases, key=work_of)

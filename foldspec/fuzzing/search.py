@@ -1,0 +1,107 @@
+"""The order in which one run of `fuzz` tries its cases. It ends with the first stage that shows a failure."""
+
+import math
+import time
+from collections.abc import Iterable, Iterator
+from itertools import count, takewhile
+
+from foldspec.cases import own_sizes
+from foldspec.fuzzing.aims import Aims
+from foldspec.fuzzing.plan import Plan
+from foldspec.fuzzing.properties import Properties
+from foldspec.generators.generator import Sizes
+from foldspec.judging.examination import Attempt, Examination
+from foldspec.judging.trial import Trial
+from foldspec.runner.trace import Trace
+from foldspec.spec.case import Case
+
+# In units of work, so that a seed replays exactly.
+_PAST_UNREACHED, _AROUND_NUMBERS, _NEAR_RARE_WAYS, _ANYWHERE = 500, 160, 70, 40
+_ROUNDS_NEAR_RARE_WAYS = 3
+_FIRST_LARGER = 2**20
+
+
+class Search:
+    def __init__(self, plan: Plan, examination: Examination) -> None:
+        self._plan, self._examination, self._exercise = plan, examination, examination.spec.name
+        self._cases, self._trace = plan.cases(self._exercise), examination.session.trace or Trace()
+        self._aims = Aims(self._cases.space, self._cases.rng("aims"), self._trace)
+        self.properties = Properties(examination, plan.answers)
+        self.notes: list[str] = []
+
+    def standard(self) -> None:
+        self._run_whole(self._plan.first(self._exercise))
+        if not self._examination.failed:
+            self._run_whole(self._plan.small(self._exercise))
+        if not self._examination.failed:
+            self._run("large", self._plan.large(self._exercise))
+
+    def aimed(self) -> None:
+        self._examination.pace.renew(self._examination.session.cpu_seconds)
+        self._run_cases(self._aims.around_numbers(_AROUND_NUMBERS))
+        if not self._examination.failed:
+            self._run_cases(self._aims.past_unreached(_PAST_UNREACHED))
+        if self._trace.has_untaken_ways and not self._examination.failed:
+            self._run_cases(self._aims.anywhere(_ANYWHERE))
+        for _ in range(_ROUNDS_NEAR_RARE_WAYS):
+            if not self._examination.failed:
+                self._run_cases(self._aims.near_rare_ways(_NEAR_RARE_WAYS))
+
+    def at_own_sizes(self, sizes: Sizes) -> None:
+        examination, session = self._examination, self._examination.session
+        examination.pace.renew(math.inf)
+        for case in own_sizes.cases_at(self._cases.space, self._cases.rng("own sizes"), sizes):
+            session.more_memory = own_sizes.BYTES_PER_ELEMENT * case.elements
+            session.restart()
+            self._run("own sizes", self._plan.answers.trials([case], keep=False))
+            if examination.failed or any(case in cases for cases in examination.pace.unfit.values()):
+                break
+
+    def exhaustive(self) -> None:
+        statement, trials = self._plan.exhaustive(self._exercise)
+        self._afresh(math.inf)
+        self._run("exhaustive", trials)
+        self.notes += [] if self._examination.failed else [f"Enumerated {statement}."]
+
+    def until(self, deadline: float) -> None:
+        for cases in self._rounds(deadline):
+            if self._examination.failed or time.monotonic() >= deadline:
+                break
+            self._afresh(self._examination.session.cpu_seconds)
+            self._run_cases(cases)
+
+    def _rounds(self, deadline: float) -> Iterator[list[Case]]:
+        aims, elements, seconds = self._aims, _FIRST_LARGER, 0.0
+        for _ in count():
+            yield aims.anywhere(2 * _ANYWHERE)
+            yield aims.near_rare_ways(_NEAR_RARE_WAYS)
+            yield aims.around_numbers(_NEAR_RARE_WAYS)
+            started = time.monotonic()
+            # The next case is twice as large, and is begun only if it should end in time.
+            if started + 3 * seconds < deadline:
+                yield aims.larger(elements) + aims.past_unreached(1)
+                elements, seconds = 2 * elements, time.monotonic() - started
+
+    def _afresh(self, seconds: float) -> None:
+        """A process's CPU time is limited, and a search's is not."""
+        self._examination.session.restart()
+        self._examination.pace.renew(seconds)
+
+    def _run_whole(self, trials: Iterable[Trial]) -> None:
+        """To the end, since diagnosis goes by where a solution fails and where it does not."""
+        attempts: list[Attempt] = []
+        self._examination.run("small", trials, watch=attempts.append)
+        # Relations make calls of their own, which must not come between those of a sequence.
+        for attempt in attempts:
+            self._watch(attempt)
+
+    def _run_cases(self, cases: list[Case]) -> None:
+        self._run("aimed", self._plan.answers.trials(cases, keep=False))
+
+    def _run(self, kind: str, trials: Iterable[Trial]) -> None:
+        until_failure = takewhile(lambda _: not self._examination.failed, trials)
+        self._examination.run(kind, until_failure, keep_passes=False, watch=self._watch)
+
+    def _watch(self, attempt: Attempt) -> None:
+        self._aims.learn(attempt)
+        self.properties.check(attempt)

@@ -1,0 +1,59 @@
+"""Which cases fit a solution's time and memory. The statements ask for no speed, so one that does not fit is no fault."""
+
+import numpy as np
+
+from foldspec.runner.protocol import Kind, Outcome
+from foldspec.spec.case import Case
+
+# Up to this many elements, a case is always run.
+_TINY = 3000
+# No case is begun that is expected to take more than this share of the time that is left.
+_SHARE = 1 / 3
+# A call that is stopped after this many times its expected time has hung.
+_HUNG = 300
+
+
+class Pace:
+    """Small cases and large ones each get `seconds` of CPU time. A call is expected to take as much longer than an
+    earlier one as the tensor that has grown the most."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._spent = dict.fromkeys((True, False), 0.0)
+        self._times: dict[tuple[int, ...], float] = {}
+        self._too_large: list[tuple[int, ...]] = []
+        # The cases that were left out, by what they would not have fitted.
+        self.unfit: dict[str, list[Case]] = {"time": [], "memory": []}
+
+    def renew(self, seconds: float) -> None:
+        self._seconds, self._spent = seconds, dict.fromkeys(self._spent, 0.0)
+
+    def shortage(self, case: Case) -> str | None:
+        """What the case is expected not to fit, if anything."""
+        if case.elements <= _TINY:
+            return None
+        if any(all(map(int.__ge__, case.tensor_sizes, each)) for each in self._too_large):
+            return "memory"
+        left = self._seconds - self._spent[case.is_small]
+        # No small case can have grown enough to matter while all calls are quick.
+        is_quick = case.is_small and left > 0.9 * self._seconds
+        return None if is_quick or self._expected(case) <= _SHARE * left else "time"
+
+    def learn(self, case: Case, outcome: Outcome, limit: float) -> str | None:
+        """Returns what the call did not fit, if anything. `limit` is the time that it had."""
+        if not case.is_small and outcome.had(Kind.OUT_OF_MEMORY):
+            self._too_large.append(case.tensor_sizes)
+            return "memory"
+        if not case.is_small and outcome.had(Kind.TIMED_OUT) and _HUNG * self._expected(case) > limit:
+            self._spent[False] += limit
+            return "time"
+        if not outcome.problems:
+            self._times[case.tensor_sizes] = min(outcome.seconds, self._times.get(case.tensor_sizes, np.inf))
+        self._spent[case.is_small] += outcome.seconds if case.elements > _TINY else 0
+        return None
+
+    def _expected(self, case: Case) -> float:
+        if not self._times:
+            return 0
+        growth = (np.array(case.tensor_sizes) / np.array(list(self._times))).max(axis=1)
+        return float((growth * list(self._times.values())).min())

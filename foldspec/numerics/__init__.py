@@ -1,0 +1,1 @@
+"""Exact arithmetic, and how far rounding can move a result."""

@@ -1,0 +1,93 @@
+"""One trial as tensors and a manifest's entry, and back."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from foldspec.judging.trial import Trial
+from foldspec.spec.case import Array, Case, Expected
+from foldspec.spec.exercise import Spec
+from foldspec.spec.packing import Cycle, Packed, Unpacking, narrowed, packed
+from foldspec.spec.sketch import Sketch
+from foldspec.spec.validity import validate
+
+# Arrays by part, such as "input", and then by name.
+Parts = Mapping[str, Mapping[str, Array]]
+
+
+def sketched(trial: Trial, rng: np.random.Generator) -> Trial:
+    """The trial with a sketch in the place of each large result."""
+    if trial.is_small:
+        return trial
+    values, tolerances, sketches = dict(trial.expected.values), dict(trial.expected.tolerances), {}
+    for name, right in trial.expected.values.items():
+        if sketch := Sketch.drawn(rng, right, exact=name not in tolerances):
+            allowed = tolerances.get(name, np.zeros(right.shape, np.int8))
+            values[name], tolerances[name], sketches[name] = sketch.of(right), sketch.tolerances(right, allowed), sketch
+    expected = Expected(values, tolerances, trial.expected.needs_float64, sketches)
+    return replace(trial, expected=expected, stored_clauses=trial.clauses)
+
+
+def stored(trial: Trial) -> tuple[dict[str, Any], Parts]:
+    case, expected = trial.case, trial.expected
+    given = {"input": packed(case.arrays), "cotangent": packed(case.cotangents)}
+    entry = {
+        "name": case.name,
+        "public": not trial.private,
+        "dtype": case.dtype,
+        "options": case.options,
+        **{key: vars(case)[key] for key in ("layouts", "frozen", "aliases", "autograd", "company")},
+        "repeats": {
+            f"{part}/{name}": {"core": each.core, "shape": each.shape}
+            for part, arrays in given.items()
+            for name, each in arrays.items()
+            if isinstance(each, Cycle)
+        },
+        "sketches": {name: sketch.is_of_exact_values for name, sketch in expected.sketches.items()},
+        "needs_float64": expected.needs_float64,
+    }
+    parts: Parts = {
+        **{
+            part: {name: each.pattern if isinstance(each, Cycle) else each for name, each in arrays.items()}
+            for part, arrays in given.items()
+        },
+        "expected": expected.values,
+        "tolerance": expected.tolerances,
+        "places": {name: sketch.places for name, sketch in expected.sketches.items()},
+        "weights": {name: sketch.weights for name, sketch in expected.sketches.items()},
+    }
+    return entry, {part: {name: narrowed(np.asarray(x)) for name, x in each.items()} for part, each in parts.items()}
+
+
+def restored(spec: Spec, entry: Mapping[str, Any], parts: Parts) -> Trial:
+    """Format 1 lacks the fields that are read with a default."""
+
+    def given(part: str) -> Mapping[str, Array]:
+        arrays: dict[str, Packed] = {}
+        for name, values in parts[part].items():
+            arrays[name] = values = values.astype(spec.signature.field(name).dtype(entry["dtype"]), copy=False)
+            if repeat := entry.get("repeats", {}).get(f"{part}/{name}"):
+                arrays[name] = Cycle(values, tuple(repeat["core"]), tuple(repeat["shape"]))
+        return Unpacking(arrays)
+
+    manner = {key: entry[key] for key in ("layouts", "aliases", "autograd", "company") if key in entry}
+    case = Case(
+        spec.signature,
+        given("input"),
+        entry["options"],
+        cotangents=given("cotangent"),
+        name=entry["name"],
+        frozen=tuple(entry.get("frozen", ())),
+        **manner,
+    )
+    # Outputs come first, in the signature's order, since the first wrong result is the one reported.
+    values = {name: parts["expected"][name] for name in case.output_shapes} | dict(parts["expected"])
+    tolerances = {name: each.astype(np.float64) for name, each in parts["tolerance"].items()}
+    sketches = {
+        name: Sketch(parts["places"][name], parts["weights"][name], exact)
+        for name, exact in entry.get("sketches", {}).items()
+    }
+    expected = Expected(values, tolerances, entry["needs_float64"], sketches)
+    return Trial(spec, validate(spec, case), expected, not entry["public"], frozenset(entry["clauses"]))

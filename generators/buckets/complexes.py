@@ -1,0 +1,144 @@
+"""One row of tokens at any length: what the complex holds, how it is cropped, and how it is numbered."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from foldspec.generators.buckets.layouts import FAR, Layout, Molecule, complex_of, unmasked
+from foldspec.generators.generator import Rng
+from foldspec.spec.buckets.signature import ID_NAMES
+from foldspec.spec.case import Array
+
+# From the number of tokens, which it may exceed, and the two radii.
+Complex = Callable[[Rng, int, int, int], Layout]
+# The positions kept, in their new order, of a complex that has twice as many tokens.
+Crop = Callable[[Rng, int], Array]
+Numbering = Callable[[Rng, Layout], Layout]
+
+
+def _polymer(length: int, copies: int = 1) -> Molecule:
+    return Molecule([1] * max(length, 1), copies)
+
+
+def mixture(rng: Rng, tokens: int, r: int, c: int) -> Layout:
+    """Copies of a polymer with modified residues, other polymers, ligands and ions, in any order."""
+    unit, molecules = max(tokens // 8, 1), []
+    while sum(sum(each.atoms) * each.copies for each in molecules) < tokens:
+        modified = np.where(rng.random(unit) < 0.1, rng.integers(2, 9, unit), 1).tolist()
+        more = [
+            Molecule(modified, 2),
+            Molecule([unit + int(rng.integers(1, 3))], 1 + (tokens > 16)),
+            _polymer(1, c + 2),
+        ]
+        more += [_polymer(int(rng.integers(unit, 2 * unit + 1)))]
+        molecules += [more[position] for position in rng.permutation(len(more))]
+    return complex_of(*molecules)
+
+
+def scrambled(rng: Rng, tokens: int, r: int, c: int) -> Layout:
+    """Ids drawn independently, from so few values around the clips that every kind of coincidence occurs."""
+
+    def around(radius: int) -> Array:
+        marks = rng.choice([-1, 0, 1, radius, radius + 2, 3 * radius + 4], tokens)
+        return np.where(rng.random(tokens) < 0.75, marks, rng.integers(2 * radius + 2, size=tokens))
+
+    def mostly_zero(values: Array, share: float) -> Array:
+        return np.asarray(values * (rng.random(tokens) > share))
+
+    residues, chains = mostly_zero(around(r), 0.35), mostly_zero(rng.choice([-1, 2], tokens), 0.55)
+    ids = residues, chains, around(r), rng.integers(-1, 2, tokens), around(c)
+    return unmasked({name: values[None] for name, values in zip(ID_NAMES, ids, strict=True)})
+
+
+def monomer(rng: Rng, tokens: int, r: int, c: int) -> Layout:
+    return complex_of(_polymer(tokens))
+
+
+def oligomer(rng: Rng, tokens: int, r: int, c: int) -> Layout:
+    """Plain polymers alone: copies of one, or unlike ones."""
+    chains = int(rng.choice([2, 3, c + 2]))
+    if rng.integers(2):
+        return complex_of(_polymer(-(-tokens // chains), chains))
+    return complex_of(*(_polymer(int(length) + 1) for length in rng.dirichlet([3] * chains) * tokens))
+
+
+def many_chains(rng: Rng, tokens: int, r: int, c: int) -> Layout:
+    """Ions and dipeptides: many copies of one, and many entities."""
+    return complex_of(
+        _polymer(1, tokens // 2 + 1), *(_polymer(int(rng.choice([1, 1, 1, 2]))) for _ in range(tokens // 2))
+    )
+
+
+def large_ligand(rng: Rng, tokens: int, r: int, c: int) -> Layout:
+    molecules = [_polymer(tokens // 5), Molecule([tokens - tokens // 5])]
+    return complex_of(*molecules[:: rng.choice([1, -1])])
+
+
+def window(rng: Rng, tokens: int) -> Array:
+    return np.arange(tokens) + rng.integers(1, tokens + 1)
+
+
+def spatial(rng: Rng, tokens: int) -> Array:
+    """Stretches of several chains, in their order."""
+    nearness = np.repeat(rng.random(2 * tokens), rng.integers(1, tokens // 12 + 2))[: 2 * tokens]
+    return np.sort(np.argsort(nearness, kind="stable")[:tokens])
+
+
+def in_blocks(rng: Rng, tokens: int) -> Array:
+    """A chain or a residue stops, and goes on later."""
+    blocks = np.array_split(np.arange(tokens), 4)
+    return np.concatenate(
+        [blocks[position] for position in ([0, 2, 1, 3], [1, 2, 3, 0], [0, 3, 2, 1])[rng.integers(3)]]
+    )
+
+
+def shuffled(rng: Rng, tokens: int) -> Array:
+    """In half of the cases the ends stay, and suggest an order that is not there."""
+    order, ends = np.arange(tokens), int(rng.integers(2))
+    rng.shuffle(order[ends : tokens - ends])
+    return order
+
+
+def with_jumps(rng: Rng, layout: Layout) -> Layout:
+    """Residue numbers begin anywhere and jump, by one or by thousands."""
+    residues = layout["residue_index"]
+    cuts = rng.choice(residues[0], 3)
+    jumps = [1, rng.integers(2, 70), rng.choice([200, 1000, 5000, 40000, 70000])]
+    return layout | {"residue_index": residues + (residues[..., None] >= cuts) @ jumps + rng.integers(-3, 300)}
+
+
+def recounted(rng: Rng, layout: Layout) -> Layout:
+    """Other conventions: tokens counted within their residue or chain, and residues counted across chains."""
+    residues, chains, tokens = layout["residue_index"], layout["asym_id"], layout["token_index"]
+    groups = np.unique(np.vstack([chains, residues * rng.integers(2)]), axis=1, return_inverse=True)[1].reshape(-1)
+    firsts = np.full(groups.max() + 1, tokens.max())
+    np.minimum.at(firsts, groups, tokens[0])
+    ordered = np.unique(np.vstack([chains, residues]), axis=1, return_inverse=True)[1].reshape(1, -1)
+    return layout | {"token_index": tokens - firsts[groups], "residue_index": ordered if rng.integers(2) else residues}
+
+
+def misleading(rng: Rng, layout: Layout) -> Layout:
+    """Numbers whose ends, order or range suggest that they count by one, but which repeat, skip or wrap round."""
+    changed = {}
+    for name in ("residue_index", "token_index"):
+        ids = layout[name]
+        low, span = ids.min(), int(np.ptp(ids))
+        uneven = np.concatenate([[0], np.sort(rng.integers(span + 1, size=max(span - 1, 0))), [span]])
+        choices = (uneven[ids - low] + low, ids % max(span // 2, 2), ids)
+        changed[name] = choices[rng.choice([0, 0, 1, 2] if name == "token_index" else [0, 0, 1])]
+    return layout | changed
+
+
+def from_origin(rng: Rng, layout: Layout) -> Layout:
+    """Each id counts from far below zero, or across the edge of a narrower type."""
+    origins = [-1000, 2**15 - 2, 2**24, 2**31 - 2, 2**40 - 2**17, 2 - 2**40]
+    shared = rng.choice(origins[2:]) if rng.integers(2) else None
+    return layout | {name: layout[name] + (shared or rng.choice(origins)) for name in ID_NAMES}
+
+
+def far_apart(rng: Rng, layout: Layout) -> Layout:
+    """Close ids in clusters that lie far apart, so that no subtracted origin makes them all small."""
+    far = rng.choice(FAR[2:-1]) if rng.integers(2) else 2**39
+    moved = np.arange(layout["mask"].size) >= rng.integers(1, max(layout["mask"].size, 2))
+    spread = {name: layout[name] % 4 * far + layout[name] // 4 for name in ("asym_id", "entity_id")}
+    return layout | spread | {name: layout[name] + far * moved for name in ("residue_index", "token_index", "sym_id")}

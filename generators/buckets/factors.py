@@ -1,0 +1,130 @@
+"""The ways in which calls of the buckets differ, and a case from one choice of each."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from hypothesis import strategies as st
+
+from foldspec.generators.buckets import complexes
+from foldspec.generators.buckets.build import WEIGHTS, bucket_case
+from foldspec.generators.buckets.layouts import Layout, reordered
+from foldspec.generators.generator import Axis, Draft, Factor, Peak, Rng, Sizes, constants
+from foldspec.generators.values import patterns
+from foldspec.spec.buckets.signature import ID_NAMES, SIGNATURE, feature_count
+from foldspec.spec.case import Case
+
+# A large batch repeats this many rows, under other masks.
+_DISTINCT_ROWS = 13
+
+AXES = {
+    "B": Axis(thin=(2, 3), large=256),
+    "N": Axis(thin=(7, 12), large=256, narrows=True),
+    "C": Axis(thin=(2, 4), large=512),
+}
+
+_TELLING = {"complex": "mixture", "constant ids": "none", "mask": "scattered", "weight": "ordinary"}
+_NARROW = {"residue_radius": "1", "chain_radius": "1"}
+_DEFAULT = {"residue_radius": "left out", "chain_radius": "left out"}
+PEAKS = {
+    "default-radii": Peak({"B": 1, "N": 259, "C": 16}, _TELLING | _DEFAULT | {"dtype": "float32"}),
+    "crop-512": Peak({"B": 1, "N": 512, "C": 1}, _TELLING | _NARROW | {"dtype": "float32", "mask": "padded"}),
+    "past-512": Peak({"B": 2, "N": 531, "C": 1}, _TELLING | _NARROW | {"dtype": "float32", "mask": "long runs"}),
+    "crop-768": Peak({"B": 1, "N": 768, "C": 2}, _TELLING | _NARROW | {"dtype": "float64"}),
+    "past-1024": Peak({"B": 1, "N": 1031, "C": 1}, _TELLING | _NARROW | {"dtype": "float32"}),
+}
+
+
+def _radius(name: str, usual: st.SearchStrategy[int], costly: list[str]) -> Factor:
+    # Twice a wide radius passes what 8 bits hold, signed or not.
+    wide = st.sampled_from([70, 130, 300])
+    levels = {"1": st.just(1), "2 or 3": st.integers(2, 3), "0": st.just(0), "usual": usual, "wide": wide}
+    return Factor(name, levels, fine=["usual"], costly=["wide", *costly])
+
+
+OPTIONS = (
+    _radius("residue_radius", st.sampled_from([4, 5, 8, 16, 32, 33, 40, 64]), ["left out"]),
+    _radius("chain_radius", st.sampled_from([4, 5, 9, 32]), []),
+)
+
+_COMPLEXES: dict[str, complexes.Complex] = {
+    "scrambled": complexes.scrambled,
+    "mixture": complexes.mixture,
+    "monomer": complexes.monomer,
+    "oligomer": complexes.oligomer,
+    "many chains": complexes.many_chains,
+    "large ligand": complexes.large_ligand,
+}
+# Each with the size of the complex that it is cut from, as a multiple of its own.
+_CROPS: dict[str, tuple[int, complexes.Crop]] = {
+    "whole": (1, lambda rng, tokens: np.arange(tokens)),
+    "window": (2, complexes.window),
+    "spatial": (2, complexes.spatial),
+    "in blocks": (1, complexes.in_blocks),
+    "shuffled": (1, complexes.shuffled),
+    "descending": (1, lambda rng, tokens: np.arange(tokens)[::-1]),
+}
+_NUMBERINGS: dict[str, complexes.Numbering] = {
+    "as tokenized": lambda rng, layout: layout,
+    "jumps": complexes.with_jumps,
+    "recounted": complexes.recounted,
+    "misleading": complexes.misleading,
+    "far origin": complexes.from_origin,
+    "far apart": complexes.far_apart,
+}
+_ONE_ID = st.sampled_from(ID_NAMES)
+FACTORS = (
+    Factor("complex", constants(_COMPLEXES)),
+    Factor("crop", constants(_CROPS)),
+    Factor("numbering", constants(_NUMBERINGS)),
+    Factor("mask", patterns(few=2), fine=["empty rows"], narrowing=["nothing"]),
+    Factor("masked ids", constants({"kept": None, "zero": 0, "-1": -1}), fine=["-1"]),
+    # Ids that are the same throughout invite a shortcut.
+    Factor(
+        "constant ids",
+        {
+            "none": st.just(()),
+            "one": _ONE_ID.map(lambda name: {name}),
+            "most": _ONE_ID.map(lambda name: set(ID_NAMES) - {name, "asym_id" if name == "sym_id" else name}),
+        },
+        usually_plain=True,
+    ),
+    Factor("first row", constants({"like the rest": False, "a plain chain": True}), usually_plain=True),
+    Factor(
+        "weight",
+        constants({name: name for name in WEIGHTS}),
+        fine=WEIGHTS.keys() - {"ordinary", "offset", "tiny", "huge"},
+        narrowing=["zero", "constant"],
+        usually_plain=True,
+    ),
+)
+
+
+def tied_sizes(options: Mapping[str, Any]) -> Sizes:
+    return {"F": feature_count(*_radii(options))}
+
+
+def build(rng: Rng, draft: Draft) -> Case:
+    batch, length, channels = (draft.sizes[axis] for axis in "BNC")
+    rows = [_row(rng, draft) for _ in range(min(batch, _DISTINCT_ROWS))]
+    layout = {name: np.resize(np.vstack([row[name] for row in rows]), (batch, length)) for name in ID_NAMES}
+    layout["mask"] = draft.drawn["mask"](rng, batch, length)
+    if draft.drawn["first row"] and batch > 1:
+        for name, values in complexes.monomer(rng, length, 0, 0).items():
+            layout[name][0] = values[0]
+    for name in draft.drawn["constant ids"]:
+        layout[name][:] = layout[name][0, 0]
+    if (filler := draft.drawn["masked ids"]) is not None:
+        layout |= {name: np.where(layout["mask"], layout[name], filler) for name in ID_NAMES}
+    return bucket_case(rng, layout, channels, draft.dtype, draft.drawn["weight"], **draft.options)
+
+
+def _row(rng: Rng, draft: Draft) -> Layout:
+    length, (multiple, crop) = draft.sizes["N"], draft.drawn["crop"]
+    whole = draft.drawn["complex"](rng, multiple * length, *_radii(draft.options))
+    numbered: Layout = draft.drawn["numbering"](rng, reordered(whole, np.arange(multiple * length)))
+    return reordered(numbered, crop(rng, length))
+
+
+def _radii(options: Mapping[str, Any]) -> list[int]:
+    return [int(options.get(name, default)) for name, default in SIGNATURE.defaults.items()]

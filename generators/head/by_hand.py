@@ -1,0 +1,18 @@
+"""The head cases that no factor expresses."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from foldspec.generators.calls import named
+from foldspec.generators.generator import Rng
+from foldspec.generators.head.build import STATES, head_case, with_gradients
+from foldspec.spec.case import FLOAT_DTYPES, Case
+from foldspec.spec.head.signature import MODES
+
+
+def by_hand(rng: Rng) -> Iterator[Case]:
+    neighbours = np.array([[[before, state] for state in STATES] for before in STATES]).reshape(8, 16)
+    for mode, dtype in zip(MODES, FLOAT_DTYPES, strict=True):
+        case = head_case(rng, neighbours, 2, 3, dtype, mode=mode)
+        yield named(f"every-pair-of-states-{mode}", with_gradients(case, rng))

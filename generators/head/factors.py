@@ -1,0 +1,103 @@
+"""The ways in which calls of the head differ, and a case from one choice of each."""
+
+from collections.abc import Callable
+
+import numpy as np
+from hypothesis import strategies as st
+
+from foldspec.generators.generator import Axis, Draft, Factor, Peak, Rng, constants
+from foldspec.generators.head.build import IGNORED, MASKED, STATES, UNSELECTED, head_case
+from foldspec.generators.head.regimes import REGIMES
+from foldspec.generators.values import patterns
+from foldspec.spec.case import Array, Case
+from foldspec.spec.head.signature import MODES, REDUCTIONS
+
+AXES = {
+    "B": Axis(thin=(2, 3), large=1024),
+    "L": Axis(thin=(4, 7), large=4096, narrows=True),
+    "C": Axis(thin=(3, 5), large=512, narrows=True),
+    "V": Axis(thin=(4, 8), large=32768, least=2),
+}
+
+_TELLING = {"targets": "scattered", "ids": "varied"}
+PEAKS = {
+    "esm2": Peak({"B": 2, "L": 1024, "C": 320, "V": 33}, _TELLING | {"dtype": "float32"}),
+    "widest-esm2": Peak({"B": 1, "L": 3, "C": 5120, "V": 33}, _TELLING | {"dtype": "float64"}),
+    "wide": Peak({"B": 2, "L": 3, "C": 1283, "V": 5}, _TELLING | {"dtype": "float64"}),
+    "text": Peak({"B": 2, "L": 21, "C": 3, "V": 50257}, _TELLING | {"dtype": "float64"}),
+    "multilingual": Peak({"B": 2, "L": 3, "C": 3, "V": 131101}, _TELLING | {"dtype": "float64"}),
+    "long": Peak({"B": 1, "L": 70005, "C": 3, "V": 3}, _TELLING | {"dtype": "float64", "mode": "causal"}),
+}
+
+OPTIONS = (
+    Factor("mode", constants({mode: mode for mode in MODES[::-1]})),
+    Factor("reduction", constants({reduction: reduction for reduction in REDUCTIONS[::-1]})),
+    Factor(
+        "ignore_index",
+        {
+            "-100": st.just(-100),
+            "negative": st.sampled_from([-1, -1, lambda sizes: -sizes["V"]]),
+            "past V": st.sampled_from([0, 0, 1, 255]).map(lambda gap: lambda sizes: max(sizes["V"] + gap % 2, gap)),
+            # These wrap to a valid id in a narrower integer, or equal their neighbours as floats.
+            "far": st.sampled_from([2**32, 2**32 + 1, -(2**32), 2**40, 1 - 2**40, 2**63 - 1, 1 - 2**63]),
+        },
+    ),
+    Factor(
+        "eps",
+        {
+            "1e-05": st.just(1e-5),
+            "large": st.sampled_from([1e-3, 0.1, 30.0]),
+            "tiny": st.sampled_from([1e-12, 1e-16, 1e-24]),
+        },
+    ),
+)
+
+_BROAD_REGIMES = ("ordinary", "high-logits", "skewed-bias", "huge-logits", "offset-activations", "variance-near-eps")
+_IDS: dict[str, Callable[[Array, Array], tuple[Array, Array]]] = {
+    "varied": lambda tokens, labels: (tokens, labels),
+    "labels are tokens": lambda tokens, labels: (tokens, tokens),
+    "repeated": lambda tokens, labels: (tokens[:1, :1] + 0 * tokens, labels[:1, -1:] + 0 * labels),
+    "sorted": lambda tokens, labels: (np.sort(tokens, None).reshape(tokens.shape), np.sort(labels)),
+}
+FACTORS = (
+    Factor("values", constants({name: name for name in REGIMES}), fine=REGIMES.keys() - _BROAD_REGIMES),
+    Factor(
+        "targets",
+        patterns(few=1)
+        | {"alternate": st.just(lambda rng, rows, length: np.tile(np.arange(length) % 2 > 0, (rows, 1)))},
+        fine=["empty rows", "alternate"],
+        narrowing=["nothing"],
+    ),
+    Factor(
+        "excluded by",
+        constants(
+            {
+                "each alone": (MASKED, UNSELECTED, IGNORED),
+                "token_mask": (MASKED,),
+                "selected": (UNSELECTED,),
+                "labels": (IGNORED,),
+                "several": STATES[1:],
+            }
+        ),
+    ),
+    Factor("ids", constants(_IDS), usually_plain=True),
+)
+
+
+def build(rng: Rng, draft: Draft) -> Case:
+    batch, length, channels, vocabulary = (draft.sizes[axis] for axis in "BLCV")
+    wanted = draft.drawn["targets"](rng, batch, length)
+    states = np.where(wanted, 0, rng.choice(draft.drawn["excluded by"], wanted.shape))
+    if draft.options.get("mode") == "causal":
+        _give_predictors(states, wanted, rng)
+    case = head_case(rng, states, channels, vocabulary, draft.dtype, draft.drawn["values"], **draft.options)
+    ignored = states & IGNORED > 0
+    tokens, labels = draft.drawn["ids"](case["tokens"], np.where(ignored, case["tokens"], case["labels"]))
+    return case.with_arrays(tokens=tokens, labels=np.where(ignored, case["labels"], labels))
+
+
+def _give_predictors(states: Array, wanted: Array, rng: Rng) -> None:
+    """Where masked predictors would cost a sparse pattern most of its targets, most of them become valid."""
+    blocking = wanted[:, 1:] & (states[:, :-1] & MASKED > 0)
+    if 2 * blocking.sum() > wanted[:, 1:].sum() and rng.random() < 0.8:
+        states[:, :-1][blocking] = UNSELECTED

@@ -1,0 +1,86 @@
+"""Floats and masks of any size."""
+
+from collections.abc import Callable
+from functools import partial
+from math import prod
+
+import numpy as np
+from hypothesis import strategies as st
+
+from foldspec.generators.generator import Rng
+from foldspec.spec.case import Array
+from foldspec.spec.packing import PERIOD, Cycle
+
+Shape = tuple[int, ...]
+# Makes a bool [rows, length] array, True where a position takes part.
+Pattern = Callable[[Rng, int, int], Array]
+
+
+def floats(values: Callable[[int], Array], shape: Shape) -> Array:
+    """A large matrix repeats one pattern of values, and so costs little to send and to store."""
+    if len(shape) < 2 or prod(shape) <= PERIOD:
+        return values(prod(shape)).reshape(shape)
+    return Cycle(values(PERIOD), shape, shape).array()
+
+
+def normal(rng: Rng, shape: Shape, scale: float = 1.0) -> Array:
+    return floats(lambda count: scale * rng.standard_normal(count), shape)
+
+
+def _scattered(share: float, rng: Rng, rows: int, length: int) -> Array:
+    """Some position is left out. The very last ones take part, since they are what a last, partial tile holds."""
+    mask = rng.random(rows * length) < share
+    mask[rng.integers(max(mask.size - 2, 1))] = False
+    mask[-2:] = True
+    return mask.reshape(rows, length)
+
+
+def _padded(side: str, rng: Rng, rows: int, length: int) -> Array:
+    """Rows differ in length. In half of the cases even the longest is padded."""
+    lengths = rng.integers(1, length + 1, (rows, 1))
+    lengths[rng.integers(rows)] = max(length - rng.integers(2) * (rows == 1 or rng.integers(1, length // 4 + 2)), 1)
+    lengths[:] = lengths if rows > 1 else max(length - rng.integers(1, length // 3 + 2), 1)
+    room = length - lengths
+    start = {"right": 0, "left": room, "both": rng.integers(room + 1)}[side]
+    return np.asarray((np.arange(length) >= start) & (np.arange(length) < start + lengths))
+
+
+def _runs(count: int, rng: Rng, rows: int, length: int) -> Array:
+    """Runs so long that whole tiles, and often whole rows, are left out, with more to come after them."""
+    along_rows = rows == 1 or rng.integers(2)
+    size = length if along_rows else rows * length
+    bounds = (np.arange(1, 2 * count + 1) + rng.uniform(-0.3, 0.3, 2 * count)) * size / (2 * count + 1)
+    bounds[0] *= rng.choice([0, 0.3])
+    inside = np.searchsorted(bounds, np.arange(size) + 0.5) % 2 == 0
+    inside[-1] = True
+    return np.tile(inside, (rows, 1)) if along_rows else inside.reshape(rows, length)
+
+
+def _sparse(share: float, rng: Rng, rows: int, length: int) -> Array:
+    mask = rng.random(rows * length) < share
+    mask[rng.integers(mask.size, size=2)] = True
+    return mask.reshape(rows, length)
+
+
+def _few_a_row(count: int, rng: Rng, rows: int, length: int) -> Array:
+    return np.asarray((np.arange(length) == rng.integers(length, size=(count, rows, 1))).any(axis=0))
+
+
+def _empty_rows(rng: Rng, rows: int, length: int) -> Array:
+    mask = _scattered(0.9, rng, rows, length)
+    kept = np.arange(rows) % 2 == rng.integers(min(rows, 2))
+    return np.asarray(mask & kept[:, None])
+
+
+def patterns(*, few: int) -> dict[str, st.SearchStrategy[Pattern]]:
+    """The levels of a mask. `few` is the least number of positions in a row that gives something to compute."""
+    return {
+        "scattered": st.sampled_from([0.7, 0.85]).map(lambda share: partial(_scattered, share)),
+        "whole": st.just(lambda rng, rows, length: np.ones((rows, length), bool)),
+        "padded": st.sampled_from(["right", "right", "left", "both"]).map(lambda side: partial(_padded, side)),
+        "long runs": st.sampled_from([1, 1, 2]).map(lambda count: partial(_runs, count)),
+        "sparse": st.sampled_from([0.15, 0.04, 0.005]).map(lambda share: partial(_sparse, share)),
+        "few a row": st.just(partial(_few_a_row, few)),
+        "empty rows": st.just(_empty_rows),
+        "nothing": st.just(lambda rng, rows, length: np.zeros((rows, length), bool)),
+    }

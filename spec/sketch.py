@@ -1,0 +1,71 @@
+"""A large result in little space: some of its elements, and a random projection of each run of elements."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from foldspec.spec.packing import Array
+
+_SAMPLES, _RUNS = 256, 2048
+# Elements that are widened to float64 at once, so that they stay in the cache.
+_BLOCK = 2**15
+
+
+class Sketch(NamedTuple):
+    """`places` are flat indices. Each run of len(weights) elements is projected on `weights`, the last run padded
+    with zeros. No weight is near zero, so a wrong element anywhere moves its run's projection."""
+
+    places: Array
+    weights: Array
+    is_of_exact_values: bool = False
+
+    @staticmethod
+    def drawn(rng: np.random.Generator, values: Array, *, exact: bool) -> "Sketch | None":
+        """None for a result that is no larger than its sketch. The extremes are among the places, and give its scale."""
+        if values.size <= 2 * (_SAMPLES + _RUNS):
+            return None
+        length = -(-values.size // _RUNS)
+        places = [values.argmin(), values.argmax(), 0, values.size - 1, *rng.integers(values.size, size=_SAMPLES - 4)]
+        weights = rng.uniform(1, 2, length) * rng.choice([-1, 1], length)
+        return Sketch(np.unique(places), weights.astype(np.float32), exact)
+
+    def of(self, values: Array) -> Array:
+        flat = values.reshape(-1)
+        return np.concatenate([flat[self.places], _projected(flat, self.weights)])
+
+    def tolerances(self, values: Array, tolerances: Array) -> Array:
+        """A result whose elements are within their tolerances has a sketch within these."""
+        sizes = np.abs(self.weights)
+        own_rounding = 2.0**-52 * len(sizes) * _projected(np.abs(values).reshape(-1), sizes)
+        flat = tolerances.reshape(-1)
+        return np.concatenate([flat[self.places], _projected(flat, sizes) + own_rounding])
+
+    def shares(self, regions: Sequence[Array], wrong: Array) -> tuple[list[Array], Array]:
+        """For each region, the entries that speak of it; and those of the `wrong` entries that are worth blaming.
+
+        A run that spans several regions is blamed only if no other entry is wrong, and then on the one region that
+        most often has a part in the wrong runs and not in the right ones.
+        """
+        flats = [region.reshape(-1) for region in regions]
+        ones = np.ones_like(self.weights)
+        inside = [np.concatenate([flat[self.places], _projected(~flat, ones) == 0]) for flat in flats]
+        if not regions or (wrong & np.any(inside, axis=0)).any():
+            return inside, wrong & np.any(inside, axis=0) if regions else wrong
+        touched = [np.concatenate([flat[self.places], _projected(flat, ones) > 0]) for flat in flats]
+        likeliest = max(reversed(touched), key=lambda each: (int((each & wrong).sum()), -int(each.sum())))
+        return [wrong & (each is likeliest) for each in touched], wrong
+
+    def run_of(self, entry: int, size: int) -> range:
+        """The elements behind an entry of the sketch."""
+        if entry < len(self.places):
+            return range(int(self.places[entry]), int(self.places[entry]) + 1)
+        start = (entry - len(self.places)) * len(self.weights)
+        return range(start, min(start + len(self.weights), size))
+
+
+def _projected(flat: Array, weights: Array) -> Array:
+    wide, end = weights.astype(np.float64), flat.size - flat.size % len(weights)
+    runs, step = flat[:end].reshape(-1, len(weights)), max(_BLOCK // len(weights), 1)
+    blocks = [runs[start : start + step].astype(np.float64, copy=False) @ wide for start in range(0, len(runs), step)]
+    return np.concatenate([*blocks, [flat[end:] @ wide[: flat.size - end]] if end < flat.size else []])
