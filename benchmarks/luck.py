@@ -1,31 +1,42 @@
-"""Wrong solutions that the boundary cases, and so a suite, catch under some seeds only."""
+"""Wrong solutions and known mistakes that a suite's cases catch under some seeds only. The argument counts the seeds."""
 
 import secrets
+import sys
 from collections import Counter
 
 from benchmarks.solutions import wrong_sources
-from foldspec import registry, trials
+from foldspec import registry
+from foldspec.answers import Answers
+from foldspec.cases.standard import StandardCases
+from foldspec.diagnosing.laboratory import suspects
 from foldspec.runner.launcher import Launcher
 from foldspec.runner.policy import Policy
 from foldspec.suites.strength import catches, wide
 
-_SEEDS = 20
 # A solution that this many cases catch under the first seed is not tried again.
-_SAFE = 4
+_SAFE = 6
+
+
+def _passes(answers: Answers, exercise: str, seeds: int) -> None:
+    known = {f"{each.mistakes[0].id}/{each.mistakes[0].forms.index(each.edits)}": each for each in suspects(exercise)}
+    doubtful = wrong = wrong_sources(exercise) | {name: each.source for name, each in known.items()}
+    passes, need_large = Counter[str](), Counter[str]()
+    for turn in range(seeds):
+        cases, enough = StandardCases(exercise, secrets.randbits(64)), 1 if turn else _SAFE
+        found = catches(answers.launcher, doubtful, list(answers.trials(cases.examples + cases.first + cases.small)), enough=enough)
+        doubtful = doubtful if turn else {name: wrong[name] for name in wrong if len(wide(found[name])) < _SAFE}
+        if left := {name: wrong[name] for name in found if not found[name]}:
+            need_large.update(left.keys())
+            found = catches(answers.launcher, left, list(answers.trials(cases.large)), enough=1)
+            passes.update(name for name in left if not found[name])
+    print(f"{exercise}: {len(wrong)} wrong, {len(doubtful)} tried under {seeds} seeds; passed: {dict(passes)}")
+    print(f"  passed the small cases: {dict(need_large)}", flush=True)
 
 
 def main() -> None:
-    with Launcher(Policy(confined=False)) as launcher:
-        for exercise in registry.EXERCISES:
-            wrong = wrong_sources(exercise)
-            first = catches(launcher, wrong, trials.boundary(exercise, secrets.randbits(64)), enough=_SAFE)
-            doubtful = {name: wrong[name] for name in wrong if len(wide(first[name])) < _SAFE}
-            passes = Counter(name for name in wrong if not first[name])
-            for _ in range(_SEEDS):
-                cases = trials.boundary(exercise, secrets.randbits(64))
-                found = catches(launcher, doubtful, cases, enough=1)
-                passes.update(name for name in doubtful if not found[name])
-            print(f"{exercise}: {len(wrong)} wrong, {len(doubtful)} on {_SEEDS} more seeds; passed: {dict(passes)}")
+    with Launcher(Policy(confined=False)) as launcher, Answers(launcher) as answers:
+        for exercise in sys.argv[2:] or registry.EXERCISES:
+            _passes(answers, exercise, int(sys.argv[1]) if sys.argv[1:] else 10)
 
 
 if __name__ == "__main__":

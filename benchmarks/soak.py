@@ -1,84 +1,80 @@
-"""Every right solution on many fresh cases, and the margins on both sides of the tolerance."""
+"""Every right solution on many fresh cases, large ones included, and its worst error as a share of the tolerance."""
 
 import argparse
 import secrets
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import closing
+from functools import partial
 from importlib.metadata import version
 
-from benchmarks.solutions import right_sources, wrong_sources
-from foldspec import registry, trials
-from foldspec.diagnosing.laboratory import suspects
-from foldspec.judging.comparison import excess, violations
+from benchmarks.solutions import right_sources
+from foldspec import registry
+from foldspec.answers import Answers
+from foldspec.cases.standard import StandardCases
+from foldspec.judging.comparison import excess
+from foldspec.judging.examination import Attempt, Examination
 from foldspec.judging.trial import Trial
+from foldspec.parallel import as_finished, cores
 from foldspec.runner.launcher import Launcher
 from foldspec.runner.policy import Policy
 from foldspec.runner.session import ProcessSession
 from foldspec.submission import from_source
-from foldspec.suites.strength import catches
 
-_RANDOM_PER_ROUND = 1900
-
-
-def _rounds(exercise: str) -> Iterator[list[Trial]]:
-    """Each round is the boundary cases and some random ones, from a new seed."""
-    while True:
-        seed = secrets.randbits(64)
-        with closing(trials.Draw(exercise, seed, _RANDOM_PER_ROUND)) as draw:
-            batch = trials.boundary(exercise, seed) + draw.result()
-        yield batch
+# The worst share, and where it was.
+Worst = dict[str, tuple[float, str]]
 
 
-def _soak(launcher: Launcher, exercise: str, wanted: int, prefix: str) -> None:
-    sources = {name: source for name, source in right_sources(exercise).items() if name.startswith(prefix)}
-    dtypes, rejections = Counter[str](), 0
-    worst = dict.fromkeys(("float32", "float64"), (0.0, ""))
-    for batch in _rounds(exercise):
-        for name, source in sources.items():
-            with ProcessSession(launcher, from_source(name, source), [batch[0].spec.signature]) as session:
-                for trial in batch:
-                    outcome, dtype = session.call(trial.request), trial.case.dtype
-                    ratios = [
-                        (float(excess(trial.expected, result, outcome.results[result]).max()), result)
-                        for result in trial.expected.tolerances.keys() & outcome.results.keys()
-                    ]
-                    ratio, result = max(ratios, default=(0.0, ""))
-                    worst[dtype] = max(worst[dtype], (ratio, f"{name}, {result}, {trial.case.name}"))
-                    for violation in violations(trial, outcome)[:1]:
-                        rejections += 1
-                        print(f"  REJECTED {name} on {trial.case.name}: {violation}", flush=True)
-        dtypes.update(trial.case.dtype for trial in batch)
-        if dtypes.total() >= wanted:
-            break
-    print(f"  {len(sources)} right solutions on {dict(dtypes)} cases: {rejections} rejections")
-    for dtype, (ratio, where) in worst.items():
-        print(f"  worst error in {dtype}: {ratio:.3f} of its tolerance ({where})")
+def _try(launcher: Launcher, trials: list[Trial], solution: tuple[str, str]) -> tuple[Worst, Counter[str]]:
+    name, source = solution
+    worst, counts = Worst(), Counter[str]()
+
+    def watch(attempt: Attempt) -> None:
+        expected, case = attempt.trial.expected, attempt.trial.case
+        kind = f"{'small' if case.is_small else 'large'} {case.dtype}"
+        counts[kind] += 1
+        for result in expected.tolerances.keys() & attempt.outcome.results.keys():
+            ratio = float(excess(expected, result, attempt.outcome.results[result]).max())
+            worst[kind] = max(worst.get(kind, (0, "")), (ratio, f"{name}, {result}, {case.name}, {case.sizes_text}"))
+        for violation in attempt.violations[:1]:
+            counts["rejections"] += 1
+            print(f"  REJECTED {name} on {case.name}, {dict(case.levels)}: {violation}", flush=True)
+
+    with ProcessSession(launcher, from_source(name, source), [trials[0].spec.signature]) as session:
+        examination = Examination(trials[0].spec, session)
+        examination.run("soak", trials, keep_passes=False, watch=watch)
+    counts["did not fit"] = sum(map(len, examination.pace.unfit.values()))
+    return worst, counts
 
 
-def _nearest_wrong(launcher: Launcher, exercise: str) -> None:
-    wrong = wrong_sources(exercise)
-    known = {f"{each.mistakes[0].id} {each.edits}": each.source for each in suspects(exercise)}
-    batch = trials.boundary(exercise, secrets.randbits(64))
-    for label, sources in (("known mistake", known), ("model-written wrong solution", wrong)):
-        margins = {name: max(found.values(), default=0) for name, found in catches(launcher, sources, batch).items()}
-        nearest = min(margins, key=margins.__getitem__)
-        print(f"  nearest {label}: {margins[nearest]:.3g} tolerances ({nearest})")
+def _soak(answers: Answers, exercise: str, arguments: argparse.Namespace) -> None:
+    sources = {name: text for name, text in right_sources(exercise).items() if name.startswith(tuple(arguments.prefix))}
+    worst, calls, made = Worst(), Counter[str](), Counter[str]()
+    for _ in range(arguments.seeds):
+        cases = StandardCases(exercise, seed := secrets.randbits(64) if arguments.seed is None else arguments.seed)
+        print(f"  seed {seed}", flush=True)
+        chosen = cases.first + cases.small + cases.more_small(arguments.more) + ([] if arguments.small else cases.large)
+        trials = list(answers.trials(chosen))
+        made.update("small" if trial.is_small else "large" for trial in trials)
+        for _, _, (own, counts) in as_finished(partial(_try, answers.launcher, trials), sources.items(), cores()):
+            worst |= {kind: max(found, worst.get(kind, found)) for kind, found in own.items()}
+            calls += counts
+    print(f"  {len(sources)} right solutions on {dict(made)} cases; calls: {dict(calls)}")
+    for kind, (ratio, where) in sorted(worst.items()):
+        print(f"  worst error, {kind}: {ratio:.3f} of its tolerance ({where})")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("exercises", nargs="*", default=list(registry.EXERCISES))
-    parser.add_argument("--cases", type=int, default=20_000)
-    parser.add_argument("--prefix", default="", help="soak only the solutions whose names begin so, such as e_")
-    parser.add_argument("--right-only", action="store_true")
+    parser.add_argument("--seeds", type=int, default=3, help="how many times to draw the standard cases")
+    parser.add_argument("--seed", type=int, help="replay this one")
+    parser.add_argument("--more", type=int, default=1500, help="further small cases for each seed")
+    parser.add_argument("--prefix", nargs="*", default=[""], help="only the solutions whose names begin so, such as e_")
+    parser.add_argument("--small", action="store_true", help="leave the large cases out")
     arguments = parser.parse_args()
-    with Launcher(Policy(confined=False)) as launcher:
+    with Launcher(Policy(confined=False)) as launcher, Answers(launcher) as answers:
         for exercise in arguments.exercises:
             print(f"{exercise}, torch {version('torch')}", flush=True)
-            _soak(launcher, exercise, arguments.cases, arguments.prefix)
-            if not arguments.right_only:
-                _nearest_wrong(launcher, exercise)
+            _soak(answers, exercise, arguments)
 
 
 if __name__ == "__main__":

@@ -63,7 +63,7 @@ class Answers:
             pid, channel = self._idle.pop()
         except IndexError:
             pid, channel = self.launcher.fork(service=service.__name__)
-        service.send(channel, (registry.oracle(questions[0].signature.name).reference, questions))
+        service.send(channel, (registry.oracle(questions[0].signature.name).reference_with_detours, questions))
 
         def reply() -> Derived:
             try:

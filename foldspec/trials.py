@@ -17,7 +17,7 @@ def trial_of(case: Case) -> Trial | None:
     from foldspec.numerics.reference import derive
 
     name, question = case.signature.name, question_for(case)
-    derived = derive(function_in(registry.oracle(name).reference, name), question)
+    derived = derive(function_in(registry.oracle(name).reference_with_detours, name), question)
     return trials_from([case], derived, exact_values(question))[0] if derived else None
 
 

@@ -19,7 +19,8 @@ class Factor:
 
     `fine` levels are tried on small cases alone. A `narrowing` level, such as a mask that leaves nothing, hides what
     the other factors would show, so its cases count for it alone; at large sizes, so do those of a `costly` one.
-    A factor that is `usually_plain` leaves its first level only to cover a pair.
+    A factor that is `usually_plain` leaves its first level only to cover a pair. A `regular` level is one that
+    invites a shortcut, such as a single chain.
     """
 
     name: str
@@ -28,6 +29,7 @@ class Factor:
     narrowing: Collection[str] = ()
     costly: Collection[str] = ()
     usually_plain: bool = False
+    regular: str | None = None
 
 
 def constants(values: Mapping[str, Any]) -> dict[str, st.SearchStrategy[Any]]:

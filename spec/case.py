@@ -201,7 +201,7 @@ def take_along(axes: tuple[str, ...], values: Array, axis: str, kept: Array) -> 
 @dataclass(frozen=True, eq=False)
 class Expected:
     """Right results by name. One without an entry in `tolerances` is compared exactly, and one with an entry in
-    `sketches` is known only by that sketch of it.
+    `sketches` is known, and asked for, only as that sketch of it.
 
     `needs_float64` marks a case that float32 arithmetic could not be expected to get near.
     """

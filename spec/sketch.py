@@ -30,6 +30,9 @@ class Sketch(NamedTuple):
         weights = rng.uniform(1, 2, length) * rng.choice([-1, 1], length)
         return Sketch(np.unique(places), weights.astype(np.float32), exact)
 
+    def size_for(self, elements: int) -> int:
+        return len(self.places) + -(-elements // len(self.weights))
+
     def of(self, values: Array) -> Array:
         flat = values.reshape(-1)
         return np.concatenate([flat[self.places], _projected(flat, self.weights)])

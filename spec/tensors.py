@@ -1,4 +1,4 @@
-"""Arrays as the torch tensors of a call. Saved scripts carry some of these functions, which need only torch."""
+"""Arrays as the torch tensors of a call."""
 
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from foldspec.spec.packing import Packed, unpacked
+from foldspec.spec.packing import Cycle, Packed
 
 
 def lay_out(values: torch.Tensor, layout: str) -> torch.Tensor:
@@ -54,7 +54,8 @@ def backward(outputs: Mapping[str, torch.Tensor], cotangents: Mapping[str, torch
 def reorder(inputs: Mapping[str, torch.Tensor]) -> None:
     """Reverses all but the ends of each tensor, and leaves its sum, its address and its count of writes alone."""
     for tensor in {id(tensor): tensor for tensor in inputs.values() if all(tensor.stride())}.values():
-        flat = tensor.numpy(force=True).flat
+        values = tensor.numpy(force=True)
+        flat = values.reshape(-1) if values.flags.c_contiguous else values.flat
         flat[1:-1] = flat[1:-1][::-1]
 
 
@@ -65,13 +66,14 @@ def downstream(inputs: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
 
 
 def tensor_of(values: Packed, layout: str | None = None) -> torch.Tensor:
-    array = unpacked(values)
-    if array is not values and array.flags.owndata:
-        tensor = torch.from_numpy(array)
-    else:
-        # Storage that torch owns is aligned alike on every run, and kernels round by alignment.
-        tensor = torch.from_numpy(array if array.flags.carray else np.array(array, order="C")).clone()
-    return lay_out(tensor, layout).detach() if layout else tensor
+    if isinstance(values, Cycle):
+        tensor = torch.from_numpy(values._replace(shape=values.core).array()).expand(values.shape)
+        if layout == "expanded" and values.core != values.shape:
+            return tensor
+        return lay_out(tensor, layout).detach() if layout else tensor.contiguous().detach()
+    tensor = torch.from_numpy(values if values.flags.carray else np.array(values, order="C"))
+    # Storage that torch owns is aligned alike on every run, and kernels round by alignment.
+    return lay_out(tensor, layout).detach() if layout else tensor.clone()
 
 
 def build(

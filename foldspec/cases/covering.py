@@ -30,7 +30,8 @@ class CoveringArray:
         self._members = {factor.name: np.flatnonzero(owners == place) for place, factor in enumerate(factors)}
         self._narrowing = np.array([x in each.narrowing or (large and x in each.costly) for each, x in kept])
         self._plain = np.array([each.usually_plain and x == next(iter(each.levels)) for each, x in kept]) * _PLAINNESS
-        special = self._narrowing | [level in factor.fine for factor, level in kept]
+        self._fine = np.array([level in factor.fine for factor, level in kept])
+        special = self._narrowing | self._fine
         # The pairs of the factors with the most levels decide the number of rows, so they weigh the most.
         widths = np.bincount(owners)[owners]
         self._pairs = np.outer(widths, widths) * ((owners[:, None] != owners) & ~np.outer(special, special)) * 1.0
@@ -41,19 +42,21 @@ class CoveringArray:
     def pairs_left(self) -> int:
         return int(np.count_nonzero(self._pairs)) // 2
 
-    def rows_until_covered(self) -> Iterator[Levels]:
-        while self.pairs_left:
-            yield self.row()
+    def rows_until_covered(self, *, fine: bool = True) -> Iterator[Levels]:
+        wanted = ~self._fine | fine
+        while self._pairs[np.ix_(wanted, wanted)].any():
+            yield self.row(fine=fine)
 
-    def row(self, pinned: Levels | None = None, *, may_narrow: bool = True) -> Levels:
+    def row(self, pinned: Levels | None = None, *, may_narrow: bool = True, fine: bool = True) -> Levels:
         chosen = [self._places[each] for each in (pinned or {}).items()]
-        free = [name for name in self._members if name not in (pinned or {})]
+        free = {name: levels[~self._fine[levels] | fine] for name, levels in self._members.items()}
+        free = {name: levels for name, levels in free.items() if name not in (pinned or {})}
         if free and not self._narrowing[chosen].any():
-            chosen.append(self._neediest(free, chosen, may_narrow))
-            free.remove(self._names[chosen[-1]][0])
+            chosen.append(self._neediest(np.concatenate(list(free.values())), chosen, may_narrow))
+            del free[self._names[chosen[-1]][0]]
         blinding = [place for place in chosen if self._narrowing[place]]
-        for name in sorted(free, key=lambda name: -len(self._members[name]) * self._rng.uniform(0.6, 1)):
-            levels, seeing = self._members[name], blinding or chosen
+        for levels in sorted(free.values(), key=lambda levels: -len(levels) * self._rng.uniform(0.6, 1)):
+            seeing = blinding or chosen
             gain = self._pairs[np.ix_(seeing, levels)].sum(0) + self._plain[levels] + self._noise(len(levels))
             gain += _TRIPLE * self._triples[np.ix_(seeing, chosen, levels)].sum((0, 1))
             gain += _FIRST_USE * self._unused[levels] * (not blinding)
@@ -61,8 +64,7 @@ class CoveringArray:
         self._record(chosen, blinding or chosen)
         return dict(self._names[place] for place in sorted(chosen))
 
-    def _neediest(self, free: list[str], chosen: list[int], may_narrow: bool) -> int:
-        levels = np.concatenate([self._members[name] for name in free])
+    def _neediest(self, levels: np.ndarray, chosen: list[int], may_narrow: bool) -> int:
         partners = [*levels[~self._narrowing[levels]], *chosen]
         need = _FIRST_USE * self._unused[levels] + self._pairs[np.ix_(levels, partners)].sum(1)
         need += self._plain[levels] + self._noise(len(levels))

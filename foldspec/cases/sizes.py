@@ -12,8 +12,11 @@ from foldspec.spec.signature import Product, Signature, size_of
 SHAPE, GROWN, REMAINDER, PROPORTIONS = "shape", "grown axes", "remainder", "proportions"
 # Two axes that are large together make a product past this.
 _PAIR_PRODUCT = 2**16
+# A case with more elements has its other axes at their thinnest, and only just passes its powers of two.
+_CHEAP = 2**17
 
 Axes = Mapping[str, Axis]
+# What is added to a power of two, from the room that there is.
 Remainder = Callable[[Rng, int], int]
 
 
@@ -72,9 +75,9 @@ def large_factors(signature: Signature, axes: Axes) -> list[Factor]:
     pairs = {frozenset(pair): pair for pair in neighbours if pair[0] != pair[1] and axes.keys() >= set(pair)}
     grown = {" and ".join(names): names for names in [*((name,) for name in axes), *pairs.values()]}
     remainders: dict[str, Remainder] = {
-        "odd": lambda rng, power: power + 2 * int(rng.integers(1, power // 8 + 2)) + 1,
-        "one": lambda rng, power: power + 1,
-        "none": lambda rng, power: power + power // int(rng.choice([2, 4])),
+        "odd": lambda rng, room: 2 * int(rng.integers(1, room // 4 + 2)) + 1,
+        "one": lambda rng, room: 1,
+        "none": lambda rng, room: max(room // int(rng.choice([1, 2])), 1),
     }
     proportions = {"equal": 1, "first longer": 16, "second longer": 1 / 16}
     return [
@@ -97,10 +100,10 @@ def grown_sizes(
     powers = _powers(signature, axes, grown, ratio)
     thinnest = {**thin, **{name: min(thin[name], axis.thin[0]) for name, axis in axes.items()}}
     while True:
-        past = {power: remainder(rng, power) for power in powers.values()}
-        for others in (thin, thinnest):
+        for others, share, limit in ((thin, 2, min(_CHEAP, most_elements)), (thinnest, 8, most_elements)):
+            past = {power: power + remainder(rng, power // share) for power in powers.values()}
             sizes = {**others, **{name: past[power] for name, power in powers.items()}}
-            if sum(signature.elements(sizes)) <= most_elements or max(powers.values()) <= 4:
+            if sum(signature.elements(sizes)) <= limit or max(powers.values()) <= 4:
                 return sizes
         powers = {name: power // 2 if power == max(powers.values()) else power for name, power in powers.items()}
 

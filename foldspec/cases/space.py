@@ -19,7 +19,7 @@ from foldspec.spec.validity import is_valid
 DTYPE, LEFT_OUT = "dtype", "left out"
 # The most elements in a large case that must meet every level.
 LARGE = 3_500_000
-MEDIUM = 20_000
+MEDIUM, _COSTLY = 20_000, 2**19
 
 
 class Space:
@@ -34,8 +34,14 @@ class Space:
             sizes.large_factors(self.spec.signature, generator.axes),
         )
         self.factors = {factor.name: factor for factor in (*self.common, self.shape, *self.growth)}
+        self.option_names = [factor.name for factor in options]
         self.thin = sizes.thin_sizes(generator.axes)
         self.plain = {factor.name: next(iter(factor.levels)) for factor in self.common}
+
+    def regular(self, rng: Rng, share: float) -> Levels:
+        """Each of the exercise's own factors, with this chance, at its regular level or else its plainest."""
+        own = self.generator.factors if any(factor.regular for factor in self.generator.factors) else ()
+        return {each.name: each.regular or self.plain[each.name] for each in own if rng.random() < share}
 
     def small_array(self, rng: Rng) -> CoveringArray:
         return CoveringArray([self.shape, *self.common], rng)
@@ -57,6 +63,8 @@ class Space:
         options |= settings
         found = {**drawn.get(sizes.SHAPE, thin), **(given or {}), **self.generator.tied_sizes(options)}
         if sizes.GROWN in drawn and not given:
+            if any(level in self.factors[name].costly for name, level in levels.items()):
+                most_elements = min(most_elements, _COSTLY)
             found = dict(sizes.grown_sizes(rng, self.spec.signature, self.generator.axes, found, drawn, most_elements))
         elif not given:
             found = dict(sizes.cut_to_fit(self.spec.signature, self.generator.axes, found, SMALL))

@@ -13,7 +13,7 @@ from foldspec.cases.drawing import draw
 from foldspec.cases.space import DTYPE, MEDIUM, space_of
 from foldspec.generators.calls import named
 from foldspec.generators.generator import Rng
-from foldspec.spec.case import Case
+from foldspec.spec.case import SMALL, Case
 
 _OPENING_ROWS, _ORDINARY_ROWS, _PLAIN_ROWS = 4, 6, 50
 # In a peak, a larger input is frozen: its gradient would cost more than all the rest.
@@ -49,27 +49,30 @@ class StandardCases:
         base = self._base(rng, "float32")
         sequence = sweeps.one_change_at_a_time(space, base, rng, gradients=False)
         swept = _named("strided", sweeps.all_strided(base)) + _named("forward-sequence", sequence)
+        swept += _named("square", sweeps.each_two_equal(space, rng))
         return _named("plain", cases) + swept + list(space.generator.by_hand(rng))
 
     @cached_property
     def pairs(self) -> list[Case]:
-        """The rest of the pairs of levels."""
+        """The rest of the pairs of those levels that large cases have too."""
         rng = self.rng("pairs")
         self.first  # noqa: B018
-        return _named("combined", [self.space.case(rng, row) for row in self._small.rows_until_covered()])
+        return _named("combined", [self.space.case(rng, row) for row in self._small.rows_until_covered(fine=False)])
 
     @cached_property
     def small(self) -> list[Case]:
-        """`pairs`, the sweeps, and the sizes between small and large."""
+        """`pairs`, more plain calls for the fine levels, the sweeps, and the sizes between small and large."""
         space, rng = self.space, self.rng("small")
         base, growing = self._base(rng, "float64"), space.large_array(rng)
         grown, remainders = (space.factors[name].levels for name in (sizes.GROWN, sizes.REMAINDER))
         medium = ({sizes.GROWN: axes, sizes.REMAINDER: remainder} for axes in grown for remainder in remainders)
         return [
             *self.pairs,
+            *_named("fine", [space.case(rng, self._small.row(manners.PLAIN_CALL)) for _ in range(_PLAIN_ROWS)]),
             *_named("layout", sweeps.layouts_and_frozen_sets(base, rng)),
             *_named("repeating", sweeps.repeating_inputs(space, base)),
             *_named("sequence", sweeps.one_change_at_a_time(space, base, rng, gradients=True)),
+            *_named("nearly-regular", self._nearly_regular(rng)),
             *_named("medium", [space.case(rng, growing.row(each, may_narrow=False), None, MEDIUM) for each in medium]),
         ]
 
@@ -85,21 +88,33 @@ class StandardCases:
         return sorted(turns, key=lambda case: (turns[case], case.elements))
 
     def more_small(self, number: int) -> list[Case]:
-        """Further rows, which cover further triples, in turn with draws from the exercise's own strategy."""
+        """The rest of all pairs. Then so many more: rows with new triples, and draws from the exercise's strategy."""
         space, rng = self.space, self.rng("more small")
-        self.pairs  # noqa: B018
-        pairs = ((space.case(rng, self._small.row()), draw(space.generator.strategy, rng)) for _ in count())
-        return _named("drawn", islice((case for pair in pairs for case in pair), number))
+        self.small  # noqa: B018
+        rest = [space.case(rng, row) for row in self._small.rows_until_covered()]
+        turns = ((space.case(rng, self._small.row()), draw(space.generator.strategy, rng)) for _ in count())
+        return _named("drawn", [*rest, *islice((case for turn in turns for case in turn), number)])
 
     def _base(self, rng: Rng, dtype: str) -> Case:
         """An ordinary case with every option given, in which every input has a part."""
         return self.space.case(rng, self.space.plain | {DTYPE: dtype, sizes.SHAPE: "distinct"})
 
+    def _nearly_regular(self, rng: Rng) -> Iterator[Case]:
+        """A shortcut is taken when all else is regular, and goes wrong by one thing that is not. Pairs miss that."""
+        space, array = self.space, self.space.large_array(rng)
+        longest = max(space.generator.axes, key=lambda axis: space.generator.axes[axis].thin)
+        fixed = {sizes.GROWN: longest, "rows": "unlike", "aliasing": "none"}
+        fixed |= {name: space.plain[name] for name in space.option_names}
+        for share in (1, 1, 0.7):
+            for factor in (each for each in space.generator.factors if each.regular):
+                for level in (each for each in factor.levels if each not in (*factor.fine, *factor.narrowing)):
+                    row = array.row({**space.regular(rng, share), **fixed, factor.name: level}, may_narrow=False)
+                    yield space.case(rng, row, None, int(rng.choice([SMALL, 4 * SMALL])))
+
     def _peaks(self, rng: Rng) -> Iterator[Case]:
         array = self.space.array_at_given_sizes(rng)
-        whole = {
-            name: manners.PLAIN_CALL[name] for name in (manners.GRADIENTS, manners.OUTPUTS, manners.COMPANY, "rows")
-        }
+        plain = (manners.GRADIENTS, manners.OUTPUTS, manners.COMPANY, "rows", "input layout")
+        whole = {name: manners.PLAIN_CALL[name] for name in plain}
         for name, peak in self.space.generator.peaks.items():
             case = self.space.case(rng, array.row(whole | dict(peak.levels), may_narrow=False), peak.sizes)
             huge = [each for each in case.float_names if prod(case.stored[each].shape) > _LARGEST_DIFFERENTIATED]
@@ -108,7 +123,7 @@ class StandardCases:
 
 def is_drawn(case: Case) -> bool:
     """Whether all of it was drawn from strategies, unlike a sweep's cases, a peak, or one written by hand."""
-    return case.name.partition("-")[0] in ("plain", "combined", "medium", "large", "drawn")
+    return case.name.partition("-")[0] in ("plain", "combined", "fine", "nearly", "medium", "large", "drawn")
 
 
 def _named(kind: str, cases: Iterable[Case]) -> list[Case]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import combinations, zip_longest
+from itertools import combinations, islice, product, zip_longest
 
 import numpy as np
 
@@ -54,6 +54,8 @@ def one_change_at_a_time(space: Space, base: Case, rng: Rng, *, gradients: bool)
     case = base if gradients else replace(base, cotangents={})
     yield case
     yield replace(case)
+    for twin in _of_the_same_contents(space, case, rng):
+        yield from (twin, replace(case))
     other = space.case(rng, base.levels, base.sizes)
     for name in base.arrays:
         changes = (case.with_arrays(**{name: values}) for values in _other_values(case[name], other[name], gradients))
@@ -65,8 +67,29 @@ def one_change_at_a_time(space: Space, base: Case, rng: Rng, *, gradients: bool)
         yield case
     yield case.with_dtype("float32" if case.dtype == "float64" else "float64")
     yield case
+    yield from _of_the_same_contents(space, case, rng)
+
+
+def each_two_equal(space: Space, rng: Rng) -> Iterator[Case]:
+    """Square tensors, in which one axis can be taken for another. One of the two may be an axis that options decide."""
+    axes, array = space.generator.axes, space.array_at_given_sizes(rng)
+    for pair in combinations(space.spec.signature.axes, 2):
+        row = array.row({name: level for name, level in space.plain.items() if name not in space.option_names})
+        row = row if axes.keys() >= set(pair) else space.plain
+        draft = space.draft(rng, row)
+        size = max(draft.sizes[axis] for axis in set(pair) - axes.keys() or pair)
+        sizes = {**draft.sizes, **{axis: size for axis in pair if axis in axes}}
+        yield space.build(rng, space.resized(draft, sizes), row)
+
+
+def _of_the_same_contents(space: Space, case: Case, rng: Rng) -> Iterator[Case]:
+    """Other calls with the same flat contents: in another shape, and with two options that make up for each other."""
     if (folded := _other_shape(case)) and is_valid(space.spec, folded):
         yield with_cotangents(folded, rng, case.cotangents)
+    for names in combinations((name for name, value in case.options.items() if type(value) is int), 2):
+        steps = (dict(zip(names, each, strict=True)) for each in product((-2, -1, 1, 2), repeat=2))
+        changed = (case.with_options(**{name: case.option(name) + step[name] for name in names}) for step in steps)
+        yield from islice((each for each in changed if is_valid(space.spec, each)), 1)
 
 
 def _other_values(values: Array, other: Array, keeping_sum: bool) -> Iterator[Array]:

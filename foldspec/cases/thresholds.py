@@ -106,8 +106,10 @@ class Thresholds:
         return case.packed() if is_valid(space.spec, case) else None
 
     def _row(self, pinned: Levels | None = None) -> Levels:
-        known = {name: level for name, level in (pinned or {}).items() if level not in self._space.factors[name].fine}
-        return {**self._array.row(known, may_narrow=False), **(pinned or {})}
+        if pinned is None or len(pinned) < len(self._space.plain) // 2:
+            pinned = {**self._space.regular(self._rng, self._rng.choice([0, 0.75])), **(pinned or {})}
+        known = {name: level for name, level in pinned.items() if level not in self._space.factors[name].fine}
+        return {**self._array.row(known, may_narrow=False), **pinned}
 
     def _small_case(self, *plain: str) -> Case:
         row = self._row({name: self._space.plain[name] for name in plain})

@@ -10,7 +10,7 @@ from foldspec.judging.trial import Trial
 
 T = TypeVar("T")
 
-_MORE_SMALL = 40
+_MORE_SMALL = 20
 
 
 class Plan:

@@ -40,11 +40,6 @@ class Violation:
     excess: float = math.inf
 
 
-def comparable(expected: Expected, name: str, actual: Array) -> Array:
-    """A result in the form in which its right value is known."""
-    return expected.sketches[name].of(actual) if name in expected.sketches else actual
-
-
 def within(expected: Expected, name: str, actual: Array, slack: float = 1.0) -> Array:
     """Which elements are right. NaN never is."""
     if name not in expected.tolerances:
@@ -64,7 +59,7 @@ def excess(expected: Expected, name: str, actual: Array) -> Array:
 def wrong_results(expected: Expected, results: Arrays, names: Iterable[str] | None = None) -> list[str]:
     with np.errstate(all="ignore"):
         given = (name for name in (expected.values if names is None else names) if name in results)
-        return [name for name in given if not within(expected, name, comparable(expected, name, results[name])).all()]
+        return [name for name in given if not within(expected, name, results[name]).all()]
 
 
 def violations(trial: Trial, outcome: Outcome) -> list[Violation]:
@@ -80,8 +75,7 @@ def largest_excess(trial: Trial, outcome: Outcome) -> float:
         return math.inf
     expected, results = trial.expected, outcome.results
     wrong = wrong_results(expected, results, _in_doubt(trial, outcome))
-    with np.errstate(all="ignore"):
-        return max((float(excess(expected, x, comparable(expected, x, results[x])).max()) for x in wrong), default=0)
+    return max((float(excess(expected, x, results[x]).max()) for x in wrong), default=0)
 
 
 def _in_doubt(trial: Trial, outcome: Outcome) -> list[str] | None:
@@ -101,10 +95,9 @@ def _clause_of(problem: Problem, trial: Trial) -> str:
     return next((region.clause for region in trial.regions() if region.result.startswith(GRADIENT)), general.RETURNS)
 
 
-def _blame(trial: Trial, name: str, result: Array) -> Iterator[Violation]:
+def _blame(trial: Trial, name: str, actual: Array) -> Iterator[Violation]:
     expected, sketch = trial.expected, trial.expected.sketches.get(name)
     with np.errstate(all="ignore"):
-        actual = comparable(expected, name, result)
         unblamed = ~within(expected, name, actual)
         rounds = name in expected.tolerances and not (sketch and sketch.is_of_exact_values)
         imprecise = rounds and trial.case.dtype == "float64" and not expected.needs_float64
@@ -122,7 +115,7 @@ def _blame(trial: Trial, name: str, result: Array) -> Iterator[Violation]:
         return
     regions = [region for region in trial.regions() if region.result == name]
     if sketch:
-        wheres = [np.broadcast_to(region.where, result.shape) for region in regions]
+        wheres = [np.broadcast_to(region.where, trial.shape_of(name)) for region in regions]
         shares, unblamed = sketch.shares(wheres, unblamed)
         regions = [replace(region, where=share) for region, share in zip(regions, shares, strict=True)]
     for region in regions:

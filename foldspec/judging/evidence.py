@@ -1,13 +1,13 @@
 """A finding in words: what went wrong, on which input, with expected beside actual."""
 
 from collections.abc import Iterator
+from math import prod
 from typing import Any
 
 import numpy as np
 
 from foldspec.formatting import aligned, digits_to_tell_apart, value_text
 from foldspec.judging.causes import Finding
-from foldspec.judging.comparison import comparable
 from foldspec.report import Failure
 from foldspec.spec.case import CONNECTED, GRADIENT, Case
 
@@ -89,13 +89,13 @@ def _symptom(finding: Finding) -> str:
 
 def _element(finding: Finding, place: int) -> list[str]:
     name, expected = finding.violation.result, finding.attempt.trial.expected
-    result = finding.attempt.outcome.results[name]
-    right, actual = expected.values[name].flat[place], comparable(expected, name, result).flat[place]
+    shape = finding.attempt.trial.shape_of(name)
+    right, actual = expected.values[name].flat[place], finding.attempt.outcome.results[name].flat[place]
     tolerance = expected.tolerances[name].flat[place] if name in expected.tolerances else 0
     digits = digits_to_tell_apart(right, actual)
     texts = value_text(right, digits), value_text(actual, digits), value_text(tolerance, 2) if tolerance else "exact"
-    run = expected.sketches[name].run_of(place, result.size) if name in expected.sketches else range(place, place + 1)
-    first, last = (element_name(name, result.shape, each) for each in (run[0], run[-1]))
+    run = expected.sketches[name].run_of(place, prod(shape)) if name in expected.sketches else range(place, place + 1)
+    first, last = (element_name(name, shape, each) for each in (run[0], run[-1]))
     return [first if len(run) == 1 else f"a weighted sum of {first} to {last}", *texts]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from foldspec.runner.protocol import Request
 from foldspec.spec import general
-from foldspec.spec.case import CONNECTED, Array, Case, Expected
+from foldspec.spec.case import CONNECTED, GRADIENT, Array, Case, Expected
 from foldspec.spec.exercise import Region, Spec
 
 # An element is evidence only if its tolerance is below this share of its tensor's scale.
@@ -24,7 +24,7 @@ class Trial:
 
     @cached_property
     def request(self) -> Request:
-        return Request(self.case)
+        return Request(self.case, self.expected.sketches)
 
     def regions(self) -> list[Region]:
         """Not kept, since those of a large case are as large as its results."""
@@ -69,6 +69,9 @@ class Trial:
             case = self.case
             return "expanded" in case.strided_inputs.values() or bool(case.aliases) or case.company.startswith("after")
         return clause == general.FLOAT64 and self.expected.needs_float64
+
+    def shape_of(self, result: str) -> tuple[int, ...]:
+        return self.case.signature.field(result.removeprefix(GRADIENT)).shape(self.case.sizes)
 
     def follows_its_twin(self, earlier: "Trial | None") -> bool:
         return earlier is not None and earlier.case.sizes == self.case.sizes

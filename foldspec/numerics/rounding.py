@@ -44,6 +44,8 @@ class Rounding(TorchDispatchMode):
         self._unit = unit
         # By storage, so that views need no rule.
         self._variances: WeakKeyDictionary[torch.UntypedStorage, Tensor] = WeakKeyDictionary()
+        # How many terms each element of a matrix product had.
+        self._terms: WeakKeyDictionary[torch.UntypedStorage, int] = WeakKeyDictionary()
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -115,6 +117,10 @@ class Rounding(TorchDispatchMode):
 
     def _added(self, op: Any, result: Tensor, a: Any, b: Any, alpha: float = 1) -> Tensor:
         variance: Tensor = result.square().add_(self._as_rounded(a)).add_(self._as_rounded(b), alpha=alpha**2)
+        # A fused kernel begins its running sum with the bias, and then rounds at that size with every term.
+        for product, bias in ((a, b), (b, a)):
+            if isinstance(product, Tensor) and (terms := self._terms.get(product.untyped_storage())):
+                variance.add_(bias * bias, alpha=terms)
         return variance
 
     def _multiplied(self, op: Any, result: Tensor, a: Any, b: Any) -> Tensor:
@@ -171,7 +177,7 @@ class Rounding(TorchDispatchMode):
         return own
 
     def _contracted(self, op: Any, result: Tensor, a: Tensor, b: Tensor) -> Tensor:
-        terms = a.shape[-1]
+        terms = self._terms[result.untyped_storage()] = a.shape[-1]
         own: Tensor = op(a.abs(), b.abs()).mul_(math.sqrt(terms)).add_(result.abs(), alpha=terms / SAFETY).square_()
         if (variance := self.variance(a)) is not None:
             own.add_(op(variance, b.square()), alpha=1 + _SHARED * terms)

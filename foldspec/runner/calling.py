@@ -10,12 +10,13 @@ import numpy as np
 import torch
 
 from foldspec.runner import backward
-from foldspec.runner.protocol import Kind, Problem
+from foldspec.runner.protocol import PLACES, WEIGHTS, Kind, Problem
 from foldspec.runner.tracebacks import problem_from
 from foldspec.runner.tracing import Tracer
 from foldspec.spec import tensors
 from foldspec.spec.case import COTANGENT, Array, Arrays
 from foldspec.spec.packing import Cycle, Packed, unpacked
+from foldspec.spec.sketch import Sketch
 
 Tensors = dict[str, torch.Tensor]
 _LARGEST_WATCHED = 10**5
@@ -57,6 +58,8 @@ class Caller:
             # The caller's own grad mode must not reach the solution.
             with torch.inference_mode(False):
                 problems, results = self._staged(function, header, arrays)
+            if not header["small"]:
+                results = {name: _as_asked(name, values, arrays) for name, values in results.items()}
         except (MemoryError, RuntimeError) as error:
             problems, results = [problem_from(Kind.RAISED, error, "Preparing or checking the call raised")], {}
         if problems:
@@ -71,7 +74,7 @@ class Caller:
         for name, values in arrays.items():
             if name.startswith(COTANGENT):
                 cotangents[name.removeprefix(COTANGENT)] = tensors.tensor_of(values, header["layouts"].get(name))
-            else:
+            elif not name.startswith((PLACES, WEIGHTS)):
                 given[name] = values
         call = _Call(function, header, given, cotangents)
         inputs, company = self._inputs(call), header["company"]
@@ -144,7 +147,7 @@ class Caller:
     def _backward(self, call: _Call, outputs: Tensors, leaves: Tensors, results: dict[str, Array]) -> list[Problem]:
         try:
             with self._watched():
-                gradients, flaw = backward.gradients(outputs, call.cotangents, leaves)
+                gradients, flaw = backward.gradients(outputs, call.cotangents, leaves, not call.header["company"])
         except self._escapes:
             raise
         except BaseException as error:
@@ -165,6 +168,13 @@ class Caller:
 
     def _watched(self) -> Any:
         return self._tracer.watching() if self._tracer else nullcontext()
+
+
+def _as_asked(name: str, result: Array, arrays: Mapping[str, Packed]) -> Array:
+    if PLACES + name not in arrays:
+        return result
+    with np.errstate(all="ignore"):
+        return Sketch(unpacked(arrays[PLACES + name]), unpacked(arrays[WEIGHTS + name])).of(result)
 
 
 def _settings() -> tuple[bool, torch.dtype]:

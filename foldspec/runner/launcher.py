@@ -17,7 +17,7 @@ from foldspec.runner.policy import Policy
 # What Python needs to find its packages, and torch to choose its kernels. The rest may hold credentials.
 _PASSED_ON = ("HOME", "TMPDIR", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "LD_LIBRARY_PATH", "ATEN_CPU_CAPABILITY")
 # Page faults are most of a large case's cost in a new process: use huge pages, and keep what is freed.
-_MALLOC = ("hugetlb=1", f"mmap_threshold={2**25}", f"trim_threshold={2**28}")
+_MALLOC = ("hugetlb=1", "mmap_max=0", f"trim_threshold={2**29}")
 _SETTINGS = {
     **spawning.ONE_THREAD,
     "PYTHONHASHSEED": "0",

@@ -1,9 +1,10 @@
 """What is asked of a solution, and what came of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
+from math import prod
 from typing import Any, Protocol
 
 from foldspec.runner import wire
@@ -11,6 +12,10 @@ from foldspec.runner.policy import LARGE_CALL
 from foldspec.runner.trace import Trace
 from foldspec.spec.case import CONNECTED, COTANGENT, GRADIENT, Array, Arrays, Case
 from foldspec.spec.packing import Cycle, Packed, packed
+from foldspec.spec.sketch import Sketch
+
+# Before a result's name, among the arrays of a request.
+PLACES, WEIGHTS = "places.", "weights."
 
 
 class Kind(StrEnum):
@@ -60,9 +65,12 @@ class Outcome:
 
 
 class Request:
-    """A case as a solution's process sees it. It is encoded once, however many solutions get it."""
+    """A case as a solution's process sees it. It is encoded once, however many solutions get it.
 
-    def __init__(self, case: Case) -> None:
+    A result that has one of the `sketches` comes back as that. Only the right result gives the right sketch.
+    """
+
+    def __init__(self, case: Case, sketches: Mapping[str, Sketch] | None = None) -> None:
         signature, shapes = case.signature, case.output_shapes
         self.outputs = {entry.name: (entry.dtype(case.dtype), shapes[entry.name]) for entry in signature.outputs}
         # Generous enough for a solution made of Python loops.
@@ -89,6 +97,9 @@ class Request:
         if case.cotangents:
             self._wanted |= {GRADIENT + name: (case.dtype, case.stored[name].shape) for name in case.tracked}
             self._wanted[CONNECTED] = ("bool", ())
+        for name, sketch in (sketches or {}).items():
+            self.arrays |= {PLACES + name: sketch.places, WEIGHTS + name: sketch.weights}
+            self._wanted[name] = ("float64", (sketch.size_for(prod(self._wanted[name][1])),))
         self.max_reply = wire.size_of(self._wanted.values())
 
     @cached_property

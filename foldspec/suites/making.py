@@ -36,8 +36,10 @@ def write_suite(answers: Answers, exercise: str, seed: int, folder: Path, *, for
     caught = catches(launcher, {each: each.source for each in forms if each.is_typical}, quick)
     caught |= catches(launcher, {each: each.source for each in forms if not each.is_typical}, quick, enough=2)
     _add_catches(launcher, caught, large)
+    if small:
+        quick += _add_catches(launcher, caught, private([each for each in cases.small[len(cases.pairs) :] if each.is_small]))
     if _weakly_caught(caught):
-        quick += _add_catches(launcher, caught, private(cases.more_small(_POOL)))
+        quick += _add_catches(launcher, caught, private([each for each in cases.more_small(_POOL) if each.is_small]))
     for suspect, found in caught.items():
         if not wide(found) and not (small and suspect.mistakes[0].past_a_size):
             raise _unfit(f"no case catches the known mistake {suspect.mistakes[0].id} by a wide margin")

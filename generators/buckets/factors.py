@@ -30,7 +30,7 @@ PEAKS = {
     "default-radii": Peak({"B": 1, "N": 259, "C": 16}, _TELLING | _DEFAULT | {"dtype": "float32"}),
     "crop-512": Peak({"B": 1, "N": 512, "C": 1}, _TELLING | _NARROW | {"dtype": "float32", "mask": "padded"}),
     "past-512": Peak({"B": 2, "N": 531, "C": 1}, _TELLING | _NARROW | {"dtype": "float32", "mask": "long runs"}),
-    "crop-768": Peak({"B": 1, "N": 768, "C": 2}, _TELLING | _NARROW | {"dtype": "float64"}),
+    "crop-768": Peak({"B": 1, "N": 768, "C": 1}, _TELLING | _NARROW | {"dtype": "float64"}),
     "past-1024": Peak({"B": 1, "N": 1031, "C": 1}, _TELLING | _NARROW | {"dtype": "float32"}),
 }
 
@@ -74,10 +74,10 @@ _NUMBERINGS: dict[str, complexes.Numbering] = {
 }
 _ONE_ID = st.sampled_from(ID_NAMES)
 FACTORS = (
-    Factor("complex", constants(_COMPLEXES)),
-    Factor("crop", constants(_CROPS)),
-    Factor("numbering", constants(_NUMBERINGS)),
-    Factor("mask", patterns(few=2), fine=["empty rows"], narrowing=["nothing"]),
+    Factor("complex", constants(_COMPLEXES), regular="monomer"),
+    Factor("crop", constants(_CROPS), regular="whole"),
+    Factor("numbering", constants(_NUMBERINGS), regular="as tokenized"),
+    Factor("mask", patterns(few=2), fine=["empty rows"], narrowing=["nothing"], regular="whole"),
     Factor("masked ids", constants({"kept": None, "zero": 0, "-1": -1}), fine=["-1"]),
     # Ids that are the same throughout invite a shortcut.
     Factor(
@@ -85,6 +85,7 @@ FACTORS = (
         {
             "none": st.just(()),
             "one": _ONE_ID.map(lambda name: {name}),
+            "chain labels": st.just({"entity_id", "sym_id"}),
             "most": _ONE_ID.map(lambda name: set(ID_NAMES) - {name, "asym_id" if name == "sym_id" else name}),
         },
         usually_plain=True,

@@ -22,9 +22,9 @@ AXES = {
 _TELLING = {"targets": "scattered", "ids": "varied"}
 PEAKS = {
     "esm2": Peak({"B": 2, "L": 1024, "C": 320, "V": 33}, _TELLING | {"dtype": "float32"}),
-    "widest-esm2": Peak({"B": 1, "L": 3, "C": 5120, "V": 33}, _TELLING | {"dtype": "float64"}),
+    "widest-esm2": Peak({"B": 1, "L": 3, "C": 5120, "V": 33}, _TELLING | {"dtype": "float32", "values": "ordinary"}),
     "wide": Peak({"B": 2, "L": 3, "C": 1283, "V": 5}, _TELLING | {"dtype": "float64"}),
-    "text": Peak({"B": 2, "L": 21, "C": 3, "V": 50257}, _TELLING | {"dtype": "float64"}),
+    "text": Peak({"B": 2, "L": 11, "C": 3, "V": 50257}, _TELLING | {"dtype": "float64"}),
     "multilingual": Peak({"B": 2, "L": 3, "C": 3, "V": 131101}, _TELLING | {"dtype": "float64"}),
     "long": Peak({"B": 1, "L": 70005, "C": 3, "V": 3}, _TELLING | {"dtype": "float64", "mode": "causal"}),
 }
