@@ -23,7 +23,9 @@ def _passes(answers: Answers, exercise: str, seeds: int) -> None:
     passes, need_large = Counter[str](), Counter[str]()
     for turn in range(seeds):
         cases, enough = StandardCases(exercise, secrets.randbits(64)), 1 if turn else _SAFE
-        found = catches(answers.launcher, doubtful, list(answers.trials(cases.examples + cases.first + cases.small)), enough=enough)
+        found = catches(
+            answers.launcher, doubtful, list(answers.trials(cases.examples + cases.first + cases.small)), enough=enough
+        )
         doubtful = doubtful if turn else {name: wrong[name] for name in wrong if len(wide(found[name])) < _SAFE}
         if left := {name: wrong[name] for name in found if not found[name]}:
             need_large.update(left.keys())

@@ -7,7 +7,7 @@ from typing import Any
 
 from foldspec import registry
 from foldspec.errors import FoldspecError
-from foldspec.spec.case import Case
+from foldspec.spec.case import MANNER, Case
 from foldspec.spec.exercise import Spec
 from foldspec.spec.packing import Cycle, Packed, packed
 from foldspec.spec.validity import InvalidCase, parse_case, validate, with_call_details
@@ -102,5 +102,5 @@ def _case(spec: Spec, record: dict[str, Any]) -> Case:
     dtype, details = record.pop("dtype", "float64"), {key: record.pop(key, {}) for key in ("layouts", "cotangents")}
     for key in (key for key, value in details.items() if not isinstance(value, dict)):
         raise InvalidCase(f"{key}: must be a JSON object")
-    manner = {key: record.pop(key) for key in ("frozen", "aliases", "autograd", "company") if key in record}
+    manner = {key: record.pop(key) for key in MANNER if key in record}
     return validate(spec, with_call_details(parse_case(spec.signature, record, dtype), **details, **manner)).packed()

@@ -49,10 +49,11 @@ class Axis:
 
 @dataclass(frozen=True)
 class Peak:
-    """A real size that is too costly to meet every level, and the levels that it needs."""
+    """A real size that is too costly to meet every level, and the levels and options that it needs."""
 
     sizes: Sizes
     levels: Mapping[str, str] = field(default_factory=dict)
+    options: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -59,11 +59,20 @@ def _runs(count: int, rng: Rng, rows: int, length: int) -> Array:
 def _sparse(share: float, rng: Rng, rows: int, length: int) -> Array:
     mask = rng.random(rows * length) < share
     mask[rng.integers(mask.size, size=2)] = True
-    return mask.reshape(rows, length)
+    return _with_ends(rng, mask.reshape(rows, length))
+
+
+def _with_ends(rng: Rng, mask: Array) -> Array:
+    """In a large mask, which few draws would give them, some row has its first position and some row its last."""
+    if mask.size > 100:
+        mask[-1 - rng.integers(max(len(mask) - 1, 1)), 0] = mask[rng.integers(len(mask)), -1] = True
+    return mask
 
 
 def _few_a_row(count: int, rng: Rng, rows: int, length: int) -> Array:
-    return np.asarray((np.arange(length) == rng.integers(length, size=(count, rows, 1))).any(axis=0))
+    places = rng.integers(length, size=(count, rows, 1))
+    places[0, 1::3] = rng.choice([0, 0, length - 1], places[0, 1::3].shape) if rows * length > 100 else places[0, 1::3]
+    return np.asarray((np.arange(length) == places).any(axis=0))
 
 
 def _empty_rows(rng: Rng, rows: int, length: int) -> Array:

@@ -17,7 +17,7 @@ Arrays = Mapping[str, Array]
 
 FLOAT_DTYPES = ("float32", "float64")
 # Besides these, "permuted-102" names an order of the axes in memory, outermost first.
-LAYOUTS = ("transposed", "sliced", "expanded", "offset", "padded", "stepped")
+LAYOUTS = ("transposed", "sliced", "expanded", "offset", "padded", "stepped", "shared")
 UNIT_ROUNDOFF = {"float32": 2.0**-24, "float64": 2.0**-53}
 
 # Results are named by output, by GRADIENT + input, or CONNECTED: whether backward reached any input.
@@ -31,7 +31,9 @@ SMALL = 40_000
 # The most elements in one tensor of any case, and in all of them.
 MOST_IN_A_TENSOR, MOST_IN_A_CASE = 2**27, 2**28
 
-Autograd = Literal["", "no_grad", "inference_mode", "forward_only", "upstream"]
+# The fields of a case that say how the call is made.
+MANNER = ("layouts", "frozen", "aliases", "autograd", "company", "other_options")
+Autograd = Literal["", "no_grad", "inference_mode", "forward_only", "upstream", "as_parameters"]
 Company = Literal["", "after_no_grad", "after_inference_mode", "after_other_contents", "before_another_call"]
 
 
@@ -41,8 +43,8 @@ class Case:
 
     `options` holds only what is passed; the rest is left to the solution's defaults. Gradients are those of
     sum(output * cotangent) over `cotangents`, for the float inputs that are not `frozen`. `aliases` maps an input to
-    another whose very tensor is passed in its place. docs/formats.md describes `autograd` and `company`.
-    A case that was drawn from factors has their `levels`.
+    another whose very tensor is passed in its place. docs/formats.md describes `autograd`, `company` and
+    `other_options`. A case that was drawn from factors has their `levels`.
     """
 
     signature: Signature = field(repr=False)
@@ -55,15 +57,15 @@ class Case:
     aliases: Mapping[str, str] = field(default_factory=dict)
     autograd: Autograd = ""
     company: Company = ""
+    other_options: Mapping[str, Any] = field(default_factory=dict)
     levels: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         """An edit of the values ends whatever depended on them."""
         aliases = {name: other for name, other in self.aliases.items() if np.array_equal(self[name], self[other])}
         laid_out = (self.arrays.keys() - aliases.keys()) | {COTANGENT + name for name in self.cotangents}
-        vars(self).update(
-            aliases=aliases, layouts={name: how for name, how in self.layouts.items() if name in laid_out}
-        )
+        layouts = {name: how for name, how in self.layouts.items() if name in laid_out}
+        vars(self).update(aliases=aliases, layouts=layouts, other_options=self.other_options if self.company else {})
 
     def __getitem__(self, name: str) -> Array:
         return self.arrays[name]
@@ -95,10 +97,8 @@ class Case:
 
     @property
     def manner(self) -> dict[str, Any]:
-        """The fields that say how the call is made, where they are not the plain ones."""
-        return {
-            key: value for key in ("layouts", "frozen", "aliases", "autograd", "company") if (value := vars(self)[key])
-        }
+        """Those of the fields that are not the plain ones."""
+        return {key: value for key in MANNER if (value := vars(self)[key])}
 
     @cached_property
     def dtype(self) -> str:
@@ -179,7 +179,7 @@ class Case:
         """Keyword arguments for a solution, as fresh torch tensors."""
         from foldspec.spec import tensors
 
-        inputs = tensors.build(self.arrays, self.layouts, self.tracked, self.aliases)
+        inputs = tensors.build(self.arrays, self.layouts, self.tracked, self.aliases, self.autograd)
         return {**tensors.nest(inputs, self.signature.groups), **self.options}
 
 

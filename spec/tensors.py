@@ -18,7 +18,7 @@ def lay_out(values: torch.Tensor, layout: str) -> torch.Tensor:
             if bool((core == core.narrow(axis, 0, 1)).all()):
                 core = core.narrow(axis, 0, 1)
         return core.clone(memory_format=torch.contiguous_format).expand(values.shape)
-    if layout == "offset":
+    if layout in ("offset", "shared"):
         return values.new_ones(values.numel() + 3)[3:].view(values.shape).copy_(values)
     if layout == "padded":
         whole = values.new_ones([size + 2 for size in values.shape])
@@ -77,12 +77,30 @@ def tensor_of(values: Packed, layout: str | None = None) -> torch.Tensor:
 
 
 def build(
-    arrays: Mapping[str, Packed], layouts: Mapping[str, str], tracked: Collection[str], aliases: Mapping[str, str]
+    arrays: Mapping[str, Packed],
+    layouts: Mapping[str, str],
+    tracked: Collection[str],
+    aliases: Mapping[str, str],
+    autograd: str,
 ) -> dict[str, torch.Tensor]:
-    own = {name: tensor_of(arrays[name], layouts.get(name)) for name in arrays if name not in aliases}
+    sharing = {name: tensor_of(arrays[name]) for name in arrays if layouts.get(name) == "shared"}
+    own = {name: tensor_of(arrays[name], layouts.get(name)) for name in arrays if name not in (*aliases, *sharing)}
+    own |= _in_one_buffer(sharing)
     for name in own.keys() & tracked:
-        own[name].requires_grad_()
+        own[name] = torch.nn.Parameter(own[name]) if autograd == "as_parameters" else own[name].requires_grad_()
     return {name: own[aliases.get(name, name)] for name in arrays}
+
+
+def _in_one_buffer(given: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    """Those of one dtype lie end to end. A matrix that equals another's transpose is a view of that one."""
+    placed: dict[str, torch.Tensor] = {}
+    for dtype in {each.dtype for each in given.values()}:
+        alike = {name: each for name, each in given.items() if each.dtype == dtype}
+        parts = torch.cat([each.flatten() for each in alike.values()]).split([each.numel() for each in alike.values()])
+        for (name, values), part in zip(alike.items(), parts, strict=True):
+            mirrors = (x.T for x in placed.values() if x.dim() == 2 and x.dtype == dtype and x.T.equal(values))
+            placed[name] = next(mirrors, part.view(values.shape)).detach()
+    return placed
 
 
 def nest(tensors: Mapping[str, torch.Tensor], groups: Mapping[str, str]) -> dict[str, Any]:

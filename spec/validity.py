@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import permutations
 from math import prod
-from types import MappingProxyType
 from typing import Any, get_args
 
 import numpy as np
@@ -63,7 +62,7 @@ def with_call_details(case: Case, layouts: Mapping[str, str], cotangents: Mappin
         if name not in tensors or layout not in layouts_for(tensors[name].ndim):
             choices = f"{', '.join(LAYOUTS)} or permuted-AXES"
             raise InvalidCase(f"layouts: each maps an input to one of {choices}; found {name}: {layout}")
-    _check_manner(case, **manner)
+    _check_manner(case, manner)
     return replace(case, layouts=dict(layouts), cotangents=arrays, **manner | {"frozen": (*manner.get("frozen", ()),)})
 
 
@@ -73,19 +72,20 @@ def layouts_for(rank: int) -> list[str]:
     return [*LAYOUTS, *("permuted-" + "".join(map(str, order)) for order in orders)]
 
 
-def _check_manner(
-    case: Case, frozen: Any = (), aliases: Any = MappingProxyType({}), autograd: Any = "", company: Any = ""
-) -> None:
+def _check_manner(case: Case, manner: Mapping[str, Any]) -> None:
+    frozen, aliases, others = manner.get("frozen", ()), manner.get("aliases", {}), manner.get("other_options", {})
     if not isinstance(frozen, list | tuple) or any(name not in case.float_names for name in frozen):
         raise InvalidCase(f"frozen: must list some of {', '.join(case.float_names)}")
     if not isinstance(aliases, Mapping):
         raise InvalidCase("aliases: must be a JSON object")
+    if not isinstance(others, Mapping) or others.keys() - case.signature.defaults.keys():
+        raise InvalidCase(f"other_options: must be a JSON object with some of {', '.join(case.signature.defaults)}")
     for name, other in aliases.items():
         known = name in case.arrays and other in list(case.arrays) and other not in aliases
         if not known or case[name].dtype != case[other].dtype or not np.array_equal(case[name], case[other]):
             raise InvalidCase(f"aliases: each maps an input to another with the same values; found {name}: {other}")
-    for key, value, choices in (("autograd", autograd, get_args(Autograd)), ("company", company, get_args(Company))):
-        if value not in choices:
+    for key, choices in (("autograd", get_args(Autograd)), ("company", get_args(Company))):
+        if manner.get(key, "") not in choices:
             raise InvalidCase(f"{key}: must be one of {', '.join(choices[1:])}")
 
 

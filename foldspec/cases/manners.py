@@ -7,12 +7,12 @@ from itertools import combinations
 from math import prod
 from typing import Any
 
-import numpy as np
 from hypothesis import strategies as st
 
+from foldspec.cases import cotangents
 from foldspec.generators.calls import repeated, with_cotangents, with_layouts
 from foldspec.generators.generator import Factor, Rng, constants
-from foldspec.spec.case import COTANGENT, Array, Case
+from foldspec.spec.case import Case
 from foldspec.spec.validity import layouts_for
 
 Edit = Callable[[Case, Rng], Case]
@@ -72,9 +72,20 @@ def row_inputs(case: Case) -> list[str]:
     return [field.name for field in inputs if field.axes[:1] == inputs[0].axes[:1]]
 
 
-def with_like_rows(case: Case, differing: str) -> Case:
+def with_like_rows(case: Case, differing: str, *, expanded: bool) -> Case:
     """Rows that differ in one input alone invite computing the first and reusing it."""
-    return case.with_arrays(**{name: repeated(case[name]) for name in row_inputs(case) if name != differing})
+    alike = [name for name in row_inputs(case) if name != differing]
+    case = case.with_arrays(**{name: repeated(case[name]) for name in alike})
+    return replace(case, layouts={**case.layouts, **dict.fromkeys(alike, "expanded")}) if expanded else case
+
+
+def _like_rows(case: Case, rng: Rng) -> Case:
+    return with_like_rows(case, _pick(rng, row_inputs(case)), expanded=bool(rng.integers(2)))
+
+
+def _in_one_buffer(case: Case, rng: Rng) -> Case:
+    names = [name for name, values in case.stored.items() if prod(values.shape) <= _LARGEST_LAID_OUT]
+    return with_layouts(case, dict.fromkeys(names, "shared"))
 
 
 def in_the_manner_of(other: Case, case: Case) -> Case:
@@ -94,41 +105,12 @@ def _without_backward(autograd: str, case: Case, rng: Rng) -> Case:
     return replace(case, cotangents={}, autograd=autograd, frozen=(*case.float_names,) if rng.integers(2) else ())  # type: ignore[arg-type]
 
 
-def _as_from_sum(case: Case, rng: Rng) -> Case:
-    one = np.ones((), case.dtype)
-    cotangents = {name: np.broadcast_to(one, case.output_shapes[name]) for name in case.cotangents}
-    return _with_cotangent_layouts(replace(case, cotangents=cotangents), lambda rank: "expanded")
-
-
-def _as_from_partial_sum(case: Case, rng: Rng) -> Case:
-    def spread(values: Array) -> Array:
-        # From the first values, so that a large one still repeats its pattern.
-        axis = rng.integers(values.ndim or 1)
-        core = [1 if position == axis else size for position, size in enumerate(values.shape)]
-        return np.broadcast_to(values.reshape(-1)[: prod(core)].reshape(core), values.shape)
-
-    cotangents = {name: spread(values) for name, values in case.cotangents.items()}
-    return _with_cotangent_layouts(replace(case, cotangents=cotangents), lambda rank: "expanded")
-
-
 def _strided_cotangents(case: Case, rng: Rng) -> Case:
-    kinds = ("transposed", "permuted", "offset", "padded", "stepped")
-    return _with_cotangent_layouts(case, partial(_layout, rng, kinds))
+    return cotangents.laid_out(case, partial(_layout, rng, ("transposed", "permuted", "offset", "padded", "stepped")))
 
 
-def _with_cotangent_layouts(case: Case, layout: Callable[[int], str]) -> Case:
-    shapes = {name: case.output_shapes[name] for name in case.cotangents}
-    laid_out = {COTANGENT + name: layout(len(shape)) for name, shape in shapes.items() if shape}
-    return replace(case, layouts={**case.layouts, **laid_out})
-
-
-def _sparse_cotangents(case: Case, rng: Rng) -> Case:
-    """Whole rows of zeros, as from a caller's own mask, and rows that cancel."""
-    cotangents = {
-        name: each * (rng.random((*each.shape[:-1], 1)[: each.ndim]) < 0.6) for name, each in case.cotangents.items()
-    }
-    centred = {name: np.sign(each) for name, each in cotangents.items()} if rng.integers(2) else cotangents
-    return replace(case, cotangents={name: np.asarray(each, case.dtype) for name, each in centred.items()})
+def _cancelling(case: Case, rng: Rng) -> Case:
+    return cotangents.cancelling_along(int(rng.integers(4)), case)
 
 
 def _scaled_cotangents(scale: float, case: Case, rng: Rng) -> Case:
@@ -152,16 +134,14 @@ def _either(make: Callable[..., Case], *settings: Any) -> st.SearchStrategy[Edit
 
 # These come before the cotangents are made, since they change which outputs have something to show.
 INPUT_FACTORS = (
-    _edits(
-        "rows", {"unlike": _as_it_is, "alike": lambda case, rng: with_like_rows(case, _pick(rng, row_inputs(case)))}
-    ),
+    _edits("rows", {"unlike": _as_it_is, "alike": _like_rows}),
     _edits(
         "input layout",
         {
             "contiguous": _as_it_is,
             "axis orders": partial(_laid_out, ("transposed", "permuted")),
             "steps": partial(_laid_out, ("sliced", "stepped")),
-            "part of a larger one": partial(_laid_out, ("offset", "padded")),
+            "part of a larger one": st.sampled_from([*[partial(_laid_out, ("offset", "padded"))] * 2, _in_one_buffer]),
             "stride 0": _one_expanded,
         },
     ),
@@ -180,25 +160,28 @@ BACKWARD_FACTORS = (
         "cotangents",
         {
             "uneven": _as_it_is,
-            "from sum()": _as_from_sum,
-            "from sum(axis)": _as_from_partial_sum,
+            "from sum()": cotangents.from_sum,
+            "from sum(axis)": cotangents.from_partial_sum,
             "strided": _strided_cotangents,
-            "sparse": _sparse_cotangents,
+            "sparse": cotangents.sparse,
+            "cancelling": _cancelling,
+            "of one sign": cotangents.of_one_sign,
             "tiny or huge": _either(_scaled_cotangents, 1e-12, 1e8),
         },
-        fine=["sparse", "tiny or huge"],
+        fine=["sparse", "cancelling", "of one sign", "tiny or huge"],
     ),
     _edits(
         GRADIENTS,
         {
             "of all": _as_it_is,
             "of all, upstream": _setting(autograd="upstream"),
+            "of all, as parameters": _setting(autograd="as_parameters"),
             "first input frozen": partial(_frozen, lambda rng, names: names[:1]),
             "some frozen": partial(_frozen, lambda rng, names: [name for name in names if rng.integers(2)]),
             "none": _either(_without_backward, "no_grad", "inference_mode"),
             "forward only": partial(_without_backward, "forward_only"),
         },
-        fine=["forward only"],
+        fine=["forward only", "of all, as parameters"],
         narrowing=["none", "forward only"],
     ),
     Factor(

@@ -1,7 +1,10 @@
 """All the factors of one exercise, and the case that a level of each stands for."""
 
+from collections.abc import Collection
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
+from itertools import combinations, islice, product
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -19,7 +22,7 @@ from foldspec.spec.validity import is_valid
 DTYPE, LEFT_OUT = "dtype", "left out"
 # The most elements in a large case that must meet every level.
 LARGE = 3_500_000
-MEDIUM, _COSTLY = 20_000, 2**19
+MEDIUM, _COSTLY = 20_000, 2**18
 
 
 class Space:
@@ -29,10 +32,8 @@ class Space:
         options = [replace(each, levels={**each.levels, LEFT_OUT: st.just(LEFT_OUT)}) for each in generator.options]
         self.settings = [Factor(DTYPE, constants({name: name for name in FLOAT_DTYPES[::-1]})), *options]
         self.common = [*self.settings, *generator.factors, *manners.INPUT_FACTORS, *manners.BACKWARD_FACTORS]
-        self.shape, self.growth = (
-            sizes.shape_factor(generator.axes),
-            sizes.large_factors(self.spec.signature, generator.axes),
-        )
+        self.shape = sizes.shape_factor(generator.axes)
+        self.growth = sizes.large_factors(self.spec.signature, generator.axes)
         self.factors = {factor.name: factor for factor in (*self.common, self.shape, *self.growth)}
         self.option_names = [factor.name for factor in options]
         self.thin = sizes.thin_sizes(generator.axes)
@@ -40,8 +41,9 @@ class Space:
 
     def regular(self, rng: Rng, share: float) -> Levels:
         """Each of the exercise's own factors, with this chance, at its regular level or else its plainest."""
-        own = self.generator.factors if any(factor.regular for factor in self.generator.factors) else ()
-        return {each.name: each.regular or self.plain[each.name] for each in own if rng.random() < share}
+        return {
+            each.name: each.regular or self.plain[each.name] for each in self.generator.factors if rng.random() < share
+        }
 
     def small_array(self, rng: Rng) -> CoveringArray:
         return CoveringArray([self.shape, *self.common], rng)
@@ -75,6 +77,15 @@ class Space:
         options = {name: value(at) if callable(value := draft.drawn[name]) else value for name in draft.options}
         return replace(draft, sizes=at, options=options)
 
+    def weight(self, at: Sizes) -> int:
+        """The elements, of which those of an output without gradients cost the reference a quarter as much."""
+        cheap = (field for field in self.spec.signature.outputs if field.name not in self._differentiable)
+        return self.elements(at) - 3 * sum(prod(field.shape(at)) for field in cheap) // 4
+
+    @cached_property
+    def _differentiable(self) -> Collection[str]:
+        return self.case(np.random.default_rng(0), self.plain).cotangents.keys()
+
     def elements(self, at: Sizes) -> int:
         return sum(self.spec.signature.elements(at))
 
@@ -86,6 +97,10 @@ class Space:
         case = with_cotangents(case, rng, self.generator.outputs(case))
         for factor in manners.BACKWARD_FACTORS:
             case = draft.drawn[factor.name](case, rng)
+        if case.company == "before_another_call" and rng.integers(2):
+            case = replace(
+                case, other_options={k: v for each in self.other_options(rng, case) for k, v in each.items()}
+            )
         return replace(case, levels=levels).packed()
 
     def case(self, rng: Rng, levels: Levels, given: Sizes | None = None, most_elements: int = LARGE) -> Case:
@@ -95,6 +110,20 @@ class Space:
         """Every other axis as short as it can be with the plainest options."""
         tied = self.draft(np.random.default_rng(0), self.plain).sizes
         return {**tied, **{name: axis.least for name, axis in self.generator.axes.items()}, **given}
+
+    def other_options(self, rng: Rng, case: Case) -> list[dict[str, Any]]:
+        """Changes that leave the tensors valid: of each option alone, and of two that make up for each other."""
+        names = list(case.signature.defaults)
+        choices = [
+            [{name: x} for x in self.option_values(rng, name, case.sizes) if x != case.option(name)] for name in names
+        ]
+        for pair in combinations((name for name in names if type(case.option(name)) is int), 2):
+            steps = product((-2, -1, 1, 2), repeat=2)
+            choices.append(
+                [{name: case.option(name) + x for name, x in zip(pair, each, strict=True)} for each in steps]
+            )
+        valid = ((each for each in changes if is_valid(self.spec, case.with_options(**each))) for changes in choices)
+        return [found for each in valid for found in islice(each, 1)]
 
     def option_values(self, rng: Rng, name: str, at: Sizes) -> list[Any]:
         """One from each level."""

@@ -3,19 +3,23 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
-from itertools import count, islice
+from itertools import count, islice, permutations, product
 from math import prod
 
 import numpy as np
 
-from foldspec.cases import manners, sizes, sweeps
+from foldspec.cases import manners, sequences, sizes, sweeps
+from foldspec.cases.covering import Levels
 from foldspec.cases.drawing import draw
-from foldspec.cases.space import DTYPE, MEDIUM, space_of
+from foldspec.cases.space import DTYPE, LARGE, MEDIUM, space_of
 from foldspec.generators.calls import named
 from foldspec.generators.generator import Rng
-from foldspec.spec.case import SMALL, Case
+from foldspec.spec.case import Case
+from foldspec.spec.validity import is_valid
 
-_OPENING_ROWS, _ORDINARY_ROWS, _PLAIN_ROWS = 4, 6, 50
+_OPENING_ROWS, _ORDINARY_ROWS, _PLAIN_ROWS, _FINE_ROWS, _LARGER_ROUNDS = 4, 6, 50, 40, 4
+# The most elements in a case with two large axes, and in a nearly regular one.
+_TWO_LARGE_AXES, _REGULAR = 360_000, 200_000
 # In a peak, a larger input is frozen: its gradient would cost more than all the rest.
 _LARGEST_DIFFERENTIATED = 2**23
 
@@ -30,11 +34,9 @@ class StandardCases:
 
     @cached_property
     def examples(self) -> list[Case]:
-        """Whatever a solution makes once and keeps is made under inference_mode, as in a model that is first tried out."""
+        """What a solution makes once and keeps is made under inference_mode, as when a model is first tried out."""
         examples = self.space.spec.examples.items()
-        return [
-            replace(case, name=name, autograd="" if case.cotangents else "inference_mode") for name, case in examples
-        ]
+        return [replace(x, name=name, autograd="" if x.cotangents else "inference_mode") for name, x in examples]
 
     @cached_property
     def first(self) -> list[Case]:
@@ -47,10 +49,13 @@ class StandardCases:
         cases = [space.case(rng, row) for row in rows]
         cases[:_OPENING_ROWS] = [replace(case, company="after_inference_mode") for case in cases[:_OPENING_ROWS]]
         base = self._base(rng, "float32")
-        sequence = sweeps.one_change_at_a_time(space, base, rng, gradients=False)
-        swept = _named("strided", sweeps.all_strided(base)) + _named("forward-sequence", sequence)
-        swept += _named("square", sweeps.each_two_equal(space, rng))
-        return _named("plain", cases) + swept + list(space.generator.by_hand(rng))
+        return [
+            *_named("plain", cases),
+            *_named("strided", sweeps.all_strided(base)),
+            *_named("forward-sequence", sequences.one_change_at_a_time(space, base, rng, gradients=False)),
+            *_named("square", sweeps.each_two_equal(space, rng)),
+            *space.generator.by_hand(rng),
+        ]
 
     @cached_property
     def pairs(self) -> list[Case]:
@@ -63,17 +68,19 @@ class StandardCases:
     def small(self) -> list[Case]:
         """`pairs`, more plain calls for the fine levels, the sweeps, and the sizes between small and large."""
         space, rng = self.space, self.rng("small")
-        base, growing = self._base(rng, "float64"), space.large_array(rng)
-        grown, remainders = (space.factors[name].levels for name in (sizes.GROWN, sizes.REMAINDER))
-        medium = ({sizes.GROWN: axes, sizes.REMAINDER: remainder} for axes in grown for remainder in remainders)
+        base, regular = self._base(rng, "float64"), self._base(rng, "float64", space.regular(rng, 1))
         return [
             *self.pairs,
-            *_named("fine", [space.case(rng, self._small.row(manners.PLAIN_CALL)) for _ in range(_PLAIN_ROWS)]),
+            *_named("fine", [space.case(rng, self._small.row(manners.PLAIN_CALL)) for _ in range(_FINE_ROWS)]),
             *_named("layout", sweeps.layouts_and_frozen_sets(base, rng)),
-            *_named("repeating", sweeps.repeating_inputs(space, base)),
-            *_named("sequence", sweeps.one_change_at_a_time(space, base, rng, gradients=True)),
+            *_named("repeating", sweeps.repeating_inputs(space, base, rng)),
+            *_named("cotangent", sweeps.cotangent_patterns(base, regular)),
+            *_named("special", sweeps.special_values(base, rng)),
+            *_named("company", sweeps.in_company(space, base, rng)),
+            *_named("sequence", sequences.one_change_at_a_time(space, base, rng, gradients=True)),
+            *_named("slight", sequences.slightest_changes(space, base, rng)),
+            *_named("medium", self._medium(rng)),
             *_named("nearly-regular", self._nearly_regular(rng)),
-            *_named("medium", [space.case(rng, growing.row(each, may_narrow=False), None, MEDIUM) for each in medium]),
         ]
 
     @cached_property
@@ -81,11 +88,20 @@ class StandardCases:
         """In rounds, each of which climbs through every kind of size, so that a slow solution meets them all."""
         space, rng = self.space, self.rng("large")
         rounds = {level: count() for level in space.factors[sizes.GROWN].levels}
-        cases = [space.case(rng, row) for row in space.large_array(rng).rows_until_covered()]
+        cases = [self._large(rng, row, _TWO_LARGE_AXES) for row in space.large_array(rng).rows_until_covered()]
         cases = _named("large", sorted(cases, key=lambda case: case.elements))
         turns = {case: next(rounds[case.levels[sizes.GROWN]]) for case in cases}
         turns |= dict.fromkeys(self._peaks(rng), 2)
         return sorted(turns, key=lambda case: (turns[case], case.elements))
+
+    @cached_property
+    def larger(self) -> list[Case]:
+        """More than a suite can afford: other rows, with two large axes at their full sizes."""
+        space, rng = self.space, self.rng("larger")
+        array = space.large_array(rng)
+        pairs = [level for level in space.factors[sizes.GROWN].levels if level not in space.generator.axes]
+        rows = [array.row({sizes.GROWN: level}, may_narrow=False) for level in pairs * _LARGER_ROUNDS]
+        return _named("larger", [self._large(rng, row, LARGE) for row in rows])
 
     def more_small(self, number: int) -> list[Case]:
         """The rest of all pairs. Then so many more: rows with new triples, and draws from the exercise's strategy."""
@@ -95,28 +111,53 @@ class StandardCases:
         turns = ((space.case(rng, self._small.row()), draw(space.generator.strategy, rng)) for _ in count())
         return _named("drawn", [*rest, *islice((case for turn in turns for case in turn), number)])
 
-    def _base(self, rng: Rng, dtype: str) -> Case:
+    def _base(self, rng: Rng, dtype: str, changes: Levels | None = None) -> Case:
         """An ordinary case with every option given, in which every input has a part."""
-        return self.space.case(rng, self.space.plain | {DTYPE: dtype, sizes.SHAPE: "distinct"})
+        return self.space.case(rng, {**self.space.plain, **(changes or {}), DTYPE: dtype, sizes.SHAPE: "distinct"})
+
+    def _large(self, rng: Rng, row: Levels, most_for_two_axes: int) -> Case:
+        return self.space.case(
+            rng, row, None, LARGE if row[sizes.GROWN] in self.space.generator.axes else most_for_two_axes
+        )
+
+    def _medium(self, rng: Rng) -> Iterator[Case]:
+        """Each kind of size with each remainder, and each long axis beside each other axis at its least."""
+        space, array, axes = self.space, self.space.large_array(rng), self.space.generator.axes
+        for grown, remainder in product(*(space.factors[name].levels for name in (sizes.GROWN, sizes.REMAINDER))):
+            row = array.row({sizes.GROWN: grown, sizes.REMAINDER: remainder}, may_narrow=False)
+            yield space.case(rng, row, None, MEDIUM)
+        for grown, least in permutations(axes, 2):
+            row = array.row({sizes.GROWN: grown, **manners.PLAIN_CALL}, may_narrow=False)
+            draft = space.draft(rng, row, None, MEDIUM)
+            yield space.build(rng, space.resized(draft, {**draft.sizes, least: axes[least].least}), row)
 
     def _nearly_regular(self, rng: Rng) -> Iterator[Case]:
         """A shortcut is taken when all else is regular, and goes wrong by one thing that is not. Pairs miss that."""
         space, array = self.space, self.space.large_array(rng)
         longest = max(space.generator.axes, key=lambda axis: space.generator.axes[axis].thin)
-        fixed = {sizes.GROWN: longest, "rows": "unlike", "aliasing": "none"}
-        fixed |= {name: space.plain[name] for name in space.option_names}
-        for share in (1, 1, 0.7):
-            for factor in (each for each in space.generator.factors if each.regular):
-                for level in (each for each in factor.levels if each not in (*factor.fine, *factor.narrowing)):
-                    row = array.row({**space.regular(rng, share), **fixed, factor.name: level}, may_narrow=False)
-                    yield space.case(rng, row, None, int(rng.choice([SMALL, 4 * SMALL])))
+        fixed = {sizes.GROWN: longest, sizes.PROPORTIONS: "equal", **manners.PLAIN_CALL}
+        fixed |= {factor.name: space.plain[factor.name] for factor in space.generator.options if factor.costly}
+
+        def case(share: float, **levels: str) -> Case:
+            row = array.row({**space.regular(rng, share), **fixed, **levels}, may_narrow=False)
+            return space.case(rng, row, None, _REGULAR if len(factors) > 1 else MEDIUM)
+
+        factors = [factor for factor in space.generator.factors if factor.regular]
+        for share, factor in product((1, 0.7) if len(factors) > 1 else (), factors):
+            unusual = (each for each in factor.levels if each not in (*factor.fine, *factor.narrowing, factor.regular))
+            yield from (case(share, **{factor.name: level}) for level in unusual)
+        for field, repeat in product(space.spec.signature.inputs, (False, True)):
+            if field.kind != "float":
+                blemished = sweeps.with_blemish(case(1), field.name, rng, repeat=repeat)
+                yield from [blemished.packed()] if is_valid(space.spec, blemished) else []
 
     def _peaks(self, rng: Rng) -> Iterator[Case]:
         array = self.space.array_at_given_sizes(rng)
-        plain = (manners.GRADIENTS, manners.OUTPUTS, manners.COMPANY, "rows", "input layout")
+        plain = (manners.GRADIENTS, manners.OUTPUTS, manners.COMPANY, "rows", "input layout", "cotangents")
         whole = {name: manners.PLAIN_CALL[name] for name in plain}
         for name, peak in self.space.generator.peaks.items():
-            case = self.space.case(rng, array.row(whole | dict(peak.levels), may_narrow=False), peak.sizes)
+            row = array.row(whole | dict(peak.levels), may_narrow=False)
+            case = self.space.build(rng, self.space.draft(rng, row, peak.sizes, **peak.options), row)
             huge = [each for each in case.float_names if prod(case.stored[each].shape) > _LARGEST_DIFFERENTIATED]
             yield named(name, replace(case, frozen=tuple(huge)))
 

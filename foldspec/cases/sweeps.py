@@ -1,73 +1,23 @@
-"""Runs of small calls that differ in one thing at a time: every layout, every frozen set, every part of a cache's key."""
+"""Small calls that differ from an ordinary one in one thing: every layout, frozen set, cotangent and special value."""
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import combinations, islice, product, zip_longest
+from itertools import combinations, zip_longest
+from typing import get_args
 
 import numpy as np
 
-from foldspec.cases import manners
+from foldspec.cases import cotangents, manners
 from foldspec.cases.space import Space
-from foldspec.generators.calls import repeated, with_cotangents, with_layouts
+from foldspec.generators.calls import with_layouts
 from foldspec.generators.generator import Rng
-from foldspec.spec.case import COTANGENT, Array, Case
+from foldspec.spec.case import COTANGENT, Case, Company
 from foldspec.spec.validity import is_valid, layouts_for
 
 
 def all_strided(base: Case) -> Iterator[Case]:
-    for layout in ("transposed", "sliced"):
+    for layout in ("transposed", "sliced", "shared"):
         yield replace(base, layouts=dict.fromkeys(base.arrays, layout))
-
-
-def layouts_and_frozen_sets(base: Case, rng: Rng) -> Iterator[Case]:
-    """Each layout of each tensor alone, and each subset of inputs that need gradients. They share one answer."""
-    tensors = {**base.arrays, **{COTANGENT + name: values for name, values in base.cotangents.items()}}
-    layouts = [(name, layout) for name, values in tensors.items() for layout in _distinct_layouts(values.ndim)]
-    names = base.float_names
-    subsets = [each for count in range(len(names)) for each in combinations(names, count)]
-    subsets = [subsets[position] for position in rng.permutation(len(subsets))]
-    for laid_out, _ in zip_longest(layouts, list(subsets)):
-        # A tensor's layout may matter to its own gradient alone, and a cotangent's to any.
-        fitting = (each for each in subsets if not laid_out or laid_out[0] not in each)
-        frozen = next(fitting, None)
-        subsets = [each for each in subsets if each != frozen]
-        yield replace(base, layouts=dict([laid_out] if laid_out else []), frozen=frozen or ())
-    yield from (replace(base, frozen=frozen) for frozen in subsets)
-
-
-def repeating_inputs(space: Space, base: Case) -> Iterator[Case]:
-    """Stride 0 along each axis of each tensor, each tensor that can be passed twice, and like rows."""
-    cases = [with_layouts(base, {name: "expanded"}, axis) for name in base.arrays for axis in range(base[name].ndim)]
-    for name, values in base.cotangents.items():
-        expanded = ({**base.cotangents, name: repeated(values, axis)} for axis in range(values.ndim))
-        cases += [replace(base, cotangents=each, layouts={COTANGENT + name: "expanded"}) for each in expanded]
-    cases += [manners.with_alias(base, name, other) for name, other in manners.twins(base)]
-    cases += [manners.with_like_rows(base, name) for name in manners.row_inputs(base)]
-    return (case for case in cases if is_valid(space.spec, case))
-
-
-def one_change_at_a_time(space: Space, base: Case, rng: Rng, *, gradients: bool) -> Iterator[Case]:
-    """Consecutive calls of one shape, so that a cache goes stale whichever part its key leaves out.
-
-    With gradients, an input keeps its sum and its ends, which defeats a key that holds only those.
-    """
-    case = base if gradients else replace(base, cotangents={})
-    yield case
-    yield replace(case)
-    for twin in _of_the_same_contents(space, case, rng):
-        yield from (twin, replace(case))
-    other = space.case(rng, base.levels, base.sizes)
-    for name in base.arrays:
-        changes = (case.with_arrays(**{name: values}) for values in _other_values(case[name], other[name], gradients))
-        case = next((each for each in changes if is_valid(space.spec, each)), case)
-        yield case
-    for name in case.signature.defaults:
-        values = (value for value in space.option_values(rng, name, case.sizes) if value != case.option(name))
-        case = next((space.generator.with_option(case, name, value) for value in values), case)
-        yield case
-    yield case.with_dtype("float32" if case.dtype == "float64" else "float64")
-    yield case
-    yield from _of_the_same_contents(space, case, rng)
 
 
 def each_two_equal(space: Space, rng: Rng) -> Iterator[Case]:
@@ -78,36 +28,89 @@ def each_two_equal(space: Space, rng: Rng) -> Iterator[Case]:
         row = row if axes.keys() >= set(pair) else space.plain
         draft = space.draft(rng, row)
         size = max(draft.sizes[axis] for axis in set(pair) - axes.keys() or pair)
-        sizes = {**draft.sizes, **{axis: size for axis in pair if axis in axes}}
-        yield space.build(rng, space.resized(draft, sizes), row)
+        yield space.build(rng, space.resized(draft, {**draft.sizes, **{x: size for x in pair if x in axes}}), row)
 
 
-def _of_the_same_contents(space: Space, case: Case, rng: Rng) -> Iterator[Case]:
-    """Other calls with the same flat contents: in another shape, and with two options that make up for each other."""
-    if (folded := _other_shape(case)) and is_valid(space.spec, folded):
-        yield with_cotangents(folded, rng, case.cotangents)
-    for names in combinations((name for name, value in case.options.items() if type(value) is int), 2):
-        steps = (dict(zip(names, each, strict=True)) for each in product((-2, -1, 1, 2), repeat=2))
-        changed = (case.with_options(**{name: case.option(name) + step[name] for name in names}) for step in steps)
-        yield from islice((each for each in changed if is_valid(space.spec, each)), 1)
+def layouts_and_frozen_sets(base: Case, rng: Rng) -> Iterator[Case]:
+    """Each layout of each tensor alone, stride 0 along each axis among them, and each subset of frozen inputs."""
+    tensors = {**base.arrays, **{COTANGENT + name: values for name, values in base.cotangents.items()}}
+    changed = [replace(base, layouts={name: x}) for name, each in tensors.items() for x in _distinct_layouts(each.ndim)]
+    changed += [with_layouts(base, {name: "expanded"}, axis) for name in base.arrays for axis in range(base[name].ndim)]
+    names = base.float_names
+    subsets = [each for count in range(len(names)) for each in combinations(names, count)]
+    subsets = [subsets[position] for position in rng.permutation(len(subsets))]
+    for case, _ in zip_longest(changed, list(subsets)):
+        # A tensor's layout may matter to its own gradient alone.
+        frozen = next((each for each in subsets if not case or case.layouts.keys().isdisjoint(each)), None)
+        subsets = [each for each in subsets if each != frozen]
+        if case or frozen is not None:
+            yield replace(case or base, frozen=frozen or ())
+    yield from (replace(base, frozen=frozen) for frozen in subsets)
 
 
-def _other_values(values: Array, other: Array, keeping_sum: bool) -> Iterator[Array]:
-    inner = values.flatten()
-    inner[1:-1] = np.roll(inner[1:-1], 1)
-    choices = [inner.reshape(values.shape), *([other] if other.shape == values.shape else [])]
-    return (each for each in choices[:: 1 if keeping_sum else -1] if not np.array_equal(each, values))
+def repeating_inputs(space: Space, base: Case, rng: Rng) -> Iterator[Case]:
+    """Each tensor that can be passed twice, as itself and as its transpose, and rows that differ in one input alone."""
+    cases = [manners.with_alias(base, name, other) for name, other in manners.twins(base)]
+    cases += [manners.with_like_rows(base, name, expanded=True) for name in manners.row_inputs(base)]
+    cases += [manners.with_like_rows(base, name, expanded=False) for name in manners.row_inputs(base)]
+    square = space.case(rng, base.levels, dict.fromkeys(space.generator.axes, 5))
+    for name, other in combinations((name for name in square.arrays if square[name].shape == (5, 5)), 2):
+        if square[name].dtype == square[other].dtype:
+            cases.append(with_layouts(square.with_arrays(**{name: square[other].T}), {name: "shared", other: "shared"}))
+    return (case for case in cases if is_valid(space.spec, case))
 
 
-def _other_shape(case: Case) -> Case | None:
-    """The same flat contents, with the sizes of the two leading axes exchanged."""
-    leading = case.signature.inputs[0].axes[:2]
-    names = [field.name for field in case.signature.inputs if field.axes[:2] == leading]
-    swapped = {name: case[name].reshape(*case[name].shape[1::-1], *case[name].shape[2:]) for name in names}
-    return replace(case.with_arrays(**swapped), cotangents={}) if len(leading) == 2 else None
+def in_company(space: Space, base: Case, rng: Rng) -> Iterator[Case]:
+    others = space.other_options(rng, base)
+    for company in get_args(Company)[1:]:
+        yield replace(base, company=company)
+    yield from (replace(base, company="before_another_call", other_options=each) for each in others)
+
+
+def cotangent_patterns(base: Case, regular: Case) -> Iterator[Case]:
+    """Each output alone; sums over each set of axes; differences along each axis, where no mask upsets them."""
+    yield from (replace(base, cotangents={name: each}) for name, each in base.cotangents.items())
+    axes = range(cotangents.rank(base))
+    for case in _without_scalars(base):
+        rank = cotangents.rank(case)
+        sets = (each for count in range(rank) for each in combinations(range(rank), count + 1))
+        yield from (cotangents.from_sum_over(each, case) for each in sets)
+    for case in _without_scalars(regular):
+        yield from (cotangents.cancelling_along(axis, case) for axis in axes[: cotangents.rank(case)])
+
+
+def special_values(base: Case, rng: Rng) -> Iterator[Case]:
+    """Each float input as a new or pruned model has it: all zeros, all ones, the identity, or with a slice of zeros."""
+    for name in base.float_names:
+        values = base[name]
+        special = [np.zeros_like(values), np.ones_like(values), *([np.eye(*values.shape)] if values.ndim == 2 else [])]
+        for axis, size in enumerate(values.shape):
+            special.append(
+                values * np.expand_dims(np.arange(size) != rng.integers(size), [*range(1, values.ndim - axis)])
+            )
+        yield from (base.with_arrays(**{name: each}) for each in special)
+
+
+def with_blemish(case: Case, name: str, rng: Rng, *, repeat: bool) -> Case:
+    """One element is off by one or, as a repeat, equals one that is not its neighbour."""
+    values = case[name].flatten()
+    length = case[name].shape[-1]
+    place = values.size - 1 - (rng.integers(max(length // 2, 1)) if repeat or rng.integers(2) else 0)
+    if values.dtype == bool:
+        values[place] = not values[place]
+    else:
+        values[place] = values[max(place - rng.integers(2, 9), 0)] if repeat else abs(values[place] - 1)
+    return case.with_arrays(**{name: values.reshape(case[name].shape)})
+
+
+def _without_scalars(case: Case) -> Iterator[Case]:
+    """A scalar's gradient would be added to another's, and hide its pattern. The last of the rest also goes alone."""
+    names = [name for name, values in case.cotangents.items() if values.ndim]
+    for kept in dict.fromkeys([tuple(names), tuple(names[-1:])] if names else []):
+        yield replace(case, cotangents={name: case.cotangents[name] for name in kept})
 
 
 def _distinct_layouts(rank: int) -> list[str]:
     """Those that keep any values, and that differ from each other at this rank."""
     same_as_others = {0: layouts_for(0), 1: ["transposed", "padded", "stepped"]}.get(rank, [])
-    return [layout for layout in layouts_for(rank) if layout not in ("expanded", *same_as_others)]
+    return [layout for layout in layouts_for(rank) if layout not in ("expanded", "shared", *same_as_others)]

@@ -26,21 +26,25 @@ class Thresholds:
         self._space, self._rng, self.most_elements = space, rng, most_elements
         self._array = space.array_at_given_sizes(rng)
 
-    def at_size(self, product: Product, least: int, dtype: str | None = None) -> Case | None:
+    def at_size(self, product: Product, least: int, dtype: str | None = None, *, odd: bool = False) -> Case | None:
         space = self._space
         pinned = {name: space.plain[name] for name in _TELLING} if least > _DEAR else {}
         for _ in range(_ROWS_TRIED if least <= self.most_elements else 0):
             row = self._row(pinned | ({DTYPE: dtype} if dtype else {}))
             draft = space.draft(self._rng, row)
             if found := self._sizes_reaching(product, least, draft.sizes):
+                found = {
+                    axis: size | (odd and axis in product and axis in space.generator.axes)
+                    for axis, size in found.items()
+                }
                 return space.build(self._rng, space.resized(draft, found), row)
-            pinned |= {factor.name: space.plain[factor.name] for factor in space.generator.options}
+            pinned |= {name: space.plain[name] for name in space.option_names}
         return None
 
     def at_option(self, name: str, value: float) -> Case | None:
         space, plain = self._space, self._space.case(self._rng, self._space.plain)
         at = {**plain.sizes, **space.generator.tied_sizes({**plain.options, name: value})}
-        if min(at.values()) < 1 or space.elements(at) > self.most_elements // 4:
+        if min(at.values()) < 1 or space.weight(at) > self.most_elements // 4:
             return None
         if not is_valid(space.spec, space.generator.with_option(plain, name, value)):
             return None
@@ -50,21 +54,17 @@ class Thresholds:
         return case if is_valid(space.spec, case) else None
 
     def at_ids(self, number: int) -> Case | None:
-        """Ids that stand at the number, lie that far apart, or would collide in a key made with it."""
+        """Ids that stand at the number, lie that far apart, count from it, or lie just inside it on both sides of zero."""
         rng, space = self._rng, self._space
         names = [field.name for field in space.spec.signature.inputs if field.kind == "int"]
         chosen = [name for name in names if rng.integers(2)] or names
-        style = rng.integers(3)
+        style, sign = rng.integers(4), rng.choice([1, -1])
 
         def moved(ids: np.ndarray) -> np.ndarray:
             some, near = rng.random(ids.shape) < 0.4, rng.choice([-1, 0, 0, 0, 1], ids.shape)
-            sign = 1 if style or rng.integers(4) else -1
-            apart = (
-                np.where(some, sign * number + near, ids),
-                ids + some * (number + near),
-                ids - ids.flat[0] + number,
-            )
-            return np.asarray(apart[style])
+            at, apart = np.where(some, sign * number + near, ids), ids + some * (number + near)
+            counted, opposed = ids - ids.flat[0] + sign * number, np.where(some, 1, -1) * (number - 1 - ids % 3)
+            return np.asarray((at, apart, counted, opposed)[style])
 
         # An id may count the places of an axis, which must then be long enough.
         cases = (self.at_size((axis,), number + 2) for axis in reversed(list(space.generator.axes)) if number < SMALL)
@@ -93,12 +93,10 @@ class Thresholds:
         row = self._row({name: level for name, level in common.items() if rng.random() < share})
         given = {axis: parent.sizes[axis] for axis in space.generator.axes}
         axis = list(given)[rng.integers(len(given))]
-        given[axis] = int(
-            rng.choice([given[axis], given[axis] + rng.integers(1, 4), 2 * given[axis], 2 * given[axis] + 1])
-        )
+        given[axis] = given[axis] * int(rng.integers(1, 3)) + int(rng.choice([0, 0, 1, 2, 3]))
         kept = {name: value for name, value in parent.options.items() if row[name] == common.get(name)}
         draft = space.draft(rng, row, given, **kept)
-        if space.elements(draft.sizes) > min(max(4 * parent.elements, MEDIUM), self.most_elements):
+        if space.weight(draft.sizes) > min(max(4 * space.weight(parent.sizes), MEDIUM), self.most_elements):
             return None
         case = space.build(rng, draft, row)
         if parent.manner and rng.integers(2):
@@ -127,8 +125,8 @@ class Thresholds:
         for others in (rounded, thinner, thinnest):
             found = [sizes.sizes_reaching(product, least, others, growing) for growing in growths]
             found = [each for each in found if all(each[name] >= axes[name].least for name in free)]
-            limit = min(2 * min(map(space.elements, found), default=0) + 10**5, self.most_elements)
-            found = [each for each in found if space.elements(each) <= limit and size_of(product, each) >= least]
+            limit = min(2 * min(map(space.weight, found), default=0) + 10**5, self.most_elements)
+            found = [each for each in found if space.weight(each) <= limit and size_of(product, each) >= least]
             if found:
                 return found[self._rng.integers(len(found))]
         return None

@@ -30,10 +30,6 @@ _PARENTS = 8
 _MOST_ELEMENTS, _MOST_ELEMENTS_WITH_TIME = 5 * 2**22, 2**26
 
 
-def work_of(case: Case) -> int:
-    return 1 + case.elements // _ELEMENTS_PER_UNIT
-
-
 class Aims:
     """Each method gives cases until they amount to `work`. Only a candidate's behaviour and the seed decide them."""
 
@@ -53,7 +49,7 @@ class Aims:
         self._taken.update(attempt.outcome.ways)
         for way in attempt.outcome.ways:
             if self._taken[way] <= _OFTEN:
-                self._parents[way] = sorted([*self._parents.get(way, ()), case], key=work_of)[:_PARENTS]
+                self._parents[way] = sorted([*self._parents.get(way, ()), case], key=self._work_of)[:_PARENTS]
 
     def past_unreached(self, work: int) -> list[Case]:
         """Each product that has not passed a number yet is taken past it, the longest product first."""
@@ -75,7 +71,9 @@ class Aims:
                 rare = [way for way in sorted(self._parents) if self._taken[way] + self._tries[way] < _OFTEN]
                 if not rare:
                     return
-                way = min(rare, key=lambda way: (self._taken[way] + self._tries[way]) * work_of(self._parents[way][0]))
+                way = min(
+                    rare, key=lambda way: (self._taken[way] + self._tries[way]) * self._work_of(self._parents[way][0])
+                )
                 self._tries[way] += 1
                 yield partial(self._thresholds.near, self._parents[way][self._rng.integers(len(self._parents[way]))])
 
@@ -85,11 +83,12 @@ class Aims:
 
     def anywhere(self, work: int) -> list[Case]:
         """Further small cases, for branches that no number explains."""
-        rows = (partial(self._space.case, self._rng, self._rows.row()) for _ in range(work))
-        return self._made(
-            (row if n % 3 else partial(draw, self._space.generator.strategy, self._rng) for n, row in enumerate(rows)),
-            work,
-        )
+
+        def aim(number: int) -> Case:
+            space, rng = self._space, self._rng
+            return space.case(rng, self._rows.row()) if number % 3 else draw(space.generator.strategy, rng)
+
+        return self._made((partial(aim, number) for number in range(work)), work)
 
     def larger(self, elements: int) -> list[Case]:
         """A case of about so many elements, up to the limit, which the numbers may then use too."""
@@ -101,6 +100,9 @@ class Aims:
         )
         return self._made(aims, 1)
 
+    def _work_of(self, case: Case) -> int:
+        return 1 + self._space.weight(case.sizes) // _ELEMENTS_PER_UNIT
+
     def _whole_numbers(self) -> list[int]:
         return sorted({int(number) for number in self._trace.numbers if number >= _LEAST_WHOLE and number % 1 == 0})
 
@@ -108,7 +110,7 @@ class Aims:
         for least, dtype in ((number, None), (number // _ITEM_BYTES, "float64")):
             if self._largest[product] > least:
                 return None
-            if case := self._thresholds.at_size(product, least + least // 32 + 1, dtype):
+            if case := self._thresholds.at_size(product, least + least // 32 + 1, dtype, odd=True):
                 self._note_sizes(case.sizes)
                 return case
         return None
@@ -120,7 +122,10 @@ class Aims:
         products = [each for each in signature.products if whole and len(each) > 1]
         magnitudes = [] if _ORDINARY[0] < number < _ORDINARY[1] else [partial(at.at_magnitude, number)]
         ids = [partial(at.at_ids, whole)] if whole else []
-        settings = {int: [whole, whole + 1, -whole, whole // 2, whole // 4 + 1] if whole else [], float: [number * 1.0]}
+        settings = {
+            int: [whole, whole + 1, 2 * whole, -whole, whole // 2, whole // 4 + 1] if whole else [],
+            float: [number * 1.0],
+        }
         options = [
             partial(at.at_option, name, value)
             for name, default in signature.defaults.items()
@@ -144,7 +149,7 @@ class Aims:
         self._thresholds.most_elements = most * _ELEMENTS_PER_UNIT if most else limit
         for case in filter(None, (aim() for aim in aims)):
             cases.append(named(f"aimed-{next(self._numbering)}", case))
-            if (work := work - work_of(case)) <= 0:
+            if (work := work - self._work_of(case)) <= 0:
                 break
         self._thresholds.most_elements = limit
-        return sorted(cases, key=work_of)
+        return sorted(cases, key=self._work_of)

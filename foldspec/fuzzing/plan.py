@@ -33,7 +33,8 @@ class Plan:
         return self._once(exercise, "small", lambda: self.answers.trials(cases.small + cases.more_small(_MORE_SMALL)))
 
     def large(self, exercise: str) -> Iterable[Trial]:
-        return self._once(exercise, "large", lambda: self.answers.trials(self.cases(exercise).large))
+        cases = self.cases(exercise)
+        return self._once(exercise, "large", lambda: self.answers.trials(cases.large + cases.larger))
 
     def exhaustive(self, exercise: str) -> tuple[str, list[Trial]]:
         def make() -> tuple[str, list[Trial]]:

@@ -17,6 +17,7 @@ MANNERS = {
     "inference_mode": "under inference_mode",
     "forward_only": "with gradients on and no backward",
     "upstream": "on inputs that are no leaves",
+    "as_parameters": "on inputs of type nn.Parameter",
     "after_no_grad": "after the same call under no_grad",
     "after_inference_mode": "after the same call under inference_mode",
     "after_other_contents": "after a call on the same tensors with their contents reversed",
@@ -69,6 +70,7 @@ def _manner(case: Case) -> Iterator[tuple[str, str]]:
     yield "one tensor", ", ".join(f"{name} is {other}" for name, other in case.aliases.items())
     yield "need gradients", ", ".join(case.tracked) if case.frozen else ""
     yield "called", ", ".join(MANNERS[each] for each in (case.autograd, case.company) if each)
+    yield "the other call has", ", ".join(f"{name}={value!r}" for name, value in case.other_options.items())
 
 
 def _sequence_inputs(case: Case) -> list[str]:

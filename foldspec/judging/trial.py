@@ -67,7 +67,8 @@ class Trial:
         """
         if clause == general.UNTOUCHED:
             case = self.case
-            return "expanded" in case.strided_inputs.values() or bool(case.aliases) or case.company.startswith("after")
+            shares = not {"expanded", "shared"}.isdisjoint(case.strided_inputs.values())
+            return shares or bool(case.aliases) or case.company.startswith("after")
         return clause == general.FLOAT64 and self.expected.needs_float64
 
     def shape_of(self, result: str) -> tuple[int, ...]:

@@ -17,7 +17,9 @@ _REPEAT_TOLERANCE = 0.01
 
 def gradients(outputs: Tensors, cotangents: Tensors, leaves: Tensors, may_repeat: bool) -> tuple[Arrays, str | None]:
     """The gradients and, if backward misbehaves in another way than by wrong values, a message that says how."""
-    repeat = may_repeat and len(cotangents) == 1 and all(each.numel() <= _LARGEST_REPEATED for each in cotangents.values())
+    repeat = (
+        may_repeat and len(cotangents) == 1 and all(each.numel() <= _LARGEST_REPEATED for each in cotangents.values())
+    )
     versions = [each._version for each in cotangents.values()]
     tensors.backward(outputs, cotangents, keep=repeat)
     connected = any(leaf.grad is not None for leaf in leaves.values())

@@ -30,7 +30,7 @@ class _Call:
     cotangents: Tensors
 
     def new_inputs(self) -> Tensors:
-        return tensors.build(self.given, self.header["layouts"], self.header["tracked"], self.header["aliases"])
+        return tensors.build(self.given, *(self.header[key] for key in ("layouts", "tracked", "aliases", "autograd")))
 
     def arguments(self, inputs: Tensors) -> dict[str, Any]:
         return tensors.nest(inputs, self.header["groups"])
@@ -38,7 +38,7 @@ class _Call:
     def unjudged(self, inputs: Tensors) -> object:
         """A call that is made only for what it may leave behind."""
         with suppress(Exception):
-            return self.function(**self.arguments(inputs), **self.header["options"])
+            return self.function(**self.arguments(inputs), **self.header["other_options"])
         return None
 
 
@@ -95,6 +95,7 @@ class Caller:
         key = [(name, array.shape, array.dtype) for name, array in call.given.items()]
         (last_key, inputs), self._reusable = self._reusable, (None, {})
         is_plain = not header["layouts"] and not header["aliases"] and header["small"]
+        is_plain = is_plain and header["autograd"] != "as_parameters"
         if is_plain and key == last_key:
             for name, tensor in inputs.items():
                 # As through .data, which leaves the count of writes alone.

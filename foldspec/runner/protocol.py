@@ -87,6 +87,7 @@ class Request:
             "aliases": dict(case.aliases),
             "autograd": case.autograd,
             "company": case.company,
+            "other_options": {**case.options, **case.other_options},
             "outputs": self.outputs,
             "slowness": self.slowness,
             "small": self.is_small,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from foldspec.judging.trial import Trial
-from foldspec.spec.case import Array, Case, Expected
+from foldspec.spec.case import MANNER, Array, Case, Expected
 from foldspec.spec.exercise import Spec
 from foldspec.spec.packing import Cycle, Packed, Unpacking, narrowed, packed
 from foldspec.spec.sketch import Sketch
@@ -38,7 +38,7 @@ def stored(trial: Trial) -> tuple[dict[str, Any], Parts]:
         "public": not trial.private,
         "dtype": case.dtype,
         "options": case.options,
-        **{key: vars(case)[key] for key in ("layouts", "frozen", "aliases", "autograd", "company")},
+        **{key: vars(case)[key] for key in MANNER},
         "repeats": {
             f"{part}/{name}": {"core": each.core, "shape": each.shape}
             for part, arrays in given.items()
@@ -72,14 +72,13 @@ def restored(spec: Spec, entry: Mapping[str, Any], parts: Parts) -> Trial:
                 arrays[name] = Cycle(values, tuple(repeat["core"]), tuple(repeat["shape"]))
         return Unpacking(arrays)
 
-    manner = {key: entry[key] for key in ("layouts", "aliases", "autograd", "company") if key in entry}
+    manner = {key: entry[key] for key in MANNER if key in entry} | {"frozen": tuple(entry.get("frozen", ()))}
     case = Case(
         spec.signature,
         given("input"),
         entry["options"],
         cotangents=given("cotangent"),
         name=entry["name"],
-        frozen=tuple(entry.get("frozen", ())),
         **manner,
     )
     # Outputs come first, in the signature's order, since the first wrong result is the one reported.

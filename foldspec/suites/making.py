@@ -37,7 +37,9 @@ def write_suite(answers: Answers, exercise: str, seed: int, folder: Path, *, for
     caught |= catches(launcher, {each: each.source for each in forms if not each.is_typical}, quick, enough=2)
     _add_catches(launcher, caught, large)
     if small:
-        quick += _add_catches(launcher, caught, private([each for each in cases.small[len(cases.pairs) :] if each.is_small]))
+        quick += _add_catches(
+            launcher, caught, private([each for each in cases.small[len(cases.pairs) :] if each.is_small])
+        )
     if _weakly_caught(caught):
         quick += _add_catches(launcher, caught, private([each for each in cases.more_small(_POOL) if each.is_small]))
     for suspect, found in caught.items():

@@ -30,6 +30,7 @@ class CaseEntry(_Strict):
     aliases: dict[str, str] = Field(description="Inputs for which another input's very tensor is passed.")
     autograd: Autograd
     company: Company
+    other_options: dict[str, str | int | float] = Field(description="Those that differ in the other call.")
     repeats: dict[str, Repeat] = Field(description="By PART/NAME, the tensors of which one period is stored.")
     sketches: dict[str, bool] = Field(description="The results stored as sketches, and whether each is exact.")
     drawn: bool = Field(description="Whether all of the case was drawn from strategies.")

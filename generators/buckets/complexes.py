@@ -64,9 +64,8 @@ def oligomer(rng: Rng, tokens: int, r: int, c: int) -> Layout:
 
 def many_chains(rng: Rng, tokens: int, r: int, c: int) -> Layout:
     """Ions and dipeptides: many copies of one, and many entities."""
-    return complex_of(
-        _polymer(1, tokens // 2 + 1), *(_polymer(int(rng.choice([1, 1, 1, 2]))) for _ in range(tokens // 2))
-    )
+    lengths = rng.choice([1, 1, 1, 2][: rng.integers(3, 5)], tokens // 2)
+    return complex_of(_polymer(1, tokens // 2 + 1), *map(_polymer, lengths.tolist()))
 
 
 def large_ligand(rng: Rng, tokens: int, r: int, c: int) -> Layout:
@@ -142,3 +141,15 @@ def far_apart(rng: Rng, layout: Layout) -> Layout:
     moved = np.arange(layout["mask"].size) >= rng.integers(1, max(layout["mask"].size, 2))
     spread = {name: layout[name] % 4 * far + layout[name] // 4 for name in ("asym_id", "entity_id")}
     return layout | spread | {name: layout[name] + far * moved for name in ("residue_index", "token_index", "sym_id")}
+
+
+def at_type_edges(bits: int, rng: Rng, layout: Layout) -> Layout:
+    """Ids that just fit a signed integer, and reach both of its ends, so that their differences do not fit."""
+    low, high, changed = -(2 ** (bits - 1)), 2 ** (bits - 1) - 1, {}
+    # Some code keeps the very ends for itself, and some leaves room there.
+    margin = rng.choice([0, 0, 2, high // 8, high // 8])
+    for name in ID_NAMES:
+        ids = layout[name] - layout[name].min()
+        upper = ids > rng.integers(max(ids.max(), 1))
+        changed[name] = np.where(upper, high - margin - ids.max() + ids, low + margin + ids)
+    return layout | changed

@@ -15,7 +15,7 @@ from foldspec.spec.head.signature import MODES, REDUCTIONS
 AXES = {
     "B": Axis(thin=(2, 3), large=1024),
     "L": Axis(thin=(4, 7), large=4096, narrows=True),
-    "C": Axis(thin=(3, 5), large=512, narrows=True),
+    "C": Axis(thin=(3, 5), large=1024, narrows=True),
     "V": Axis(thin=(4, 8), large=32768, least=2),
 }
 
@@ -23,14 +23,15 @@ _TELLING = {"targets": "scattered", "ids": "varied"}
 PEAKS = {
     "esm2": Peak({"B": 2, "L": 1024, "C": 320, "V": 33}, _TELLING | {"dtype": "float32"}),
     "widest-esm2": Peak({"B": 1, "L": 3, "C": 5120, "V": 33}, _TELLING | {"dtype": "float32", "values": "ordinary"}),
-    "wide": Peak({"B": 2, "L": 3, "C": 1283, "V": 5}, _TELLING | {"dtype": "float64"}),
     "text": Peak({"B": 2, "L": 11, "C": 3, "V": 50257}, _TELLING | {"dtype": "float64"}),
     "multilingual": Peak({"B": 2, "L": 3, "C": 3, "V": 131101}, _TELLING | {"dtype": "float64"}),
+    "square": Peak({"B": 259, "L": 259, "C": 3, "V": 3}, _TELLING | {"dtype": "float64"}),
+    "many-rows": Peak({"B": 4357, "L": 2, "C": 3, "V": 3}, _TELLING | {"dtype": "float64"}),
     "long": Peak({"B": 1, "L": 70005, "C": 3, "V": 3}, _TELLING | {"dtype": "float64", "mode": "causal"}),
 }
 
 OPTIONS = (
-    Factor("mode", constants({mode: mode for mode in MODES[::-1]})),
+    Factor("mode", constants({mode: mode for mode in MODES[::-1]}), usually_plain=True),
     Factor("reduction", constants({reduction: reduction for reduction in REDUCTIONS[::-1]})),
     Factor(
         "ignore_index",
@@ -46,13 +47,21 @@ OPTIONS = (
         "eps",
         {
             "1e-05": st.just(1e-5),
-            "large": st.sampled_from([1e-3, 0.1, 30.0]),
+            "large": st.sampled_from([1e-3, 0.1, 1, 30.0]),
             "tiny": st.sampled_from([1e-12, 1e-16, 1e-24]),
         },
     ),
 )
 
-_BROAD_REGIMES = ("ordinary", "high-logits", "skewed-bias", "huge-logits", "offset-activations", "variance-near-eps")
+_BROAD_REGIMES = (
+    "ordinary",
+    "high-logits",
+    "skewed-bias",
+    "huge-logits",
+    "offset-activations",
+    "variance-near-eps",
+    "edge-of-exp",
+)
 _IDS: dict[str, Callable[[Array, Array], tuple[Array, Array]]] = {
     "varied": lambda tokens, labels: (tokens, labels),
     "labels are tokens": lambda tokens, labels: (tokens, tokens),
@@ -67,6 +76,7 @@ FACTORS = (
         | {"alternate": st.just(lambda rng, rows, length: np.tile(np.arange(length) % 2 > 0, (rows, 1)))},
         fine=["empty rows", "alternate"],
         narrowing=["nothing"],
+        regular="whole",
     ),
     Factor(
         "excluded by",
@@ -98,6 +108,7 @@ def build(rng: Rng, draft: Draft) -> Case:
 
 def _give_predictors(states: Array, wanted: Array, rng: Rng) -> None:
     """Where masked predictors would cost a sparse pattern most of its targets, most of them become valid."""
-    blocking = wanted[:, 1:] & (states[:, :-1] & MASKED > 0)
-    if 2 * blocking.sum() > wanted[:, 1:].sum() and rng.random() < 0.8:
-        states[:, :-1][blocking] = UNSELECTED
+    flat = states.reshape(-1)
+    blocking = wanted.reshape(-1)[1:] & (flat[:-1] & MASKED > 0)
+    if 4 * blocking.sum() > wanted.sum() > 0 and 2 * wanted.sum() < wanted.size and rng.random() < 0.8:
+        flat[:-1][blocking] = UNSELECTED

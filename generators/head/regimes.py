@@ -80,11 +80,18 @@ def _untrained(case: Case, rng: Rng) -> Case:
 
 
 def _skewed_bias(case: Case, rng: Rng) -> Case:
-    """The bias rises or falls steeply along the vocabulary, or bans a stretch of it, so that tiles differ in scale."""
-    along = np.linspace(-1, 1, case.sizes["V"])[:: rng.choice([1, -1])]
-    steep = along * rng.choice([8, _by_dtype(case, 150, 1000)])
-    banned = (along < -0.2) * rng.choice([-1e4, _by_dtype(case, -1e4, -1e9)])
-    return _shifted(case, banned if rng.random() < 0.3 else steep, "vocab_bias")
+    """Tiles of the vocabulary differ in scale: the bias bans a stretch, rises steeply, and falls again."""
+    along, steep = np.linspace(0, 1, case.sizes["V"]), _by_dtype(case, 300, 2000)
+    banned = (along < 0.15) * rng.choice([0, -1e4, _by_dtype(case, -1e4, -1e9)])
+    summit = rng.uniform(0.4, 0.7) if case.sizes["V"] > 20 else rng.random()
+    return _shifted(case, banned - 2 * steep * np.abs(along - summit), "vocab_bias")
+
+
+def _edge_of_exp(case: Case, rng: Rng) -> Case:
+    """Flat logits, each of whose exp is in range while their sum is not; or so low that each exp loses its digits."""
+    info = np.finfo(case.dtype)
+    high, low = np.log(info.max) - np.log(case.sizes["V"]) + 0.2, np.log(info.smallest_subnormal) + 3
+    return _shifted(_scaled(case, 0.02, "embedding", "vocab_bias"), high if rng.random() < 0.7 else low, "vocab_bias")
 
 
 def _mixed_rows(case: Case, rng: Rng) -> Case:
@@ -113,6 +120,7 @@ REGIMES: dict[str, Callable[[Case, Rng], Case]] = {
     "spread-logits": lambda case, rng: _scaled(case, 12, "embedding"),
     "huge-logits": lambda case, rng: _scaled(case, _by_dtype(case, 300, 1e5), "embedding"),
     "huge-norm": lambda case, rng: _scaled(case, _by_dtype(case, 100, 1e4), "norm_weight", "norm_bias"),
+    "edge-of-exp": _edge_of_exp,
     "high-logits": lambda case, rng: _shifted(case, _by_dtype(case, 200, 1e10), "vocab_bias"),
     "low-logits": lambda case, rng: _shifted(case, _by_dtype(case, -200, -1e10), "vocab_bias"),
 }

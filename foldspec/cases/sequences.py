@@ -1,0 +1,71 @@
+"""Consecutive calls that differ in one thing, so that a cache goes stale whichever part its key leaves out."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from foldspec.cases.space import Space
+from foldspec.generators.calls import with_cotangents
+from foldspec.generators.generator import Rng
+from foldspec.spec.case import Array, Case
+from foldspec.spec.validity import is_valid
+
+
+def one_change_at_a_time(space: Space, base: Case, rng: Rng, *, gradients: bool) -> Iterator[Case]:
+    """With gradients, an input keeps its sum and its ends, which defeats a key that holds only those."""
+    case = base if gradients else replace(base, cotangents={})
+    yield from (case, replace(case))
+    for twin in _of_the_same_contents(space, case, rng):
+        yield from (twin, replace(case))
+    other = space.case(rng, base.levels, base.sizes)
+    for name in base.arrays:
+        changes = (case.with_arrays(**{name: values}) for values in _other_values(case[name], other[name], gradients))
+        case = next((each for each in changes if is_valid(space.spec, each)), case)
+        yield case
+    for name in case.signature.defaults:
+        values = (value for value in space.option_values(rng, name, case.sizes) if value != case.option(name))
+        case = next((space.generator.with_option(case, name, value) for value in values), case)
+        yield case
+    yield from (case.with_dtype("float32" if case.dtype == "float64" else "float64"), case)
+    yield from _of_the_same_contents(space, case, rng)
+
+
+def slightest_changes(space: Space, base: Case, rng: Rng) -> Iterator[Case]:
+    """For a key that is a hash, a sample, or a comparison within a tolerance. Python hashes -1 and -2 alike."""
+    case = replace(base, cotangents={})
+    yield case
+    for field in base.signature.inputs:
+        values = case[field.name]
+        inner = np.arange(values.size).reshape(values.shape) == rng.integers(1, max(values.size - 1, 2))
+        if field.kind == "int":
+            lowered = values - values.min() - 1
+            steps = [lowered, lowered - ((lowered == -1) & (rng.random(values.shape) < 0.7))]
+        else:
+            steps = [values ^ inner if field.kind == "bool" else values * (1 + 1e-7 * inner)]
+        for step in steps:
+            if is_valid(space.spec, changed := case.with_arrays(**{field.name: step})):
+                case = changed
+                yield case
+
+
+def _of_the_same_contents(space: Space, case: Case, rng: Rng) -> Iterator[Case]:
+    """Other calls with the same flat contents: in another shape, and with two options that make up for each other."""
+    if (folded := _other_shape(case)) and is_valid(space.spec, folded):
+        yield with_cotangents(folded, rng, case.cotangents)
+    yield from (case.with_options(**options) for options in space.other_options(rng, case) if len(options) > 1)
+
+
+def _other_values(values: Array, other: Array, keeping_sum: bool) -> Iterator[Array]:
+    inner = values.flatten()
+    inner[1:-1] = np.roll(inner[1:-1], 1)
+    choices = [inner.reshape(values.shape), *([other] if other.shape == values.shape else [])]
+    return (each for each in choices[:: 1 if keeping_sum else -1] if not np.array_equal(each, values))
+
+
+def _other_shape(case: Case) -> Case | None:
+    """The same flat contents, with the sizes of the two leading axes exchanged."""
+    leading = case.signature.inputs[0].axes[:2]
+    names = [field.name for field in case.signature.inputs if field.axes[:2] == leading]
+    swapped = {name: case[name].reshape(*case[name].shape[1::-1], *case[name].shape[2:]) for name in names}
+    return replace(case.with_arrays(**swapped), cotangents={}) if len(leading) == 2 else None
