@@ -1,6 +1,6 @@
 """What the engine needs of an exercise's inputs."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,8 +19,8 @@ class Factor:
 
     `fine` levels are tried on small cases alone. A `narrowing` level, such as a mask that leaves nothing, hides what
     the other factors would show, so its cases count for it alone; at large sizes, so do those of a `costly` one.
-    A factor that is `usually_plain` leaves its first level only to cover a pair. A `regular` level is one that
-    invites a shortcut, such as a single chain.
+    A factor that is `usually_plain` leaves its first level only to cover a pair. Its `regular` levels
+    invite a shortcut, as a single chain does; the first most of all.
     """
 
     name: str
@@ -29,7 +29,7 @@ class Factor:
     narrowing: Collection[str] = ()
     costly: Collection[str] = ()
     usually_plain: bool = False
-    regular: str | None = None
+    regular: Sequence[str] = ()
 
 
 def constants(values: Mapping[str, Any]) -> dict[str, st.SearchStrategy[Any]]:
@@ -39,9 +39,10 @@ def constants(values: Mapping[str, Any]) -> dict[str, st.SearchStrategy[Any]]:
 @dataclass(frozen=True)
 class Axis:
     """`thin` is the range of its size in a small case, and `large` the power of two that it passes in a large one.
-    At its `least` size, an axis that `narrows` hides much of the computation."""
+    All axes can be `middling` at once in a small case. At its `least` size, an axis that `narrows` hides much of the computation."""
 
     thin: tuple[int, int]
+    middling: int
     large: int
     least: int = 1
     narrows: bool = False
@@ -79,7 +80,7 @@ class Generator:
     """`options` has a factor for each option, whose values may be functions of the sizes. `tied_sizes` gives the axes
     that the options decide. `build` makes a case without cotangents, and `outputs` names those that should get one.
 
-    `by_hand` gives the few cases that no factor expresses. `take`, `with_option` and `simpler` are the edits that need
+    Nearly regular cases have the `regular_sizes`. `by_hand` gives the few cases that no factor expresses. `take`, `with_option` and `simpler` are the edits that need
     knowledge of the exercise.
     """
 
@@ -91,6 +92,7 @@ class Generator:
     strategy: st.SearchStrategy[Case]
     exhaustive: Callable[[Rng], Enumeration]
     peaks: Mapping[str, Peak] = field(default_factory=dict)
+    regular_sizes: Sizes = field(default_factory=dict)
     tied_sizes: Callable[[Mapping[str, Any]], Sizes] = lambda options: {}
     by_hand: Callable[[Rng], Iterable[Case]] = lambda rng: ()
     take: Callable[[Case, str, Array], Case] = Case.take

@@ -11,6 +11,8 @@ from foldspec.generators.generator import Rng
 from foldspec.spec.case import Array
 from foldspec.spec.packing import PERIOD, Cycle
 
+_FEW = 16
+
 Shape = tuple[int, ...]
 # Makes a bool [rows, length] array, True where a position takes part.
 Pattern = Callable[[Rng, int, int], Array]
@@ -36,10 +38,10 @@ def _scattered(share: float, rng: Rng, rows: int, length: int) -> Array:
 
 
 def _padded(side: str, rng: Rng, rows: int, length: int) -> Array:
-    """Rows differ in length. In half of the cases even the longest is padded."""
-    lengths = rng.integers(1, length + 1, (rows, 1))
-    lengths[rng.integers(rows)] = max(length - rng.integers(2) * (rows == 1 or rng.integers(1, length // 4 + 2)), 1)
-    lengths[:] = lengths if rows > 1 else max(length - rng.integers(1, length // 3 + 2), 1)
+    """Rows differ in length. Mostly even the longest is padded, and in a long mask by much."""
+    longest = max(int(length * rng.uniform(0.55, 0.75)), 1) if length > _FEW or rows == 1 or rng.integers(2) else length
+    lengths = rng.integers(longest // 2 if length > _FEW else 1, longest + 1, (rows, 1))
+    lengths[rng.integers(rows)] = longest
     room = length - lengths
     start = {"right": 0, "left": room, "both": rng.integers(room + 1)}[side]
     return np.asarray((np.arange(length) >= start) & (np.arange(length) < start + lengths))
@@ -47,13 +49,15 @@ def _padded(side: str, rng: Rng, rows: int, length: int) -> Array:
 
 def _runs(count: int, rng: Rng, rows: int, length: int) -> Array:
     """Runs so long that whole tiles, and often whole rows, are left out, with more to come after them."""
-    along_rows = rows == 1 or rng.integers(2)
-    size = length if along_rows else rows * length
-    bounds = (np.arange(1, 2 * count + 1) + rng.uniform(-0.3, 0.3, 2 * count)) * size / (2 * count + 1)
-    bounds[0] *= rng.choice([0, 0.3])
-    inside = np.searchsorted(bounds, np.arange(size) + 0.5) % 2 == 0
-    inside[-1] = True
-    return np.tile(inside, (rows, 1)) if along_rows else inside.reshape(rows, length)
+
+    def along(size: int) -> Array:
+        bounds = (np.arange(1, 2 * count + 1) + rng.uniform(-0.3, 0.3, 2 * count)) * size / (2 * count + 1)
+        bounds[0] *= rng.choice([0, 0.3])
+        return np.asarray((np.searchsorted(bounds, np.arange(size) + 0.5) % 2 == 0) | (np.arange(size) == size - 1))
+
+    if rows > _FEW:
+        return np.asarray(along(rows)[:, None] & (along(length) | (length <= _FEW)))
+    return np.tile(along(length), (rows, 1)) if length > _FEW or rng.integers(2) else along(rows * length).reshape(rows, -1)
 
 
 def _sparse(share: float, rng: Rng, rows: int, length: int) -> Array:
@@ -86,7 +90,8 @@ def patterns(*, few: int) -> dict[str, st.SearchStrategy[Pattern]]:
     return {
         "scattered": st.sampled_from([0.7, 0.85]).map(lambda share: partial(_scattered, share)),
         "whole": st.just(lambda rng, rows, length: np.ones((rows, length), bool)),
-        "padded": st.sampled_from(["right", "right", "left", "both"]).map(lambda side: partial(_padded, side)),
+        "padded": st.just(partial(_padded, "right")),
+        "padded on the left": st.sampled_from(["left", "both"]).map(lambda side: partial(_padded, side)),
         "long runs": st.sampled_from([1, 1, 2]).map(lambda count: partial(_runs, count)),
         "sparse": st.sampled_from([0.15, 0.04, 0.005]).map(lambda share: partial(_sparse, share)),
         "few a row": st.just(partial(_few_a_row, few)),

@@ -34,7 +34,7 @@ MOST_IN_A_TENSOR, MOST_IN_A_CASE = 2**27, 2**28
 # The fields of a case that say how the call is made.
 MANNER = ("layouts", "frozen", "aliases", "autograd", "company", "other_options")
 Autograd = Literal["", "no_grad", "inference_mode", "forward_only", "upstream", "as_parameters"]
-Company = Literal["", "after_no_grad", "after_inference_mode", "after_other_contents", "before_another_call"]
+Company = Literal["", "after_no_grad", "after_inference_mode", "after_other_contents", "before_another_call", "before_many_calls"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +66,10 @@ class Case:
         laid_out = (self.arrays.keys() - aliases.keys()) | {COTANGENT + name for name in self.cotangents}
         layouts = {name: how for name, how in self.layouts.items() if name in laid_out}
         vars(self).update(aliases=aliases, layouts=layouts, other_options=self.other_options if self.company else {})
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy, since another thread may cache a property while this one is pickled."""
+        return dict(vars(self))
 
     def __getitem__(self, name: str) -> Array:
         return self.arrays[name]

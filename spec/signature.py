@@ -55,6 +55,10 @@ class Signature:
     outputs: tuple[Field, ...]
     nouns: tuple[tuple[Product, str], ...] = ()
 
+    def __getstate__(self) -> dict[str, object]:
+        """A copy, since another thread may cache a property while this one is pickled."""
+        return dict(vars(self))
+
     @cached_property
     def groups(self) -> dict[str, str]:
         return {field.name: field.group for field in self.inputs if field.group}

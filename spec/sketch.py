@@ -22,8 +22,8 @@ class Sketch(NamedTuple):
 
     @staticmethod
     def drawn(rng: np.random.Generator, values: Array, *, exact: bool) -> "Sketch | None":
-        """None for a result that is no larger than its sketch. The extremes are among the places, and give its scale."""
-        if values.size <= 2 * (_SAMPLES + _RUNS):
+        """None where it would save little space. The extremes are among the places, and give the result's scale."""
+        if values.nbytes + 8 * values.size * (not exact) <= 24 * (_SAMPLES + _RUNS):
             return None
         length = -(-values.size // _RUNS)
         places = [values.argmin(), values.argmax(), 0, values.size - 1, *rng.integers(values.size, size=_SAMPLES - 4)]

@@ -92,14 +92,14 @@ def build(
 
 
 def _in_one_buffer(given: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
-    """Those of one dtype lie end to end. A matrix that equals another's transpose is a view of that one."""
+    """Those of one dtype lie end to end. One that equals another, or its transpose, is a view of that one."""
     placed: dict[str, torch.Tensor] = {}
     for dtype in {each.dtype for each in given.values()}:
         alike = {name: each for name, each in given.items() if each.dtype == dtype}
         parts = torch.cat([each.flatten() for each in alike.values()]).split([each.numel() for each in alike.values()])
         for (name, values), part in zip(alike.items(), parts, strict=True):
-            mirrors = (x.T for x in placed.values() if x.dim() == 2 and x.dtype == dtype and x.T.equal(values))
-            placed[name] = next(mirrors, part.view(values.shape)).detach()
+            views = (view for x in placed.values() if x.dtype == dtype for view in (x, x.transpose(0, -1)))
+            placed[name] = next((view for view in views if view.equal(values)), part.view(values.shape)).detach()
     return placed
 
 

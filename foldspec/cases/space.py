@@ -36,13 +36,14 @@ class Space:
         self.growth = sizes.large_factors(self.spec.signature, generator.axes)
         self.factors = {factor.name: factor for factor in (*self.common, self.shape, *self.growth)}
         self.option_names = [factor.name for factor in options]
+        self.cheap_options = [factor.name for factor in options if not factor.costly]
         self.thin = sizes.thin_sizes(generator.axes)
         self.plain = {factor.name: next(iter(factor.levels)) for factor in self.common}
 
     def regular(self, rng: Rng, share: float) -> Levels:
         """Each of the exercise's own factors, with this chance, at its regular level or else its plainest."""
         return {
-            each.name: each.regular or self.plain[each.name] for each in self.generator.factors if rng.random() < share
+            each.name: (*each.regular, self.plain[each.name])[0] for each in self.generator.factors if rng.random() < share
         }
 
     def small_array(self, rng: Rng) -> CoveringArray:

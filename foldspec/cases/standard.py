@@ -11,15 +11,16 @@ import numpy as np
 from foldspec.cases import manners, sequences, sizes, sweeps
 from foldspec.cases.covering import Levels
 from foldspec.cases.drawing import draw
+from foldspec.cases.mutations import BLEMISHES, blemished
 from foldspec.cases.space import DTYPE, LARGE, MEDIUM, space_of
 from foldspec.generators.calls import named
 from foldspec.generators.generator import Rng
-from foldspec.spec.case import Case
+from foldspec.spec.case import SMALL, Case
 from foldspec.spec.validity import is_valid
 
-_OPENING_ROWS, _ORDINARY_ROWS, _PLAIN_ROWS, _FINE_ROWS, _LARGER_ROUNDS = 4, 6, 50, 40, 4
-# The most elements in a case with two large axes, and in a nearly regular one.
-_TWO_LARGE_AXES, _REGULAR = 360_000, 200_000
+_OPENING_ROWS, _ORDINARY_ROWS, _PLAIN_ROWS, _LARGER_ROUNDS = 4, 6, 50, 4
+# The most elements in a case with two large axes.
+_TWO_LARGE_AXES = 360_000
 # In a peak, a larger input is frozen: its gradient would cost more than all the rest.
 _LARGEST_DIFFERENTIATED = 2**23
 
@@ -66,12 +67,13 @@ class StandardCases:
 
     @cached_property
     def small(self) -> list[Case]:
-        """`pairs`, more plain calls for the fine levels, the sweeps, and the sizes between small and large."""
+        """`pairs`, each level alone, the sweeps, and the sizes between small and large."""
         space, rng = self.space, self.rng("small")
         base, regular = self._base(rng, "float64"), self._base(rng, "float64", space.regular(rng, 1))
         return [
             *self.pairs,
-            *_named("fine", [space.case(rng, self._small.row(manners.PLAIN_CALL)) for _ in range(_FINE_ROWS)]),
+            *_named("single", self._each_level_alone(rng)),
+            *_named("narrow", sweeps.narrowest_twice(space, rng)),
             *_named("layout", sweeps.layouts_and_frozen_sets(base, rng)),
             *_named("repeating", sweeps.repeating_inputs(space, base, rng)),
             *_named("cotangent", sweeps.cotangent_patterns(base, regular)),
@@ -120,6 +122,17 @@ class StandardCases:
             rng, row, None, LARGE if row[sizes.GROWN] in self.space.generator.axes else most_for_two_axes
         )
 
+    def _each_level_alone(self, rng: Rng) -> Iterator[Case]:
+        """No other level can hide it, and every axis is past the first tile."""
+        space, array, axes = self.space, self.space.array_at_given_sizes(rng, large=False), self.space.generator.axes
+        plain = {name: level for name, level in space.plain.items() if name not in space.cheap_options}
+        for factor in space.generator.factors:
+            for level in (each for each in list(factor.levels)[1:] if each not in factor.narrowing):
+                row = array.row(plain | {factor.name: level}, may_narrow=False)
+                draft = space.draft(rng, row, {name: axis.middling for name, axis in axes.items()})
+                fitting = sizes.cut_to_fit(space.spec.signature, axes, draft.sizes, SMALL)
+                yield space.build(rng, space.resized(draft, fitting), row)
+
     def _medium(self, rng: Rng) -> Iterator[Case]:
         """Each kind of size with each remainder, and each long axis beside each other axis at its least."""
         space, array, axes = self.space, self.space.large_array(rng), self.space.generator.axes
@@ -133,23 +146,24 @@ class StandardCases:
 
     def _nearly_regular(self, rng: Rng) -> Iterator[Case]:
         """A shortcut is taken when all else is regular, and goes wrong by one thing that is not. Pairs miss that."""
-        space, array = self.space, self.space.large_array(rng)
-        longest = max(space.generator.axes, key=lambda axis: space.generator.axes[axis].thin)
-        fixed = {sizes.GROWN: longest, sizes.PROPORTIONS: "equal", **manners.PLAIN_CALL}
-        fixed |= {factor.name: space.plain[factor.name] for factor in space.generator.options if factor.costly}
+        space, array, axes = self.space, self.space.array_at_given_sizes(rng), self.space.generator.axes
+        fixed = {name: space.plain[name] for name in space.option_names if name not in space.cheap_options}
 
-        def case(share: float, **levels: str) -> Case:
-            row = array.row({**space.regular(rng, share), **fixed, **levels}, may_narrow=False)
-            return space.case(rng, row, None, _REGULAR if len(factors) > 1 else MEDIUM)
+        def case(share: float, changes: Levels) -> Case:
+            row = array.row({**space.regular(rng, share), **fixed, **manners.PLAIN_CALL}, may_narrow=False)
+            at = space.generator.regular_sizes if share == 1 else {name: axis.middling for name, axis in axes.items()}
+            return space.case(rng, {**row, **changes}, at)
 
         factors = [factor for factor in space.generator.factors if factor.regular]
-        for share, factor in product((1, 0.7) if len(factors) > 1 else (), factors):
-            unusual = (each for each in factor.levels if each not in (*factor.fine, *factor.narrowing, factor.regular))
-            yield from (case(share, **{factor.name: level}) for level in unusual)
-        for field, repeat in product(space.spec.signature.inputs, (False, True)):
+        for share, factor in product((1, 0.7), factors):
+            unusual = (each for each in factor.levels if each not in (*factor.fine, *factor.narrowing, factor.regular[0]))
+            yield from (case(share, {factor.name: level}) for level in unusual)
+        bases = [({}, kind) for kind in BLEMISHES] + [({x.name: y}, BLEMISHES[0]) for x in factors for y in x.regular[1:]]
+        for (changes, kind), field in product(bases if factors else (), space.spec.signature.inputs):
             if field.kind != "float":
-                blemished = sweeps.with_blemish(case(1), field.name, rng, repeat=repeat)
-                yield from [blemished.packed()] if is_valid(space.spec, blemished) else []
+                whole = case(1, changes)
+                flawed = whole.with_arrays(**{field.name: blemished(whole[field.name], kind, rng)})
+                yield from [flawed.packed()] if is_valid(space.spec, flawed) else []
 
     def _peaks(self, rng: Rng) -> Iterator[Case]:
         array = self.space.array_at_given_sizes(rng)
@@ -164,7 +178,7 @@ class StandardCases:
 
 def is_drawn(case: Case) -> bool:
     """Whether all of it was drawn from strategies, unlike a sweep's cases, a peak, or one written by hand."""
-    return case.name.partition("-")[0] in ("plain", "combined", "fine", "nearly", "medium", "large", "drawn")
+    return case.name.partition("-")[0] in ("plain", "combined", "single", "nearly", "medium", "large", "drawn")
 
 
 def _named(kind: str, cases: Iterable[Case]) -> list[Case]:

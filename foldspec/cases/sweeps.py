@@ -49,8 +49,10 @@ def layouts_and_frozen_sets(base: Case, rng: Rng) -> Iterator[Case]:
 
 
 def repeating_inputs(space: Space, base: Case, rng: Rng) -> Iterator[Case]:
-    """Each tensor that can be passed twice, as itself and as its transpose, and rows that differ in one input alone."""
+    """Each tensor that can be passed twice, as itself or as a view, and rows that differ in one input alone."""
     cases = [manners.with_alias(base, name, other) for name, other in manners.twins(base)]
+    overlapping = (case for case in cases if case.aliases.keys() & set(base.float_names))
+    cases += [replace(x, aliases={}, layouts=dict.fromkeys(*x.aliases.items(), "shared")) for x in overlapping]
     cases += [manners.with_like_rows(base, name, expanded=True) for name in manners.row_inputs(base)]
     cases += [manners.with_like_rows(base, name, expanded=False) for name in manners.row_inputs(base)]
     square = space.case(rng, base.levels, dict.fromkeys(space.generator.axes, 5))
@@ -67,6 +69,14 @@ def in_company(space: Space, base: Case, rng: Rng) -> Iterator[Case]:
     yield from (replace(base, company="before_another_call", other_options=each) for each in others)
 
 
+def narrowest_twice(space: Space, rng: Rng) -> Iterator[Case]:
+    """Where there is little to compute, a solution may hand out a constant. Twice in training, and twice not."""
+    for factor in (*space.generator.factors, space.shape):
+        for level in factor.narrowing:
+            case = space.case(rng, {**space.plain, space.shape.name: "distinct", factor.name: level})
+            yield from (replace(case, cotangents=each) for each in (case.cotangents, {}) for _ in range(2))
+
+
 def cotangent_patterns(base: Case, regular: Case) -> Iterator[Case]:
     """Each output alone; sums over each set of axes; differences along each axis, where no mask upsets them."""
     yield from (replace(base, cotangents={name: each}) for name, each in base.cotangents.items())
@@ -75,6 +85,9 @@ def cotangent_patterns(base: Case, regular: Case) -> Iterator[Case]:
         rank = cotangents.rank(case)
         sets = (each for count in range(rank) for each in combinations(range(rank), count + 1))
         yield from (cotangents.from_sum_over(each, case) for each in sets)
+    # Their squares leave float32's range.
+    for scale in (1e-25, 1e21):
+        yield replace(base, cotangents={name: np.asarray(each * scale) for name, each in base.cotangents.items()}).with_dtype("float32")
     for case in _without_scalars(regular):
         yield from (cotangents.cancelling_along(axis, case) for axis in axes[: cotangents.rank(case)])
 
@@ -89,18 +102,6 @@ def special_values(base: Case, rng: Rng) -> Iterator[Case]:
                 values * np.expand_dims(np.arange(size) != rng.integers(size), [*range(1, values.ndim - axis)])
             )
         yield from (base.with_arrays(**{name: each}) for each in special)
-
-
-def with_blemish(case: Case, name: str, rng: Rng, *, repeat: bool) -> Case:
-    """One element is off by one or, as a repeat, equals one that is not its neighbour."""
-    values = case[name].flatten()
-    length = case[name].shape[-1]
-    place = values.size - 1 - (rng.integers(max(length // 2, 1)) if repeat or rng.integers(2) else 0)
-    if values.dtype == bool:
-        values[place] = not values[place]
-    else:
-        values[place] = values[max(place - rng.integers(2, 9), 0)] if repeat else abs(values[place] - 1)
-    return case.with_arrays(**{name: values.reshape(case[name].shape)})
 
 
 def _without_scalars(case: Case) -> Iterator[Case]:

@@ -16,7 +16,8 @@ from foldspec.spec.validity import is_valid
 _ROWS_TRIED = 3
 # Past this many elements a case is made once or twice, so its call is one that hides nothing.
 _DEAR = 2**22
-_TELLING = (manners.GRADIENTS, manners.OUTPUTS, manners.COMPANY, "rows", "aliasing")
+_TELLING = (manners.GRADIENTS, manners.OUTPUTS, "rows", "aliasing", "cotangents")
+_TWICE = {manners.COMPANY: "before another call"}
 
 
 class Thresholds:
@@ -28,7 +29,7 @@ class Thresholds:
 
     def at_size(self, product: Product, least: int, dtype: str | None = None, *, odd: bool = False) -> Case | None:
         space = self._space
-        pinned = {name: space.plain[name] for name in _TELLING} if least > _DEAR else {}
+        pinned = {name: space.plain[name] for name in _TELLING} | _TWICE if least > _DEAR else {}
         for _ in range(_ROWS_TRIED if least <= self.most_elements else 0):
             row = self._row(pinned | ({DTYPE: dtype} if dtype else {}))
             draft = space.draft(self._rng, row)

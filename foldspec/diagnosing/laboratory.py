@@ -1,5 +1,6 @@
 """Running the known mistakes, alone or in pairs."""
 
+import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -41,9 +42,11 @@ class Suspect:
             return None
         for first, second in ((self, other), (other, self)):
             try:
-                return Suspect(apply_edits(first.source, second.edits), self.mistakes + other.mistakes, {})
-            except LookupError:
+                source = apply_edits(first.source, second.edits)
+                ast.parse(source)
+            except (LookupError, SyntaxError):
                 continue
+            return Suspect(source, self.mistakes + other.mistakes, {})
         return None
 
 

@@ -1,6 +1,5 @@
 """Further cases, chosen by what the candidate's own code has shown: its numbers, and the branches that it takes."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import count
@@ -8,9 +7,10 @@ from itertools import count
 from foldspec.cases.drawing import draw
 from foldspec.cases.space import Space
 from foldspec.cases.thresholds import Thresholds
+from foldspec.fuzzing.branches import Branches
 from foldspec.generators.calls import named
 from foldspec.generators.generator import Rng, Sizes
-from foldspec.judging.examination import Attempt
+from foldspec.judging.examination import Attempt, Examination
 from foldspec.runner.trace import Trace
 from foldspec.spec.case import Case
 from foldspec.spec.signature import Product, size_of
@@ -24,9 +24,8 @@ _LEAST_WHOLE, _ORDINARY = 8, (0.05, 4)
 _LARGEST_ID = 2**40
 # A number may count bytes.
 _ITEM_BYTES = 8
-# A way is rare until this many cases have taken it.
-_OFTEN = 90
-_PARENTS = 8
+# A call without the oracle is this much cheaper.
+_CALLS_PER_UNIT = 6
 _MOST_ELEMENTS, _MOST_ELEMENTS_WITH_TIME = 5 * 2**22, 2**26
 
 
@@ -36,20 +35,14 @@ class Aims:
     def __init__(self, space: Space, rng: Rng, trace: Trace) -> None:
         self._space, self._rng, self._trace = space, rng, trace
         self._thresholds = Thresholds(space, rng, _MOST_ELEMENTS)
-        self._taken = Counter[str]()
-        self._tries = Counter[str]()
-        self._parents: dict[str, list[Case]] = {}
+        self._branches = Branches(space, rng)
         self._largest = dict.fromkeys(space.spec.signature.products, 0)
         self._numbering = count(1)
         self._rows = space.small_array(rng)
 
     def learn(self, attempt: Attempt) -> None:
-        case = attempt.trial.case
-        self._note_sizes(case.sizes)
-        self._taken.update(attempt.outcome.ways)
-        for way in attempt.outcome.ways:
-            if self._taken[way] <= _OFTEN:
-                self._parents[way] = sorted([*self._parents.get(way, ()), case], key=self._work_of)[:_PARENTS]
+        self._note_sizes(attempt.trial.case.sizes)
+        self._branches.learn(attempt.trial.case, attempt.outcome.ways)
 
     def past_unreached(self, work: int) -> list[Case]:
         """Each product that has not passed a number yet is taken past it, the longest product first."""
@@ -65,21 +58,13 @@ class Aims:
 
     def near_rare_ways(self, work: int) -> list[Case]:
         """Code that few cases reach has met few of the other factors."""
+        parents = filter(None, (self._branches.rare_parent() for _ in range(2 * work)))
+        return self._made((partial(self._thresholds.near, parent) for parent in parents), work)
 
-        def aims() -> Iterator[Aim]:
-            for _ in range(3 * work):
-                rare = [way for way in sorted(self._parents) if self._taken[way] + self._tries[way] < _OFTEN]
-                if not rare:
-                    return
-                way = min(
-                    rare, key=lambda way: (self._taken[way] + self._tries[way]) * self._work_of(self._parents[way][0])
-                )
-                self._tries[way] += 1
-                yield partial(self._thresholds.near, self._parents[way][self._rng.integers(len(self._parents[way]))])
-
-        made = self._made(aims(), work)
-        self._tries.clear()
-        return made
+    def into_branches(self, examination: Examination, work: int) -> list[Case]:
+        numbers = [number for number in self._whole_numbers() if number <= _LARGEST_ID]
+        found = self._branches.explore(examination, numbers, _CALLS_PER_UNIT * work)
+        return self._made((partial(Case.packed, case) for case in found), work)
 
     def anywhere(self, work: int) -> list[Case]:
         """Further small cases, for branches that no number explains."""
@@ -107,10 +92,11 @@ class Aims:
         return sorted({int(number) for number in self._trace.numbers if number >= _LEAST_WHOLE and number % 1 == 0})
 
     def _past(self, product: Product, number: int) -> Case | None:
-        for least, dtype in ((number, None), (number // _ITEM_BYTES, "float64")):
+        for least in (number, number // _ITEM_BYTES):
             if self._largest[product] > least:
                 return None
-            if case := self._thresholds.at_size(product, least + least // 32 + 1, dtype, odd=True):
+            # In float32, a sum this long could lose a few terms unseen.
+            if case := self._thresholds.at_size(product, least + least // 32 + 1, "float64", odd=True):
                 self._note_sizes(case.sizes)
                 return case
         return None

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import count, takewhile
 
 from foldspec.cases import own_sizes
@@ -16,16 +17,16 @@ from foldspec.runner.trace import Trace
 from foldspec.spec.case import Case
 
 # In units of work, so that a seed replays exactly.
-_PAST_UNREACHED, _AROUND_NUMBERS, _NEAR_RARE_WAYS, _ANYWHERE = 500, 160, 70, 40
-_ROUNDS_NEAR_RARE_WAYS = 3
+_PAST_UNREACHED, _AROUND_NUMBERS, _BRANCHES, _ANYWHERE = 500, 160, 50, 80
+_ROUNDS = 3
 _FIRST_LARGER = 2**20
 
 
 class Search:
     def __init__(self, plan: Plan, examination: Examination) -> None:
         self._plan, self._examination, self._exercise = plan, examination, examination.spec.name
-        self._cases, self._trace = plan.cases(self._exercise), examination.session.trace or Trace()
-        self._aims = Aims(self._cases.space, self._cases.rng("aims"), self._trace)
+        self._cases = plan.cases(self._exercise)
+        self._aims = Aims(self._cases.space, self._cases.rng("aims"), examination.session.trace or Trace())
         self.properties = Properties(examination, plan.answers)
         self.notes: list[str] = []
 
@@ -37,15 +38,13 @@ class Search:
             self._run("large", self._plan.large(self._exercise))
 
     def aimed(self) -> None:
-        self._examination.pace.renew(self._examination.session.cpu_seconds)
-        self._run_cases(self._aims.around_numbers(_AROUND_NUMBERS))
-        if not self._examination.failed:
-            self._run_cases(self._aims.past_unreached(_PAST_UNREACHED))
-        if self._trace.has_untaken_ways and not self._examination.failed:
-            self._run_cases(self._aims.anywhere(_ANYWHERE))
-        for _ in range(_ROUNDS_NEAR_RARE_WAYS):
-            if not self._examination.failed:
-                self._run_cases(self._aims.near_rare_ways(_NEAR_RARE_WAYS))
+        aims, examination = self._aims, self._examination
+        examination.pace.renew(examination.session.cpu_seconds)
+        steps = [partial(aims.around_numbers, _AROUND_NUMBERS), partial(aims.past_unreached, _PAST_UNREACHED)]
+        steps += [partial(aims.into_branches, examination, _BRANCHES), partial(aims.near_rare_ways, _BRANCHES)] * _ROUNDS
+        for step in steps:
+            if not examination.failed:
+                self._run_cases(step())
 
     def at_own_sizes(self, sizes: Sizes) -> None:
         examination, session = self._examination, self._examination.session
@@ -73,9 +72,10 @@ class Search:
     def _rounds(self, deadline: float) -> Iterator[list[Case]]:
         aims, elements, seconds = self._aims, _FIRST_LARGER, 0.0
         for _ in count():
-            yield aims.anywhere(2 * _ANYWHERE)
-            yield aims.near_rare_ways(_NEAR_RARE_WAYS)
-            yield aims.around_numbers(_NEAR_RARE_WAYS)
+            yield aims.anywhere(_ANYWHERE)
+            yield aims.into_branches(self._examination, _BRANCHES)
+            yield aims.near_rare_ways(_BRANCHES)
+            yield aims.around_numbers(_BRANCHES)
             started = time.monotonic()
             # The next case is twice as large, and is begun only if it should end in time.
             if started + 3 * seconds < deadline:

@@ -22,6 +22,7 @@ MANNERS = {
     "after_inference_mode": "after the same call under inference_mode",
     "after_other_contents": "after a call on the same tensors with their contents reversed",
     "before_another_call": "with another call between it and its backward",
+    "before_many_calls": "with 33 other calls between it and its backward",
 }
 
 

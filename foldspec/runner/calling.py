@@ -11,6 +11,7 @@ import torch
 
 from foldspec.runner import backward
 from foldspec.runner.protocol import PLACES, WEIGHTS, Kind, Problem
+from foldspec.runner.returned import Returned
 from foldspec.runner.tracebacks import problem_from
 from foldspec.runner.tracing import Tracer
 from foldspec.spec import tensors
@@ -19,7 +20,8 @@ from foldspec.spec.packing import Cycle, Packed, unpacked
 from foldspec.spec.sketch import Sketch
 
 Tensors = dict[str, torch.Tensor]
-_LARGEST_WATCHED = 10**5
+# More than a ring of workspaces is likely to hold.
+_OTHER_CALLS = {"before_another_call": 1, "before_many_calls": 33}
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Caller:
     def __init__(self, escapes: tuple[type[BaseException], ...] = (), *, traced: bool = False) -> None:
         self._escapes, self._tracer = escapes, Tracer() if traced else None
         self._reusable: tuple[object, Tensors] = (None, {})
-        self._earlier: list[Array] = []
+        self._returned = Returned()
 
     def call(
         self, function: Callable[..., Any], header: Mapping[str, Any], arrays: Mapping[str, Packed]
@@ -58,8 +60,7 @@ class Caller:
             # The caller's own grad mode must not reach the solution.
             with torch.inference_mode(False):
                 problems, results = self._staged(function, header, arrays)
-            if not header["small"]:
-                results = {name: _as_asked(name, values, arrays) for name, values in results.items()}
+            results = {name: _as_asked(name, values, arrays) for name, values in results.items()}
         except (MemoryError, RuntimeError) as error:
             problems, results = [problem_from(Kind.RAISED, error, "Preparing or checking the call raised")], {}
         if problems:
@@ -111,7 +112,7 @@ class Caller:
         inputs = tensors.downstream(leaves) if header["autograd"] == "upstream" else leaves
         arguments = call.arguments(inputs)
         forms, identities = {name: _form(tensor) for name, tensor in inputs.items()}, _identities(arguments)
-        earlier = [(array, array.tobytes()) for array in self._earlier]
+        earlier = self._returned.contents()
         settings = _settings()
         try:
             with self._watched():
@@ -128,17 +129,18 @@ class Caller:
         )
         if _identities(arguments) != identities:
             problems.append(Problem(Kind.TOUCHED, "The call changed the entries of a dict that it was given."))
-        if any(array.tobytes() != before for array, before in earlier):
+        if self._returned.contents() != earlier:
             problems.append(Problem(Kind.OVERWROTE, "The call overwrote a tensor that the call before it returned."))
         outputs, flaws = _well_formed(returned, header["outputs"])
         problems += [Problem(Kind.MALFORMED, flaw) for flaw in flaws]
         # Views, so that whatever later code does to an output shows.
         results = {name: output.numpy(force=True) for name, output in outputs.items()}
         problems += self._handed_out_again(results, inputs)
-        if header["company"] == "before_another_call":
+        if header["company"] in _OTHER_CALLS:
             others = call.new_inputs()
             tensors.reorder(others)
-            call.unjudged(others)
+            for _ in range(_OTHER_CALLS[header["company"]]):
+                call.unjudged(others)
             _restored(settings)
         if call.cotangents and call.cotangents.keys() <= outputs.keys():
             problems += self._backward(call, outputs, {name: leaves[name] for name in header["tracked"]}, results)
@@ -157,15 +159,8 @@ class Caller:
         return [Problem(Kind.BACKWARD, flaw)] if flaw else []
 
     def _handed_out_again(self, results: Arrays, inputs: Tensors) -> list[Problem]:
-        """A view of an input is no fault, although the next call gets that input again."""
-        shared = [
-            name
-            for name, values in results.items()
-            if any(np.may_share_memory(values, array) for array in self._earlier)
-            and not any(np.may_share_memory(values, tensor.numpy(force=True)) for tensor in inputs.values())
-        ]
-        self._earlier = [array for array in results.values() if array.size <= _LARGEST_WATCHED]
-        return [Problem(Kind.OVERWROTE, f"{name} shares memory with what the call before returned.") for name in shared]
+        shared = self._returned.add(results, (tensor.numpy(force=True) for tensor in inputs.values()))
+        return [Problem(Kind.OVERWROTE, f"{name} shares memory with what an earlier call returned.") for name in shared]
 
     def _watched(self) -> Any:
         return self._tracer.watching() if self._tracer else nullcontext()

@@ -1,6 +1,6 @@
 """What a tracer has reported of one candidate, over all of its calls. Nothing in a report is trusted."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from itertools import groupby
 from pathlib import PurePath
 from typing import Any
@@ -31,11 +31,7 @@ class Trace:
                     known.update((str(path)[-300:], int(line)) for path, line in news.get(key, ()))
         except (AttributeError, TypeError, ValueError, OverflowError):
             raise Garbled from None
-        return ways
-
-    @property
-    def has_untaken_ways(self) -> bool:
-        return 1 in Counter(way.rpartition(">")[0] for way in self._ways).values()
+        return ways & self._ways
 
     def never_ran(self) -> list[str]:
         """For each file, its name and the ranges of lines."""

@@ -19,8 +19,6 @@ Parts = Mapping[str, Mapping[str, Array]]
 
 def sketched(trial: Trial, rng: np.random.Generator) -> Trial:
     """The trial with a sketch in the place of each large result."""
-    if trial.is_small:
-        return trial
     values, tolerances, sketches = dict(trial.expected.values), dict(trial.expected.tolerances), {}
     for name, right in trial.expected.values.items():
         if sketch := Sketch.drawn(rng, right, exact=name not in tolerances):

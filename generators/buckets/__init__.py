@@ -17,6 +17,7 @@ GENERATOR = Generator(
     exhaustive=exhaustive,
     peaks=factors.PEAKS,
     tied_sizes=factors.tied_sizes,
+    regular_sizes={"B": 1, "N": 137, "C": 1},
     by_hand=by_hand,
     with_option=edits.with_option,
     simpler=edits.simpler,

@@ -8,6 +8,7 @@ from foldspec.generators.buckets.build import DIFFERENTIABLE, bucket_case
 from foldspec.generators.buckets.layouts import FAR, Layout, unmasked
 from foldspec.generators.calls import named, with_cotangents
 from foldspec.generators.generator import Rng
+from foldspec.spec.buckets.signature import ID_NAMES
 from foldspec.spec.case import Case
 
 
@@ -15,6 +16,20 @@ def by_hand(rng: Rng) -> Iterator[Case]:
     for radius, dtype in ((1, "float32"), (2, "float64")):
         case = bucket_case(rng, _far_apart(rng), 1, dtype, residue_radius=radius, chain_radius=radius)
         yield named("every-far-distance", with_cotangents(case, rng, DIFFERENTIABLE))
+    # Code that narrows its ids where they fit looks at their size or at their span, and may be out by one.
+    for bits in (8, 16, 32):
+        half = 2 ** (bits - 1)
+        spans = [(0, half - 1), (0, half), (0, 2 * half - 1), (0, 2 * half)]
+        for low, high in [*spans, (-half, half - 1), (-5 * half // 8, 5 * half // 8)]:
+            case = bucket_case(rng, _at_both_ends(low, high), 1, residue_radius=2, chain_radius=1)
+            yield named(f"ids-from-{low}-to-{high}", case)
+
+
+def _at_both_ends(low: int, high: int) -> Layout:
+    """Each id in turn sets a token apart from the first, and the last token is masked."""
+    steps = np.array([[0, 0, 0, 0, 0], *np.eye(5, dtype=int), [0, 1, 0, 0, 1], [1, 0, 1, 0, 0], [0, 0, 0, 0, 0]])
+    ids = dict(zip(ID_NAMES, np.where(steps, high, low).T[:, None], strict=True))
+    return ids | {"mask": np.arange(len(steps))[None] < len(steps) - 1}
 
 
 def _far_apart(rng: Rng) -> Layout:

@@ -69,7 +69,8 @@ def many_chains(rng: Rng, tokens: int, r: int, c: int) -> Layout:
 
 
 def large_ligand(rng: Rng, tokens: int, r: int, c: int) -> Layout:
-    molecules = [_polymer(tokens // 5), Molecule([tokens - tokens // 5])]
+    residues = min(tokens // 5, 3)
+    molecules = [_polymer(residues), Molecule([tokens - residues])]
     return complex_of(*molecules[:: rng.choice([1, -1])])
 
 
@@ -143,8 +144,9 @@ def far_apart(rng: Rng, layout: Layout) -> Layout:
     return layout | spread | {name: layout[name] + far * moved for name in ("residue_index", "token_index", "sym_id")}
 
 
-def at_type_edges(bits: int, rng: Rng, layout: Layout) -> Layout:
+def at_type_edges(rng: Rng, layout: Layout) -> Layout:
     """Ids that just fit a signed integer, and reach both of its ends, so that their differences do not fit."""
+    bits = int(rng.choice([16, 32, 32] if layout["mask"].size > 64 else [8, 16, 32]))
     low, high, changed = -(2 ** (bits - 1)), 2 ** (bits - 1) - 1, {}
     # Some code keeps the very ends for itself, and some leaves room there.
     margin = rng.choice([0, 0, 2, high // 8, high // 8])

@@ -1,7 +1,6 @@
 """The ways in which calls of the buckets differ, and a case from one choice of each."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,9 +18,9 @@ from foldspec.spec.case import Case
 _DISTINCT_ROWS = 13
 
 AXES = {
-    "B": Axis(thin=(2, 3), large=256),
-    "N": Axis(thin=(7, 12), large=256, narrows=True),
-    "C": Axis(thin=(2, 4), large=1024),
+    "B": Axis(thin=(2, 3), middling=2, large=256),
+    "N": Axis(thin=(7, 12), middling=33, large=256, narrows=True),
+    "C": Axis(thin=(2, 4), middling=2, large=1024),
 }
 
 _TELLING = {"complex": "mixture", "constant ids": "none", "mask": "scattered", "weight": "ordinary"}
@@ -29,11 +28,11 @@ _SCRAMBLED = _TELLING | {"complex": "scrambled", "mask": "whole", "numbering": "
 _NARROW = {"residue_radius": "1", "chain_radius": "1"}
 _DEFAULT = {"residue_radius": "left out", "chain_radius": "left out"}
 PEAKS = {
-    "default-radii": Peak({"B": 1, "N": 259, "C": 16}, _TELLING | _DEFAULT | {"dtype": "float32"}),
+    "default-radii": Peak({"B": 1, "N": 259, "C": 16}, _TELLING | _DEFAULT | {"dtype": "float32", "company": "before another call"}),
     "crop-512": Peak({"B": 1, "N": 512, "C": 1}, _TELLING | _NARROW | {"dtype": "float32", "mask": "padded"}),
     "past-512": Peak({"B": 1, "N": 531, "C": 1}, _TELLING | _NARROW | {"dtype": "float32", "complex": "many chains"}),
-    "crop-768": Peak({"B": 1, "N": 768, "C": 1}, _TELLING | _NARROW | {"dtype": "float64", "mask": "long runs"}),
-    "past-1024": Peak({"B": 1, "N": 1031, "C": 1}, _TELLING | _NARROW | {"dtype": "float32"}),
+    "crop-768": Peak({"B": 1, "N": 768, "C": 1}, _TELLING | _NARROW | {"dtype": "float32", "mask": "long runs"}),
+    "past-1024": Peak({"B": 1, "N": 1031, "C": 1}, _TELLING | _NARROW | {"dtype": "float64", "chain_radius": "0"}),
     "many-rows": Peak({"B": 4357, "N": 4, "C": 1}, _SCRAMBLED | _NARROW),
     "wide": Peak({"B": 2, "N": 4, "C": 4357}, _SCRAMBLED | _NARROW),
     # Twice these radii pass what 16 bits hold.
@@ -78,14 +77,14 @@ _NUMBERINGS: dict[str, complexes.Numbering] = {
     "misleading": complexes.misleading,
     "far origin": complexes.from_origin,
     "far apart": complexes.far_apart,
-    **{f"edges of int{bits}": partial(complexes.at_type_edges, bits) for bits in (32, 16, 8)},
+    "edges of a type": complexes.at_type_edges,
 }
 _ONE_ID = st.sampled_from(ID_NAMES)
 FACTORS = (
-    Factor("complex", constants(_COMPLEXES), regular="monomer"),
-    Factor("crop", constants(_CROPS), regular="whole"),
-    Factor("numbering", constants(_NUMBERINGS), fine=["edges of int16", "edges of int8"], regular="as tokenized"),
-    Factor("mask", patterns(few=2), fine=["empty rows"], narrowing=["nothing"], regular="whole"),
+    Factor("complex", constants(_COMPLEXES), regular=["monomer", "oligomer"]),
+    Factor("crop", constants(_CROPS), regular=["whole"]),
+    Factor("numbering", constants(_NUMBERINGS), regular=["as tokenized"]),
+    Factor("mask", patterns(few=2), fine=["empty rows", "padded on the left"], narrowing=["nothing"], regular=["whole", "padded"]),
     Factor("masked ids", constants({"kept": None, "zero": 0, "-1": -1}), fine=["-1"]),
     # Ids that are the same throughout invite a shortcut.
     Factor(

@@ -16,6 +16,7 @@ GENERATOR = Generator(
     strategy=head_cases(),
     exhaustive=exhaustive,
     peaks=factors.PEAKS,
+    regular_sizes={"B": 2, "L": 35, "C": 4, "V": 73},
     by_hand=by_hand,
     take=edits.take,
     with_option=edits.with_option,

@@ -13,20 +13,21 @@ from foldspec.spec.case import Array, Case
 from foldspec.spec.head.signature import MODES, REDUCTIONS
 
 AXES = {
-    "B": Axis(thin=(2, 3), large=1024),
-    "L": Axis(thin=(4, 7), large=4096, narrows=True),
-    "C": Axis(thin=(3, 5), large=1024, narrows=True),
-    "V": Axis(thin=(4, 8), large=32768, least=2),
+    "B": Axis(thin=(2, 3), middling=3, large=1024),
+    "L": Axis(thin=(4, 7), middling=43, large=4096, narrows=True),
+    "C": Axis(thin=(3, 5), middling=35, large=1024, narrows=True),
+    "V": Axis(thin=(4, 8), middling=131, large=32768, least=2),
 }
 
+_LEAST_TILE = 32
 _TELLING = {"targets": "scattered", "ids": "varied"}
 PEAKS = {
-    "esm2": Peak({"B": 2, "L": 1024, "C": 320, "V": 33}, _TELLING | {"dtype": "float32"}),
+    "esm2": Peak({"B": 2, "L": 1024, "C": 320, "V": 33}, _TELLING | {"dtype": "float32", "company": "before another call"}),
     "widest-esm2": Peak({"B": 1, "L": 3, "C": 5120, "V": 33}, _TELLING | {"dtype": "float32", "values": "ordinary"}),
     "text": Peak({"B": 2, "L": 11, "C": 3, "V": 50257}, _TELLING | {"dtype": "float64"}),
     "multilingual": Peak({"B": 2, "L": 3, "C": 3, "V": 131101}, _TELLING | {"dtype": "float64"}),
     "square": Peak({"B": 259, "L": 259, "C": 3, "V": 3}, _TELLING | {"dtype": "float64"}),
-    "many-rows": Peak({"B": 4357, "L": 2, "C": 3, "V": 3}, _TELLING | {"dtype": "float64"}),
+    "many-rows": Peak({"B": 4357, "L": 2, "C": 3, "V": 3}, _TELLING | {"dtype": "float64", "targets": "long runs", "reduction": "mean"}),
     "long": Peak({"B": 1, "L": 70005, "C": 3, "V": 3}, _TELLING | {"dtype": "float64", "mode": "causal"}),
 }
 
@@ -66,6 +67,7 @@ _IDS: dict[str, Callable[[Array, Array], tuple[Array, Array]]] = {
     "varied": lambda tokens, labels: (tokens, labels),
     "labels are tokens": lambda tokens, labels: (tokens, tokens),
     "repeated": lambda tokens, labels: (tokens[:1, :1] + 0 * tokens, labels[:1, -1:] + 0 * labels),
+    "counting": lambda tokens, labels: (np.arange(tokens.size).reshape(tokens.shape) % (tokens.max() + 1),) * 2,
     "sorted": lambda tokens, labels: (np.sort(tokens, None).reshape(tokens.shape), np.sort(labels)),
 }
 FACTORS = (
@@ -74,9 +76,9 @@ FACTORS = (
         "targets",
         patterns(few=1)
         | {"alternate": st.just(lambda rng, rows, length: np.tile(np.arange(length) % 2 > 0, (rows, 1)))},
-        fine=["empty rows", "alternate"],
+        fine=["empty rows", "padded on the left", "alternate"],
         narrowing=["nothing"],
-        regular="whole",
+        regular=["whole", "padded"],
     ),
     Factor(
         "excluded by",
@@ -90,7 +92,7 @@ FACTORS = (
             }
         ),
     ),
-    Factor("ids", constants(_IDS), usually_plain=True),
+    Factor("ids", constants(_IDS), fine=["counting"], usually_plain=True, regular=["varied", "counting", "repeated"]),
 )
 
 
@@ -100,6 +102,8 @@ def build(rng: Rng, draft: Draft) -> Case:
     states = np.where(wanted, 0, rng.choice(draft.drawn["excluded by"], wanted.shape))
     if draft.options.get("mode") == "causal":
         _give_predictors(states, wanted, rng)
+        if (wanted[:, 1:] != wanted[:, :-1]).sum() > wanted.size / 8:
+            _stress_tile_edges(states, rng)
     case = head_case(rng, states, channels, vocabulary, draft.dtype, draft.drawn["values"], **draft.options)
     ignored = states & IGNORED > 0
     tokens, labels = draft.drawn["ids"](case["tokens"], np.where(ignored, case["tokens"], case["labels"]))
@@ -112,3 +116,12 @@ def _give_predictors(states: Array, wanted: Array, rng: Rng) -> None:
     blocking = wanted.reshape(-1)[1:] & (flat[:-1] & MASKED > 0)
     if 4 * blocking.sum() > wanted.sum() > 0 and 2 * wanted.sum() < wanted.size and rng.random() < 0.8:
         flat[:-1][blocking] = UNSELECTED
+
+
+def _stress_tile_edges(states: Array, rng: Rng) -> None:
+    """Where a tile may begin there is a target. Its predictor is masked by chance or, at a power of two, by turns."""
+    for tiled in (states.reshape(1, -1), states):
+        edges = np.arange(_LEAST_TILE, tiled.shape[1], _LEAST_TILE)
+        by_turns = np.arange(len(tiled))[:, None] % 2 == 0
+        masked = np.where(edges & (edges - 1), rng.random((len(tiled), len(edges))) < 0.5, by_turns)
+        tiled[:, edges], tiled[:, edges - 1] = 0, MASKED * masked
