@@ -1,4 +1,4 @@
-"""Wrong solutions and known mistakes that a suite's cases catch under some seeds only. The argument counts the seeds."""
+"""Wrong solutions and known mistakes that a suite's cases catch under some seeds only: SEEDS [EXERCISE]"""
 
 import secrets
 import sys

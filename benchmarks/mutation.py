@@ -5,7 +5,6 @@ equivalent_mutants.toml gives, for each survivor, the reason why no valid input 
 
 import ast
 import difflib
-import secrets
 import sys
 import tempfile
 import tomllib
@@ -18,10 +17,10 @@ from cosmic_ray.mutating import mutate_code
 
 from benchmarks.solutions import ROOT, new_suite, records, right_sources, write_files
 from foldspec import registry
-from foldspec.fuzzing.plan import Plan
+from foldspec.fuzzing.search import Search
+from foldspec.fuzzing.starting import campaign
 from foldspec.judging.examination import Examination
 from foldspec.parallel import as_finished
-from foldspec.runner.launcher import Launcher
 from foldspec.runner.policy import Policy
 from foldspec.runner.session import ProcessSession
 from foldspec.submission import from_source
@@ -54,16 +53,20 @@ def _mutants(source: str) -> Iterator[tuple[str, str]]:
 
 
 def _fuzz_survivors(exercise: str, mutants: dict[str, str]) -> set[str]:
-    """fuzz's own cases and judge. It stops at the first failure, since the explanation cannot change the verdict."""
+    """fuzz's own cases and judge. It leaves out the explanation, which cannot change the verdict."""
     spec = registry.spec(exercise)
-    with Launcher(Policy(confined=True)) as launcher, Plan(secrets.randbelow(10**9)) as plan:
+    with campaign(Policy(confined=True)) as started:
 
         def survives(name: str) -> bool:
-            with ProcessSession(launcher, from_source(name, mutants[name]), [spec.signature]) as session:
-                loaded = session.load()
-                examination, cases = Examination(spec, session), plan.boundary(exercise) + plan.random(exercise)
-                callable_ = not loaded.problem and not loaded.defined[exercise]
-                return callable_ and not any(examination.attempt(trial).violations for trial in cases)
+            submission, launcher = from_source(name, mutants[name]), started.plan.answers.launcher
+            with ProcessSession(launcher, submission, [spec.signature], traced=True) as session:
+                loaded, examination = session.load(), Examination(spec, session)
+                if loaded.problem or loaded.defined[exercise]:
+                    return False
+                search = Search(started.plan, examination)
+                search.standard()
+                search.aimed()
+                return not examination.failed
 
         return {name for _, name, survived in as_finished(survives, mutants, 2) if survived}
 

@@ -77,5 +77,5 @@ def records(*arguments: object, cwd: Path) -> tuple[float, dict[str, Any]]:
     return seconds, {Path(record["candidate"]).stem: record for record in map(json.loads, output.splitlines())}
 
 
-def new_suite(exercise: str, folder: Path) -> float:
-    return run(*FOLDSPEC, "generate", exercise, "--out", folder, "--force", cwd=folder.parent)[0]
+def new_suite(exercise: str, folder: Path, *options: str) -> float:
+    return run(*FOLDSPEC, "generate", exercise, "--out", folder, "--force", *options, cwd=folder.parent)[0]

@@ -5,21 +5,13 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import chdir
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
-from typing import Any
-from unittest.mock import patch
 
 from benchmarks.memory import peak_megabytes
-from benchmarks.solutions import FOLDSPEC, ROOT, last_batch, new_suite, records, run, write_files
+from benchmarks.solutions import FOLDSPEC, LAST_BATCH, ROOT, corpus, last_batch, new_suite, records, run, write_files
 from foldspec import registry
-from foldspec.diagnosing.diagnosis import diagnose
-from foldspec.fuzzing.candidates import fuzz_submission
-from foldspec.fuzzing.starting import campaign
-from foldspec.runner.policy import Policy
-from foldspec.submission import read_submission
 
 _REPEATS = 3
 _BASELINE = (
@@ -49,33 +41,21 @@ def _fuzz_times(exercise: str, work: Path) -> None:
     right = work / "reference.py"
     baseline = median(_baseline_seconds(work) for _ in range(_REPEATS))
     passing = _median(*FOLDSPEC, "fuzz", right, cwd=work)
-    wrong = last_batch(exercise, right=False)
-    failing = [run(*FOLDSPEC, "fuzz", path, cwd=work)[0] for path in write_files(wrong, work / "wrong")[::5]]
+    wrong = {
+        each.name: each.solution for each in corpus(exercise) if (each.batch, each.kind) == (LAST_BATCH, "ordinary")
+    }
+    failing = [run(*FOLDSPEC, "fuzz", path, cwd=work)[0] for path in write_files(wrong, work / "wrong")[::2]]
+    styles = write_files(last_batch(exercise, right=True), work / "right")[::2]
+    others = [run(*FOLDSPEC, "fuzz", path, cwd=work)[0] / baseline for path in styles]
     print(f"  baseline {baseline:.2f} s")
     print(f"  fuzz, right solution {passing:.2f} s = {passing / baseline:.2f} x baseline")
+    print(f"  fuzz, {len(others)} other right ones: median {median(others):.2f} x, slowest {max(others):.2f} x")
     ratios = [seconds / baseline for seconds in failing]
-    print(f"  fuzz, {len(ratios)} wrong ones: median {median(ratios):.2f} x baseline, slowest {max(ratios):.2f} x")
+    print(
+        f"  fuzz, {len(ratios)} ordinary mistakes: median {median(ratios):.2f} x baseline, slowest {max(ratios):.2f} x"
+    )
     print(f"  fuzz, peak memory {peak_megabytes(*FOLDSPEC, 'fuzz', right, cwd=work)[1]:.0f} MB")
     print(f"  fuzz --exhaustive {run(*FOLDSPEC, 'fuzz', right, '--exhaustive', cwd=work)[0]:.1f} s")
-
-
-def _diagnosis_times(exercise: str, work: Path) -> None:
-    wrong = last_batch(exercise, right=False)
-    times = []
-
-    def timed(*arguments: Any) -> None:
-        start = time.perf_counter()
-        diagnose(*arguments)
-        times.append(time.perf_counter() - start)
-
-    with (
-        chdir(work),
-        patch("foldspec.fuzzing.campaign.diagnose", timed),
-        campaign(Policy(True), None, 0, False, []) as started,
-    ):
-        for path in write_files(wrong, work / "wrong"):
-            fuzz_submission(started, read_submission(path))
-    print(f"  diagnosis, {len(times)} wrong ones: median {median(times):.2f} s, slowest {max(times):.2f} s")
 
 
 def _baselines_a_second(work: Path) -> float:
@@ -86,17 +66,19 @@ def _baselines_a_second(work: Path) -> float:
 
 
 def _grade_times(exercise: str, work: Path) -> None:
-    print(f"  generate {new_suite(exercise, work / 'suite'):.0f} s")
     styles = list(last_batch(exercise, right=True).values())
-    before = _baselines_a_second(work)
-    for label, sources in (("the reference", [registry.oracle(exercise).reference]), (f"{len(styles)} styles", styles)):
-        write_files({f"s{n}": source for n, source in enumerate(islice(cycle(sources), 200))}, work / "class")
-        seconds, graded = records("grade", "suite", "class", "--jobs", 2, cwd=work)
-        rate = sum(record["verdict"] == "pass" for record in graded.values()) / seconds
-        # On both sides, since a shared machine's speed drifts.
-        after = _baselines_a_second(work)
-        ratio, before = 2 * rate / (before + after), after
-        print(f"  grade, 200 right ({label}): {rate:.1f} a second = {ratio:.1f} x baseline two at a time")
+    classes = {"the reference": [registry.oracle(exercise).reference], f"{len(styles)} styles": styles}
+    for options, count in (((), 60), (("--small",), 200)):
+        print(f"  {' '.join(['generate', *options])} {new_suite(exercise, work / 'suite', *options):.0f} s")
+        before = _baselines_a_second(work)
+        for label, sources in classes.items():
+            write_files({f"s{n}": source for n, source in enumerate(islice(cycle(sources), count))}, work / f"{count}")
+            seconds, graded = records("grade", "suite", count, "--jobs", 2, cwd=work)
+            rate = sum(record["verdict"] == "pass" for record in graded.values()) / seconds
+            # On both sides, since a shared machine's speed drifts.
+            after = _baselines_a_second(work)
+            ratio, before = 2 * rate / (before + after), after
+            print(f"    grade, {count} right ({label}): {rate:.1f} a second = {ratio:.1f} x baseline two at a time")
 
 
 def main() -> None:
@@ -108,7 +90,6 @@ def main() -> None:
             (right,) = write_files({"reference": registry.oracle(exercise).reference}, Path(folder))
             os.environ |= {"EXERCISE": exercise, "CANDIDATE": str(right)}
             _fuzz_times(exercise, Path(folder))
-            _diagnosis_times(exercise, Path(folder))
             _grade_times(exercise, Path(folder))
 
 

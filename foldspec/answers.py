@@ -37,7 +37,7 @@ class Answers:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, *error: object) -> None:
         # The workers end with the launcher.
         self._pool.shutdown(wait=False, cancel_futures=True)
         for _, channel in self._idle:

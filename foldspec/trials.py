@@ -54,5 +54,5 @@ def _for_its_manner(case: Case, answer: Expected, needs_graph: bool) -> Expected
         uses = [GRADIENT + each for each in case.differentiated if case.aliases.get(each, each) == tensor]
         for known, given in ((values, answer.values), (tolerances, {} if needs_graph else answer.tolerances)):
             if parts := [given[use] for use in uses if use in given]:
-                known[GRADIENT + name] = parts[0] if len(uses) == 1 else np.sum(parts, axis=0, dtype=np.float64)
+                known[GRADIENT + name] = parts[0] if len(uses) == 1 else np.array(parts, np.float64).sum(0)
     return replace(answer, values=values | ({CONNECTED: np.array(True)} if needs_graph else {}), tolerances=tolerances)

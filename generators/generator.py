@@ -39,7 +39,8 @@ def constants(values: Mapping[str, Any]) -> dict[str, st.SearchStrategy[Any]]:
 @dataclass(frozen=True)
 class Axis:
     """`thin` is the range of its size in a small case, and `large` the power of two that it passes in a large one.
-    All axes can be `middling` at once in a small case. At its `least` size, an axis that `narrows` hides much of the computation."""
+    All axes can be `middling` at once in a small case. At its `least` size, an axis that `narrows` hides much of the
+    computation."""
 
     thin: tuple[int, int]
     middling: int
@@ -80,8 +81,8 @@ class Generator:
     """`options` has a factor for each option, whose values may be functions of the sizes. `tied_sizes` gives the axes
     that the options decide. `build` makes a case without cotangents, and `outputs` names those that should get one.
 
-    Nearly regular cases have the `regular_sizes`. `by_hand` gives the few cases that no factor expresses. `take`, `with_option` and `simpler` are the edits that need
-    knowledge of the exercise.
+    Nearly regular cases have the `regular_sizes`. `by_hand` gives the few cases that no factor expresses. `take`,
+    `with_option` and `simpler` are the edits that need knowledge of the exercise.
     """
 
     axes: Mapping[str, Axis]

@@ -43,7 +43,7 @@ def _padded(side: str, rng: Rng, rows: int, length: int) -> Array:
     lengths = rng.integers(longest // 2 if length > _FEW else 1, longest + 1, (rows, 1))
     lengths[rng.integers(rows)] = longest
     room = length - lengths
-    start = {"right": 0, "left": room, "both": rng.integers(room + 1)}[side]
+    start = {"right": 0 * room, "left": room, "both": rng.integers(room + 1)}[side]
     return np.asarray((np.arange(length) >= start) & (np.arange(length) < start + lengths))
 
 
@@ -57,7 +57,11 @@ def _runs(count: int, rng: Rng, rows: int, length: int) -> Array:
 
     if rows > _FEW:
         return np.asarray(along(rows)[:, None] & (along(length) | (length <= _FEW)))
-    return np.tile(along(length), (rows, 1)) if length > _FEW or rng.integers(2) else along(rows * length).reshape(rows, -1)
+    return (
+        np.tile(along(length), (rows, 1))
+        if length > _FEW or rng.integers(2)
+        else along(rows * length).reshape(rows, -1)
+    )
 
 
 def _sparse(share: float, rng: Rng, rows: int, length: int) -> Array:

@@ -17,8 +17,10 @@ _INTERFACE_READING = (
     "their keys are those listed under the inputs."
 )
 GRADIENT_READING = (
-    "First order, under non-uniform cotangents, since equal ones let errors cancel. None counts as zero, which is what "
-    "autograd means by it. A second backward through the same graph may be refused, but must not give other values."
+    "First order, for any subset of the inputs, under cotangents of any values and strides, which backward must not "
+    "write to. None counts as zero, which is what autograd means by it. One tensor may be passed twice, and other "
+    "calls may come between a call and its backward. A second backward through the same graph may be refused, but must "
+    "not give other values."
 )
 
 
@@ -38,7 +40,7 @@ def with_general_clauses(*own: Clause, mutation_is_stated: bool) -> tuple[Clause
         Clause(
             STRIDED,
             "Non-contiguous inputs give the same results as contiguous ones.",
-            reading="Slices, transposes and expanded views are tensors like any other.",
+            reading="Slices, permutations, expanded views and views of one buffer are tensors like any other.",
         ),
         Clause(
             UNTOUCHED,
@@ -49,7 +51,9 @@ def with_general_clauses(*own: Clause, mutation_is_stated: bool) -> tuple[Clause
         Clause(
             STATELESS,
             "A call does not depend on earlier calls, and neither alters nor hands out again what they returned.",
-            reading="The statement defines each result by the arguments alone.",
+            reading="The statement defines each result by the arguments alone. Earlier calls may have been made under "
+            "no_grad or inference_mode, and the same tensors may come again with other contents. A call leaves "
+            "torch's grad mode and default dtype as they were.",
         ),
         Clause(
             FLOAT64,

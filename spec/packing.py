@@ -1,4 +1,4 @@
-"""Large arrays in little space. Large float inputs repeat one short pattern, so that they are cheap to send and keep."""
+"""Large arrays in little space. Large float inputs repeat one short pattern, and so are cheap to send and keep."""
 
 from collections.abc import Iterator, Mapping
 from math import prod

@@ -7,7 +7,7 @@ import numpy as np
 
 from foldspec.spec.packing import Array
 
-_SAMPLES, _RUNS = 256, 2048
+_SAMPLES, _RUNS = 256, 1024
 # Elements that are widened to float64 at once, so that they stay in the cache.
 _BLOCK = 2**15
 
@@ -26,7 +26,8 @@ class Sketch(NamedTuple):
         if values.nbytes + 8 * values.size * (not exact) <= 24 * (_SAMPLES + _RUNS):
             return None
         length = -(-values.size // _RUNS)
-        places = [values.argmin(), values.argmax(), 0, values.size - 1, *rng.integers(values.size, size=_SAMPLES - 4)]
+        known = np.array([values.argmin(), values.argmax(), 0, values.size - 1])
+        places = np.concatenate([known, rng.integers(values.size, size=_SAMPLES - len(known))])
         weights = rng.uniform(1, 2, length) * rng.choice([-1, 1], length)
         return Sketch(np.unique(places), weights.astype(np.float32), exact)
 

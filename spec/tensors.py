@@ -46,7 +46,7 @@ class _Cotangents(torch.autograd.Function):
 
 def backward(outputs: Mapping[str, torch.Tensor], cotangents: Mapping[str, torch.Tensor], keep: bool = False) -> None:
     """Adds the gradient of sum(output * cotangent) to each leaf. With `keep`, it can be done again."""
-    total = _Cotangents.apply(list(cotangents.values()), *(outputs[name] for name in cotangents))
+    total = _Cotangents.apply(list(cotangents.values()), *(outputs[name] for name in cotangents))  # type: ignore[no-untyped-call]
     if total.requires_grad:
         total.backward(retain_graph=keep)
 
@@ -96,7 +96,7 @@ def _in_one_buffer(given: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]
     placed: dict[str, torch.Tensor] = {}
     for dtype in {each.dtype for each in given.values()}:
         alike = {name: each for name, each in given.items() if each.dtype == dtype}
-        parts = torch.cat([each.flatten() for each in alike.values()]).split([each.numel() for each in alike.values()])
+        parts = torch.split(torch.cat([x.flatten() for x in alike.values()]), [x.numel() for x in alike.values()])
         for (name, values), part in zip(alike.items(), parts, strict=True):
             views = (view for x in placed.values() if x.dtype == dtype for view in (x, x.transpose(0, -1)))
             placed[name] = next((view for view in views if view.equal(values)), part.view(values.shape)).detach()

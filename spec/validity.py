@@ -63,7 +63,8 @@ def with_call_details(case: Case, layouts: Mapping[str, str], cotangents: Mappin
             choices = f"{', '.join(LAYOUTS)} or permuted-AXES"
             raise InvalidCase(f"layouts: each maps an input to one of {choices}; found {name}: {layout}")
     _check_manner(case, manner)
-    return replace(case, layouts=dict(layouts), cotangents=arrays, **manner | {"frozen": (*manner.get("frozen", ()),)})
+    manner["frozen"] = tuple(manner.get("frozen", ()))
+    return replace(case, layouts=dict(layouts), cotangents=arrays, **manner)
 
 
 def layouts_for(rank: int) -> list[str]:

@@ -26,7 +26,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def campaign():
     """One confined template and one seeded set of cases, for every test that fuzzes."""
-    with start_campaign(Policy(confined=True), 1, 0, False, []) as started:
+    with start_campaign(Policy(confined=True), seed=1) as started:
         yield started
 
 
@@ -37,3 +37,8 @@ def fuzz(campaign):
         return report
 
     return check
+
+
+@pytest.fixture(scope="session")
+def answers(campaign):
+    return campaign.plan.answers

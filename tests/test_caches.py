@@ -42,12 +42,12 @@ STAGES = {
 @pytest.mark.parametrize("stage", STAGES)
 def test_a_key_must_be_whole(campaign, stage):
     exercise, values, line, parts = STAGES[stage]
-    cases = [trial for trial in campaign.plan.boundary(exercise) if trial.is_small and not trial.case.cotangents]
+    cases = [trial for trial in campaign.plan.first(exercise) if trial.is_small and not trial.case.cotangents]
 
     def passes(left_out):
         key = ", ".join(part for part in parts if part != left_out)
         source = edited(exercise, line, f"    {values} = cached({values.rstrip(',')}, key=[{key}])\n{line}") + CACHED
         return not any(map(violations, cases, laboratory.run_afresh(source, cases)))
 
-    with Laboratory(campaign.launcher, exercise) as laboratory:
+    with Laboratory(campaign.plan.answers.launcher, exercise) as laboratory:
         assert [part for part in [None, *parts] if passes(part)] == [None]

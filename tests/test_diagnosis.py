@@ -37,7 +37,7 @@ def test_a_mistake_in_one_branch_is_named_with_its_condition(fuzz):
         (
             BUCKETS,
             "same.calls = getattr(same, 'calls', 0) + 1; embedding = embedding * same.calls",
-            "on the second call",
+            "first output that goes wrong is embedding",
         ),
         (BUCKETS, "indices = indices + (len(mask) > 1)", "only when B > 1"),
     ],

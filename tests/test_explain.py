@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
@@ -7,6 +8,7 @@ from foldspec import registry
 from foldspec.case_file import case_text, read_cases
 from foldspec.cli import app
 from foldspec.errors import FoldspecError
+from foldspec.runner.protocol import Request
 from helpers import BUCKETS, EXERCISES, HEAD, ROOT, clauses, cli, mistaken, write
 
 TYPED = json.loads((ROOT / "examples" / "causal_case.json").read_text())
@@ -60,9 +62,12 @@ def test_a_saved_counterexample_is_traced(fuzz):
 
 @pytest.mark.parametrize("exercise", EXERCISES)
 def test_a_saved_case_loses_nothing(campaign, exercise):
-    for trial in (trial for trial in campaign.plan.boundary(exercise) if trial.is_small):
-        (case,) = read_cases(write("case.json", case_text(trial.case)))
-        assert type(trial.request)(case).encoded == trial.request.encoded
+    cases = campaign.plan.cases(exercise)
+    for saved in [*cases.first, *cases.small[::4], *cases.large[:6]]:
+        (case,) = read_cases(write("case.json", case_text(saved)))
+        assert Request(case).header == Request(saved).header
+        for part in ("arrays", "cotangents"):
+            np.testing.assert_equal(dict(getattr(case, part)), dict(getattr(saved, part)))
 
 
 def test_the_stored_case_of_format_1_opens_whole():
@@ -85,7 +90,13 @@ def test_the_stored_case_of_format_1_opens_whole():
         ({"lables": []}, "Did you mean labels"),
         ({"dtype": "float16"}, "dtype: must be"),
         ({"layouts": {"hidden": ["sliced"]}}, "layouts:"),
-        ({"format": 2}, "upgrade"),
+        ({"format": 3}, "upgrade"),
+        ({"frozen": ["labels"]}, "frozen: must list"),
+        ({"aliases": {"head_bias": "norm_weight"}}, "aliases: each maps"),
+        ({"company": "good"}, "company: must be one of"),
+        ({"other_options": {"epsilon": 1}}, "other_options: must be"),
+        ({"hidden": {"shape": [1, 3], "repeat": [1]}}, "hidden: must be a nested list, or hold"),
+        ({"hidden": {"shape": [1, 10**6, 10**6], "repeat": [1]}}, "hidden: has more than"),
     ],
 )
 def test_an_invalid_case_names_the_field_and_the_rule(change, message):

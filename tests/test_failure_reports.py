@@ -39,7 +39,7 @@ def test_a_failure_shows_its_root_cause_on_the_smallest_case(fuzz):
 def test_a_large_failure_shrinks_to_its_threshold(fuzz):
     report = fuzz(doing(HEAD, "logits = logits + (labels.shape[1] > 40)"))
     assert "B=1 L=41 C=1 V=2" in report.failures[0].evidence[0]
-    assert "only when L > 40" in " ".join(report.observations)
+    assert "It needs more than 40 positions in a row (L > 40)." in " ".join(report.observations)
 
 
 def test_an_exception_shows_the_candidates_own_traceback_and_the_dict_layout(fuzz):
@@ -76,11 +76,10 @@ def test_the_saved_script_fails_until_the_solution_is_fixed(fuzz, monkeypatch, e
         return notebook("%%bash\nls", "!pip install torch\n" + source) if name.endswith("ipynb") else source
 
     script = fuzz(content(mistaken(exercise, mistake)), name).failures[0].script
-    assert "import foldspec" not in Path(script).read_text()
     monkeypatch.setattr(sys, "argv", [script])
     monkeypatch.setattr(sys, "path", list(sys.path))
     with torch.enable_grad():
-        with pytest.raises((AssertionError, RuntimeError)):
+        with pytest.raises(SystemExit, match="float(32|64), B="):
             runpy.run_path(script)
         write(name, content(reference(exercise)))
         runpy.run_path(script)

@@ -2,6 +2,7 @@ import os
 import pty
 import subprocess
 import sys
+from itertools import count
 from types import SimpleNamespace
 
 import pytest
@@ -46,10 +47,14 @@ def test_a_missing_file_is_a_usage_fault_and_the_others_are_still_checked():
     assert records(done)["right.py"]["verdict"] == "pass"
 
 
-def test_time_goes_on_searching(fuzz, monkeypatch):
-    clock = iter([0, 1, 99])
-    monkeypatch.setattr("foldspec.fuzzing.campaign.time", SimpleNamespace(monotonic=lambda: next(clock)))
-    assert fuzz(reference(BUCKETS), seconds=10).cases["random"].ran == 500
+def test_time_goes_on_to_ever_larger_cases(fuzz, monkeypatch):
+    clock = SimpleNamespace(monotonic=count().__next__)
+    for module in ("campaign", "search"):
+        monkeypatch.setattr(f"foldspec.fuzzing.{module}.time", clock)
+    monkeypatch.setattr("foldspec.fuzzing.aims.Aims.larger", lambda self, elements: asked.append(elements) or [])
+    asked = []
+    assert fuzz(reference(BUCKETS), seconds=24).cases["aimed"].ran > 200
+    assert asked == [2**20, 2**21, 2**22]
 
 
 def test_a_terminal_gets_progress():

@@ -1,16 +1,12 @@
-import subprocess
-import sys
-from itertools import pairwise
-
 import numpy as np
 import pytest
 from hypothesis import find, given, settings
 from hypothesis.errors import InvalidArgument
 
-from foldspec import registry, trials
+from foldspec import registry
 from foldspec.generators import bucket_cases, chain_layouts, head_cases, ignore_patterns, selections, token_masks
 from foldspec.spec.validity import validate
-from helpers import BUCKETS, EXERCISES, HEAD, write
+from helpers import BUCKETS, HEAD
 
 PATIENT = settings(max_examples=2000, derandomize=True, database=None)
 
@@ -46,19 +42,6 @@ def test_strategies_validate_their_options():
         token_masks(batch=1, length=0)
 
 
-@pytest.mark.parametrize("exercise", EXERCISES)
-def test_boundary_cases_are_valid_and_cover_every_clause(campaign, exercise):
-    spec, made = registry.spec(exercise), campaign.plan.boundary(exercise)
-    cases = [validate(spec, trial.case) for trial in made]
-    assert len({case.name for case in cases}) == len(cases)
-    assert set().union(*(trial.clauses for trial in made)) == set(spec.clause) - {"stateless"}
-    assert any(later.follows_its_twin(earlier) for earlier, later in pairwise(made))
-    for axis in cases[0].sizes:
-        assert max(case.sizes[axis] for case in cases) > 256
-    for axis in registry.generator(exercise).free_axes:
-        assert min(case.sizes[axis] for case in cases) == 1
-
-
 def test_head_enumeration_holds_every_pattern_in_every_setting():
     rows = {
         (case.option("mode"), case.option("reduction"), *map(bytes, row))
@@ -75,31 +58,3 @@ def test_bucket_enumeration_holds_every_relation():
         r, c = case.options.values()
         ids = [np.diff(case[name]) for name in ("residue_index", "token_index", "sym_id", "asym_id", "entity_id")]
         assert len(np.unique(np.hstack([*ids, case["mask"]]), axis=0)) == (2 * r + 5) ** 2 * (2 * c + 5) * 16
-
-
-def test_a_seed_fixes_the_draws_whatever_the_caller_has_imported():
-    write("constants.py", "NUMBERS = [3, 5, 17, 1234, 99999, 0.25]")
-    write(
-        "caller.py",
-        f"import constants\nfrom foldspec.trials import Draw\n"
-        f"print([each.request.encoded.hex()[-40:] for each in Draw({HEAD!r}, 7, 30).result()])",
-    )
-    here, other = (
-        [each.request.encoded.hex()[-40:] for each in trials.Draw(HEAD, seed, 30).result()] for seed in (7, 8)
-    )
-    assert subprocess.check_output([sys.executable, "caller.py"], text=True).strip() == str(here) != str(other)
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_rare_conditions_do_not_depend_on_the_seed(seed):
-    head, buckets = (
-        {case.name: case for case in registry.generator(name).boundary(np.random.default_rng(seed))}
-        for name in EXERCISES
-    )
-    logits = trials.trial_of(head["large-1x4x3x300-float64"]).expected.values["logits"]
-    assert (logits[..., -1] > logits[..., :128].max(-1)).all(), "a running maximum must rise"
-    for name in ("residue_index", "token_index", "sym_id"):
-        ids = buckets["ids-in-two-clusters-float32"][name]
-        assert {0, 1, 2**40 - 100, 2**40 - 99} <= set(ids.flat)
-    first, second = np.flatnonzero(buckets["large-two-valid-tokens-float32"]["mask"])
-    assert all(first % tile != second % tile for tile in range(2, 129))

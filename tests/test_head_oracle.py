@@ -11,8 +11,8 @@ from foldspec.generators import head_cases
 from foldspec.generators.calls import with_cotangents, with_layouts
 from foldspec.generators.head.build import head_case, with_gradients
 from foldspec.judging.comparison import violations
+from foldspec.numerics.precise import lift, matmul, mp
 from foldspec.oracles.head.exact import gelu_slope
-from foldspec.oracles.precise import lift, matmul, mp
 from foldspec.runner.local import LocalSession
 from foldspec.spec.head import formulas
 from foldspec.spec.head.examples import EXAMPLES, plain_case
@@ -116,6 +116,20 @@ def test_formulas_give_the_same_values_and_gradients():
         assert float(adjoint[key]) == pytest.approx(exact[f"grad.{name}"][index], rel=1e-15)
 
 
+@pytest.mark.parametrize(
+    ("inputs", "logit"),
+    [
+        ({"hidden": [[[1, 0]]], "head_bias": [1e50, 1e50]}, 0.5 / math.sqrt(0.25 + 1e-5)),
+        ({"hidden": [[[-1e160, 0]]]}, 0),
+    ],
+)
+def test_precision_follows_the_input(inputs, logit):
+    case = with_call_details(plain_case([0], vocab_bias=[0, 0], **inputs), {}, {"loss": 1})
+    exact = ORACLE.exact(case)
+    np.testing.assert_allclose(exact["logits"][0, 0], [logit, -logit], rtol=1e-15)
+    assert all(np.isfinite(values).all() for values in exact.values())
+
+
 def test_matrix_products_lose_nothing_to_cancellation():
     assert matmul(np.array([[1e30, 1.0, -1e30]]), np.ones((3, 1)))[0, 0] == 1
 
@@ -145,10 +159,10 @@ def test_a_scale_applied_after_the_decoder_is_within_tolerance_where_gradients_c
 def test_tolerances_follow_dtype_and_conditioning():
     rng = np.random.default_rng(0)
     case = with_gradients(head_case(rng, np.array([[0, 1]])), rng)
-    double, single = (ORACLE.expect(case.with_dtype(dtype)).tolerances for dtype in ("float64", "float32"))
+    double, single = (trial_of(case.with_dtype(dtype)).expected.tolerances for dtype in ("float64", "float32"))
     assert double["logits"].max() < 1e-12 < 1e-7 < single["logits"].min() < 1e-3
     assert single["token_loss"][0, 1] == 0
     assert "embeddings" not in single
     offset = case.with_arrays(head_bias=case["head_bias"] + 1e7)
-    assert ORACLE.expect(offset).tolerances["logits"].max() > 1e4 * double["logits"].max()
-    assert ORACLE.expect(offset.with_dtype("float32")) is None
+    assert trial_of(offset).expected.tolerances["logits"].max() > 1e4 * double["logits"].max()
+    assert trial_of(offset.with_dtype("float32")) is None

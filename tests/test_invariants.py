@@ -1,11 +1,16 @@
 """Each invariant holds of right results, and is seen to fail."""
 
+from dataclasses import replace
+
 import pytest
 
 from foldspec import registry
+from foldspec.errors import FoldspecError
 from foldspec.judging.comparison import wrong_results
 from foldspec.runner.local import LocalSession
 from foldspec.runner.protocol import Request
+from foldspec.spec.case import Expected
+from foldspec.spec.exercise import Invariant, Relation
 from helpers import BUCKETS, EXERCISES, HEAD, function_of, mistaken
 
 BREAKERS = {
@@ -31,9 +36,9 @@ BREAKERS = {
 
 def broken(campaign, exercise, source):
     spec, session, found = registry.spec(exercise), LocalSession(function_of(exercise, source)), set()
-    for trial in campaign.plan.boundary(exercise)[:50]:
+    for trial in list(campaign.plan.first(exercise)):
         results = session.call(trial.request).results
-        found |= {each.statement for each in spec.invariants if not each.holds(trial.case, results)}
+        found |= {each.statement for each in spec.invariants if each.holds(trial.case, results) is False}
         for relation in spec.relations:
             if prediction := relation.predict(trial.case, results, trial.expected.tolerances):
                 second = session.call(Request(prediction[0])).results
@@ -55,3 +60,27 @@ def test_each_invariant_is_seen_to_fail(campaign, exercise):
 
 def test_a_report_names_the_broken_invariants(fuzz):
     assert "features agree with indices" in " ".join(fuzz(mistaken(BUCKETS, "blocks-out-of-order")).observations)
+
+
+def with_properties(monkeypatch, **properties):
+    monkeypatch.setattr("foldspec.spec.buckets.SPEC", replace(registry.spec(BUCKETS), **properties))
+
+
+def test_a_relation_that_cannot_hold_is_a_fault_of_the_checker(fuzz, monkeypatch):
+    never = Relation("off by one", lambda case, results, _: (case, Expected({"indices": results["indices"] + 1}, {})))
+    with_properties(monkeypatch, relations=(never,))
+    with pytest.raises(FoldspecError, match=r"off by one.*fault in the checker"):
+        fuzz(mistaken(BUCKETS))
+
+
+def test_an_invariant_that_cannot_hold_is_a_fault_of_the_checker(fuzz, monkeypatch):
+    with_properties(monkeypatch, invariants=(Invariant("only when small", lambda case, results: case.is_small),))
+    with pytest.raises(FoldspecError, match=r"only when small.*fault in the checker"):
+        fuzz(mistaken(BUCKETS))
+
+
+def test_a_relation_that_never_applies_has_not_held(fuzz, monkeypatch):
+    with_properties(monkeypatch, relations=(Relation("idle", lambda *_: None),))
+    notes = " ".join(fuzz(mistaken(BUCKETS)).notes)
+    assert "5 of 6 invariants held" in notes
+    assert "applied to no case: idle" in notes

@@ -1,16 +1,20 @@
 import json
 import shutil
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import jsonschema
+import numpy as np
 import pytest
+from safetensors.numpy import load
 
+import faults
 from foldspec import files, registry
 from foldspec.errors import FoldspecError
-from foldspec.suites import making, storage
+from foldspec.suites import entries, making, storage
 from foldspec.suites.auditing import caught_twice
-from helpers import HEAD, ROOT, STORED_SUITE, cli, mistaken, records, reference, write
+from helpers import BUCKETS, EXERCISES, HEAD, ROOT, STORED_SUITE, cli, mistaken, python, records, reference, write
 
 SCHEMA = json.loads((ROOT / "docs" / "suite.schema.json").read_text())
 
@@ -23,26 +27,60 @@ def test_a_new_suite_is_strong_and_within_its_limits():
     manifest = json.loads(text)
     jsonschema.validate(manifest, SCHEMA)
     assert "918273645" not in text
-    assert len(manifest["cases"]) <= 150
-    assert sum(path.stat().st_size for path in Path("my suite").iterdir()) <= 20e6
+    private = [case for case in manifest["cases"] if not case["public"]]
+    assert sum(case["drawn"] for case in private) > len(private) / 2
+    assert sum(path.stat().st_size for path in Path("my suite").iterdir()) <= 50e6
     assert [case["name"] for case in manifest["cases"] if case["public"]] == list(registry.spec(exercise).examples)
 
     audit = json.loads(cli("audit", "my suite", "--json").stdout)
     assert audit["mistakes"].keys() == registry.oracle(exercise).mistakes.keys()
-    assert (audit["missed"], caught_twice(audit)) == ([], len(audit["mistakes"]))
+    assert (audit["missed_by_drawn"], caught_twice(audit)) == ([], len(audit["mistakes"]))
     assert "last-tile-skipped" in audit["missed_by_public"]
     assert all(counts["private"] for counts in audit["clauses"].values())
 
-    solutions = ROOT / "tests" / "solutions" / registry.EXERCISES[exercise]
-    wrong = write("wrong.py", mistaken(exercise, "last-tile-skipped"))
-    graded = records(cli("grade", "my suite", solutions, wrong, "--json", "--no-diagnosis"))
-    assert [name for name, record in graded.items() if record["verdict"] != "pass"] == ["wrong.py"]
+    wrong = [write(f"{name}.py", source) for name, (which, source) in faults.AT_SIZE.items() if which == exercise]
+    right = ROOT / "tests" / "solutions" / "head" / "chunked.py"
+    graded = records(cli("grade", "my suite", right, *wrong, "--json", "--no-diagnosis"))
+    assert [name for name, record in graded.items() if record["verdict"] == "pass"] == [right.name]
+    assert graded[right.name]["largest"]["C"] == 5120
+
+    exported = cli("export", "my suite", "--to", "gradescope", "--out", "autograder.zip").stdout
+    assert "it leaves out 1 large case: B=1 L=3 C=5120 V=33" in exported
+
+
+def test_every_report_of_a_small_suite_says_so(answers, monkeypatch):
+    monkeypatch.setattr(making, "suspects", lambda exercise: [])
+    making.write_suite(answers, BUCKETS, 1, Path("suite"), force=False, small=True)
+    assert all(trial.is_small for trial in storage.read_suite(Path("suite")).trials)
+    paths = [write(name, source) for name, source in {"right.py": reference(BUCKETS), "empty.py": ""}.items()]
+    done = cli("grade", "suite", *paths, "--csv", "marks.csv", "--junit", "marks.xml")
+    for text in (done.stdout, Path("marks.csv").read_text(), Path("marks.xml").read_text()):
+        assert text.count("made with --small") == 2
+    assert "made with --small" in cli("export", "suite", "--to", "pytest", "--out", "exported").stdout
+    assert "made with --small" in python("-m", "pytest", "exported", "--candidate", "right.py").stdout
+
+
+@pytest.mark.parametrize("exercise", EXERCISES)
+def test_a_stored_trial_makes_the_same_call_and_keeps_its_answer(campaign, exercise):
+    rng = np.random.default_rng(0)
+    for trial in [*campaign.plan.small(exercise), *islice(campaign.plan.large(exercise), 12)][::3]:
+        sketched = entries.sketched(trial, rng)
+        entry, parts = entries.stored(sketched)
+        again = entries.restored(trial.spec, json.loads(json.dumps(entry)) | {"clauses": []}, parts)
+        assert again.request.header == sketched.request.header
+        for name, values in {**trial.case.arrays, **trial.case.cotangents}.items():
+            found = {**again.case.arrays, **again.case.cotangents}[name]
+            assert found.dtype == values.dtype
+            assert np.array_equal(found, values)
+        for part in ("values", "tolerances"):
+            np.testing.assert_equal(dict(getattr(again.expected, part)), dict(getattr(sketched.expected, part)))
 
 
 def test_the_stored_suite_of_format_1_opens_whole():
     suite = storage.read_suite(STORED_SUITE)
     assert [trial.private for trial in suite.trials] == [False] * 7 + [True] * 13
-    assert storage.pack(suite.trials) == (STORED_SUITE / storage.TENSORS).read_bytes()
+    held = {trial.case.name: entries.stored(trial)[1] for trial in suite.trials}
+    np.testing.assert_equal(load(storage.pack(held)), load((STORED_SUITE / storage.TENSORS).read_bytes()))
     strided = next(trial.case for trial in suite.trials if trial.case.name.startswith("sliced"))
     assert strided.arguments()["structure"]["labels"].stride() == (30, 2)
     assert "The public cases alone would let through" in cli("audit", STORED_SUITE).stdout
@@ -58,7 +96,7 @@ def test_the_stored_suite_of_format_1_opens_whole():
         (storage.MANIFEST, lambda content: content[:500], "manifest.json is cut short"),
         (storage.MANIFEST, lambda content: b"[]", "not a suite's manifest"),
         (storage.MANIFEST, lambda content: content.replace(b'"public": false', b'"public": true'), "checksum"),
-        (storage.MANIFEST, lambda content: content.replace(b'"format": 1', b'"format": 2'), "upgrade foldspec"),
+        (storage.MANIFEST, lambda content: content.replace(b'"format": 1', b'"format": 3'), "upgrade foldspec"),
     ],
 )
 def test_a_damaged_or_newer_suite_is_refused(name, change, cause):
@@ -91,17 +129,17 @@ def test_an_interrupted_write_leaves_the_old_folder():
     assert (old.read_text(), [path.name for path in Path().iterdir()]) == ("old", ["suite"])
 
 
-def test_no_suite_is_written_if_a_mistake_would_pass(campaign, monkeypatch):
+def test_no_suite_is_written_if_a_mistake_would_pass(answers, monkeypatch):
     harmless = replace(making.suspects(HEAD)[0], source=reference(HEAD))
     monkeypatch.setattr(making, "suspects", lambda exercise: [harmless])
     with pytest.raises(FoldspecError, match="no suite was written: no case catches"):
-        making.write_suite(campaign.launcher, HEAD, 1, Path("suite"), force=False)
+        making.write_suite(answers, HEAD, 1, Path("suite"), force=False, small=True)
     assert not list(Path().iterdir())
 
 
-def test_no_suite_is_written_if_a_right_solution_would_fail(campaign, monkeypatch):
+def test_no_suite_is_written_if_a_right_solution_would_fail(answers, monkeypatch):
     monkeypatch.setattr(making, "suspects", lambda exercise: [])
     monkeypatch.setitem(registry.oracle(HEAD).solutions, "fused", mistaken(HEAD, "tanh-gelu"))
     with pytest.raises(FoldspecError, match="the right solution fused fails"):
-        making.write_suite(campaign.launcher, HEAD, 1, Path("suite"), force=False)
+        making.write_suite(answers, HEAD, 1, Path("suite"), force=False, small=True)
     assert not list(Path().iterdir())

@@ -10,6 +10,7 @@ from foldspec.spec.buckets.signature import ID_NAMES
 from helpers import BUCKETS, EXERCISES, HEAD, ROOT, clauses, doing, edited, mistaken
 
 RIGHT = sorted([*ROOT.glob("tests/solutions/*/*.py"), *ROOT.glob("oracles/*/solutions/[!_]*.py")])
+STAGES = ("first", "small", "large")
 # The first mistake listed under each clause.
 ONE_PER_CLAUSE = [
     (exercise, clause, mistake)
@@ -35,9 +36,9 @@ def test_the_catalogue_covers_every_clause(exercise):
 
 
 @pytest.mark.parametrize("exercise", EXERCISES)
-def test_every_form_of_every_mistake_fails_a_boundary_case(campaign, exercise):
-    cases = campaign.plan.boundary(exercise)
-    with Laboratory(campaign.launcher, exercise) as laboratory:
+def test_every_form_of_every_mistake_fails_a_standard_case(campaign, answers, exercise):
+    cases = [trial for stage in STAGES for trial in getattr(campaign.plan, stage)(exercise)]
+    with Laboratory(answers.launcher, exercise) as laboratory:
         survivors = [
             (each.mistakes[0].id, each.edits)
             for each in suspects(exercise)
@@ -92,7 +93,9 @@ def test_a_cache_by_identity_on_the_path_for_inference_is_seen(fuzz):
 def test_reusing_the_first_row_needs_every_input_to_agree(fuzz, unchecked):
     others = f"x for x in (residue_index, mask, asym_id, token_index, entity_id, sym_id) if x is not {unchecked}"
     shortcut = f"if all((x == x[:1]).all() for x in [{others}]): features = features[:1].expand_as(features)"
-    assert "random" not in fuzz(doing(BUCKETS, shortcut)).cases, "a boundary case fails, so every suite does"
+    report = fuzz(doing(BUCKETS, shortcut))
+    assert (report.verdict, list(report.cases)[:1]) == ("fail", ["small"])
+    assert "aimed" not in report.cases
 
 
 def test_a_remark_follows_an_exception_as_a_sentence_of_its_own(fuzz):
@@ -112,7 +115,7 @@ def test_a_second_backward_may_raise_but_not_differ(fuzz, second_time, broken):
 
 
 def test_an_option_forgotten_on_the_path_for_large_inputs_is_seen(fuzz):
-    assert not fuzz(edited(HEAD, "variance + eps", "variance + (eps if labels.numel() <= 256 else 1e-5)")).passed
+    assert fuzz(edited(HEAD, "variance + eps", "variance + (eps if labels.numel() <= 256 else 1e-5)")).verdict == "fail"
 
 
 @pytest.mark.parametrize(
@@ -129,9 +132,12 @@ def test_a_stated_clause_is_never_waived(fuzz):
 
 def test_exhaustive_finds_a_mistake_that_needs_one_exact_relation(fuzz):
     rare = "(offsets(residue_index) == 2) & (offsets(token_index) == -3) & (offsets(sym_id) == 3) & ~same_chain"
-    source = doing(BUCKETS, f"indices = indices + ({rare} & valid & (r == c == 2) & (mask.shape[1] == 2))[..., None]")
-    assert fuzz(source).passed
-    assert not fuzz(source, exhaustive=True).passed
+    source = doing(
+        BUCKETS,
+        f"indices = indices + ({rare} & valid & (r == c == 2) & (mask.shape[1] == 2 < len(mask) // 99))[..., None]",
+    )
+    report = fuzz(source, exhaustive=True)
+    assert report.cases["exhaustive"].passed < report.cases["exhaustive"].ran
 
 
 def test_exhaustive_says_what_it_enumerated(fuzz):

@@ -65,7 +65,7 @@ class CoveringArray:
         return dict(self._names[place] for place in sorted(chosen))
 
     def _neediest(self, levels: np.ndarray, chosen: list[int], may_narrow: bool) -> int:
-        partners = [*levels[~self._narrowing[levels]], *chosen]
+        partners = np.array([*levels[~self._narrowing[levels]], *chosen], int)
         need = _FIRST_USE * self._unused[levels] + self._pairs[np.ix_(levels, partners)].sum(1)
         need += self._plain[levels] + self._noise(len(levels))
         return int(levels[np.argmax(np.where(self._narrowing[levels] & (not may_narrow), -1, need))])

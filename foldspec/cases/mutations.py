@@ -49,7 +49,9 @@ class Mutations:
         rng, axes = self.rng, self.space.generator.axes
         axis = list(axes)[rng.integers(len(axes))]
         sizes = [axes[axis].least, 2, 2 * case.sizes[axis] + 1, case.sizes[rng.choice(list(axes))]]
-        sizes += [size for number in self.numbers for size in (number, number + 1, number + number // 4, 2 * number + 1)]
+        sizes += [
+            size for number in self.numbers for size in (number, number + 1, number + number // 4, 2 * number + 1)
+        ]
         return self._at(case, axis, max(int(rng.choice(sizes)), axes[axis].least))
 
     def _at(self, case: Case, axis: str, size: int) -> Case:
@@ -68,7 +70,11 @@ class Mutations:
         alike = [case[each.name] for each in fields if each.kind == field.kind and each.axes == field.axes]
         new = alike[self.rng.integers(len(alike))] if self.rng.random() < 0.08 else change(values)
         changed = case.with_arrays(**{field.name: new})
-        if field.kind == "int" and 0 <= new.min() <= new.max() < self.heaviest and not is_valid(self.space.spec, changed):
+        if (
+            field.kind == "int"
+            and 0 <= new.min() <= new.max() < self.heaviest
+            and not is_valid(self.space.spec, changed)
+        ):
             # The ids may count the places of an axis that is now too short.
             others = (axis for axis in self.space.generator.axes if axis not in field.axes)
             longer = (self._at(case, axis, int(new.max()) + 2).with_arrays(**{field.name: new}) for axis in others)
@@ -90,9 +96,9 @@ class Mutations:
             case 0:
                 rows[:] = np.arange(rows.shape[1])
             case 1:
-                rows.flat = np.arange(rows.size)
+                rows.flat[:] = np.arange(rows.size)
             case 2:
-                rows.flat = np.sort(rows, axis=1 if rng.integers(2) else None)
+                rows.flat[:] = np.sort(rows, axis=1 if rng.integers(2) else None)
             case 3:
                 rows[:] = rows[0] if rng.integers(2) else rows.flat[first]
             case 4:

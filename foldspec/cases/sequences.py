@@ -39,8 +39,8 @@ def slightest_changes(space: Space, base: Case, rng: Rng) -> Iterator[Case]:
         values = case[field.name]
         inner = np.arange(values.size).reshape(values.shape) == rng.integers(1, max(values.size - 1, 2))
         if field.kind == "int":
-            lowered = values - values.min() - 1
-            steps = [lowered, lowered - ((lowered == -1) & (rng.random(values.shape) < 0.7))]
+            places = np.arange(values.size).reshape(values.shape)
+            steps = [np.where(places % 3, -1, values), np.where(places % 3, -(places % 3), values)]
         else:
             steps = [values ^ inner if field.kind == "bool" else values * (1 + 1e-7 * inner)]
         for step in steps:

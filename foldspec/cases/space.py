@@ -43,7 +43,9 @@ class Space:
     def regular(self, rng: Rng, share: float) -> Levels:
         """Each of the exercise's own factors, with this chance, at its regular level or else its plainest."""
         return {
-            each.name: (*each.regular, self.plain[each.name])[0] for each in self.generator.factors if rng.random() < share
+            each.name: (*each.regular, self.plain[each.name])[0]
+            for each in self.generator.factors
+            if rng.random() < share
         }
 
     def small_array(self, rng: Rng) -> CoveringArray:

@@ -156,9 +156,15 @@ class StandardCases:
 
         factors = [factor for factor in space.generator.factors if factor.regular]
         for share, factor in product((1, 0.7), factors):
-            unusual = (each for each in factor.levels if each not in (*factor.fine, *factor.narrowing, factor.regular[0]))
+            unusual = (
+                each for each in factor.levels if each not in (*factor.fine, *factor.narrowing, factor.regular[0])
+            )
             yield from (case(share, {factor.name: level}) for level in unusual)
-        bases = [({}, kind) for kind in BLEMISHES] + [({x.name: y}, BLEMISHES[0]) for x in factors for y in x.regular[1:]]
+        for level in ("of all", "none") if factors else ():
+            yield case(1, {manners.GRADIENTS: level})
+        bases: list[tuple[Levels, str]] = [({}, kind) for kind in BLEMISHES] + [
+            ({x.name: y}, BLEMISHES[0]) for x in factors for y in x.regular[1:]
+        ]
         for (changes, kind), field in product(bases if factors else (), space.spec.signature.inputs):
             if field.kind != "float":
                 whole = case(1, changes)
@@ -178,7 +184,16 @@ class StandardCases:
 
 def is_drawn(case: Case) -> bool:
     """Whether all of it was drawn from strategies, unlike a sweep's cases, a peak, or one written by hand."""
-    return case.name.partition("-")[0] in ("plain", "combined", "single", "nearly", "medium", "large", "drawn")
+    return case.name.partition("-")[0] in (
+        "plain",
+        "square",
+        "combined",
+        "single",
+        "nearly",
+        "medium",
+        "large",
+        "drawn",
+    )
 
 
 def _named(kind: str, cases: Iterable[Case]) -> list[Case]:

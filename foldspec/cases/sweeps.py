@@ -52,7 +52,9 @@ def repeating_inputs(space: Space, base: Case, rng: Rng) -> Iterator[Case]:
     """Each tensor that can be passed twice, as itself or as a view, and rows that differ in one input alone."""
     cases = [manners.with_alias(base, name, other) for name, other in manners.twins(base)]
     overlapping = (case for case in cases if case.aliases.keys() & set(base.float_names))
-    cases += [replace(x, aliases={}, layouts=dict.fromkeys(*x.aliases.items(), "shared")) for x in overlapping]
+    cases += [
+        replace(x, aliases={}, layouts=dict.fromkeys([*x.aliases, *x.aliases.values()], "shared")) for x in overlapping
+    ]
     cases += [manners.with_like_rows(base, name, expanded=True) for name in manners.row_inputs(base)]
     cases += [manners.with_like_rows(base, name, expanded=False) for name in manners.row_inputs(base)]
     square = space.case(rng, base.levels, dict.fromkeys(space.generator.axes, 5))
@@ -87,7 +89,9 @@ def cotangent_patterns(base: Case, regular: Case) -> Iterator[Case]:
         yield from (cotangents.from_sum_over(each, case) for each in sets)
     # Their squares leave float32's range.
     for scale in (1e-25, 1e21):
-        yield replace(base, cotangents={name: np.asarray(each * scale) for name, each in base.cotangents.items()}).with_dtype("float32")
+        yield replace(
+            base, cotangents={name: np.asarray(each * scale) for name, each in base.cotangents.items()}
+        ).with_dtype("float32")
     for case in _without_scalars(regular):
         yield from (cotangents.cancelling_along(axis, case) for axis in axes[: cotangents.rank(case)])
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import chain, combinations
+from typing import Any
 
 import numpy as np
 
@@ -42,7 +43,7 @@ class Thresholds:
             pinned |= {name: space.plain[name] for name in space.option_names}
         return None
 
-    def at_option(self, name: str, value: float) -> Case | None:
+    def at_option(self, name: str, value: Any) -> Case | None:
         space, plain = self._space, self._space.case(self._rng, self._space.plain)
         at = {**plain.sizes, **space.generator.tied_sizes({**plain.options, name: value})}
         if min(at.values()) < 1 or space.weight(at) > self.most_elements // 4:
@@ -55,7 +56,7 @@ class Thresholds:
         return case if is_valid(space.spec, case) else None
 
     def at_ids(self, number: int) -> Case | None:
-        """Ids that stand at the number, lie that far apart, count from it, or lie just inside it on both sides of zero."""
+        """Ids that equal the number, lie that far apart, count from it, or lie just inside it on both sides of 0."""
         rng, space = self._rng, self._space
         names = [field.name for field in space.spec.signature.inputs if field.kind == "int"]
         chosen = [name for name in names if rng.integers(2)] or names

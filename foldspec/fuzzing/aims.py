@@ -1,6 +1,6 @@
 """Further cases, chosen by what the candidate's own code has shown: its numbers, and the branches that it takes."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import count
 
@@ -108,15 +108,15 @@ class Aims:
         products = [each for each in signature.products if whole and len(each) > 1]
         magnitudes = [] if _ORDINARY[0] < number < _ORDINARY[1] else [partial(at.at_magnitude, number)]
         ids = [partial(at.at_ids, whole)] if whole else []
-        settings = {
+        settings: dict[type, Sequence[float]] = {
             int: [whole, whole + 1, 2 * whole, -whole, whole // 2, whole // 4 + 1] if whole else [],
-            float: [number * 1.0],
+            float: [float(number)],
         }
         options = [
             partial(at.at_option, name, value)
             for name, default in signature.defaults.items()
             for value in settings.get(type(default), [])
-            if number != abs(default)  # type: ignore[arg-type]
+            if default not in (number, -number)
         ]
         likeliest = [*(partial(at.at_size, axis, size) for axis in axes for size in (whole + 1, whole)), *ids * 3]
         likely = [*(partial(at.at_size, axis, size) for axis in axes for size in (2 * whole + 3, 2 * whole))]

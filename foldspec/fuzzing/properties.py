@@ -41,7 +41,7 @@ class Properties:
                     self._relate(relation, attempt)
 
     def summary(self) -> list[str]:
-        statements = [each.statement for each in (*self._spec.invariants, *self._spec.relations)]
+        statements = [x.statement for x in self._spec.invariants] + [x.statement for x in self._spec.relations]
         counts = {each: self._applied[each, True] + self._applied[each, False] for each in statements}
         held = [count for each, count in counts.items() if count and each not in self.broken]
         notes = [f"{len(held)} of {len(counts)} invariants held, each on {min(held)} cases or more."] if held else []

@@ -41,7 +41,10 @@ class Search:
         aims, examination = self._aims, self._examination
         examination.pace.renew(examination.session.cpu_seconds)
         steps = [partial(aims.around_numbers, _AROUND_NUMBERS), partial(aims.past_unreached, _PAST_UNREACHED)]
-        steps += [partial(aims.into_branches, examination, _BRANCHES), partial(aims.near_rare_ways, _BRANCHES)] * _ROUNDS
+        steps += [
+            partial(aims.into_branches, examination, _BRANCHES),
+            partial(aims.near_rare_ways, _BRANCHES),
+        ] * _ROUNDS
         for step in steps:
             if not examination.failed:
                 self._run_cases(step())

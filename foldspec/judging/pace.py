@@ -1,4 +1,4 @@
-"""Which cases fit a solution's time and memory. The statements ask for no speed, so one that does not fit is no fault."""
+"""Which cases fit a solution's time and memory. The statements ask for no speed, so a misfit is no fault."""
 
 import numpy as np
 

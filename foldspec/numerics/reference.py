@@ -59,7 +59,9 @@ def _results(reference: Reference, case: Case, rounding: Rounding) -> dict[str, 
 
 
 def _widened(values: Array) -> torch.Tensor:
-    return torch.from_numpy(np.require(values, np.float64 if values.dtype.kind == "f" else None, "CW"))
+    return torch.from_numpy(
+        np.require(values, np.dtype(np.float64) if values.dtype.kind == "f" else values.dtype, ["C", "W"])
+    )
 
 
 def _tolerance(variance: torch.Tensor, dtype: str, name: str) -> Array:

@@ -202,16 +202,18 @@ class Rounding(TorchDispatchMode):
 
 
 _EXACT = frozenset([*_CREATES.split(), "_unsafe_view"])
-_RULES: dict[str, Callable[..., Tensor | None]] = {
-    **dict.fromkeys([*_MOVES.split(), "masked_fill", "where"], Rounding._moved),
-    **dict.fromkeys(["_to_copy", "abs", "neg"], Rounding._unchanged),
-    **dict.fromkeys(["add", "rsub", "sub"], Rounding._added),
-    **dict.fromkeys(_SLOPES, Rounding._applied),
-    **dict.fromkeys(["amax", "amin"], Rounding._largest),
-    **dict.fromkeys(["mean", "sum"], Rounding._summed),
-    **dict.fromkeys(["bmm", "mm"], Rounding._contracted),
-    **dict.fromkeys(["index_add", "index_put", "scatter_add"], Rounding._accumulated),
-    "div": Rounding._divided,
-    "mul": Rounding._multiplied,
-    "pow": Rounding._powered,
-}
+_Rule = Callable[..., Tensor | None]
+_OPERATIONS: list[tuple[str, _Rule]] = [
+    (f"{_MOVES} masked_fill where", Rounding._moved),
+    ("_to_copy abs neg", Rounding._unchanged),
+    ("add rsub sub", Rounding._added),
+    (" ".join(_SLOPES), Rounding._applied),
+    ("amax amin", Rounding._largest),
+    ("mean sum", Rounding._summed),
+    ("bmm mm", Rounding._contracted),
+    ("index_add index_put scatter_add", Rounding._accumulated),
+    ("div", Rounding._divided),
+    ("mul", Rounding._multiplied),
+    ("pow", Rounding._powered),
+]
+_RULES = {name: rule for names, rule in _OPERATIONS for name in names.split()}

@@ -13,7 +13,7 @@ from foldspec.runner import wire
 def send(channel: socket.socket, value: object) -> None:
     buffers: list[pickle.PickleBuffer] = []
     text = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
-    parts = [text, *(buffer.raw() for buffer in buffers)]
+    parts: list[bytes | memoryview] = [text, *(buffer.raw() for buffer in buffers)]
     wire.send(channel, wire.encode({"sizes": [len(part) for part in parts]}, map(wire.as_array, parts)))
 
 

@@ -201,7 +201,10 @@ def _changes(inputs: Tensors, forms: Mapping[str, tuple[object, ...]], given: Ma
 
 
 def _holds(values: Array, given: Packed) -> bool:
-    return given.equals(values) if isinstance(given, Cycle) else values.tobytes() == given.tobytes()
+    if isinstance(given, Cycle):
+        return given.equals(values)
+    # Bytes are quicker to compare, but a view that stands in for equal values may hold 0.0 for -0.0.
+    return values.tobytes() == given.tobytes() or np.array_equal(values, given)
 
 
 def _identities(arguments: Mapping[str, Any]) -> dict[str, object]:

@@ -48,9 +48,9 @@ def summary(record: dict[str, Any]) -> str:
     known, cases, twice = len(record["mistakes"]), record["cases"], caught_twice(record)
     lines = [
         f"{printable(record['suite'])}: {record['exercise']}, {cases['public']} public and "
-        f"{counted(cases['private'], 'private case')}, of which {record['drawn']} are drawn and {record['large']} large.",
-        f"They catch {known - len(record['missed'])} of {known} known mistakes, {twice} of them twice or more by a wide "
-        "margin.",
+        f"{counted(cases['private'], 'private case')}: {record['drawn']} drawn, {record['large']} large.",
+        f"They catch {known - len(record['missed'])} of {known} known mistakes, {twice} of them twice or more by a "
+        "wide margin.",
         f"The drawn ones alone catch {known - len(record['missed_by_drawn'])}, and the public ones alone "
         f"{known - len(record['missed_by_public'])}.",
     ]

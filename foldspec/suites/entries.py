@@ -70,7 +70,9 @@ def restored(spec: Spec, entry: Mapping[str, Any], parts: Parts) -> Trial:
                 arrays[name] = Cycle(values, tuple(repeat["core"]), tuple(repeat["shape"]))
         return Unpacking(arrays)
 
-    manner = {key: entry[key] for key in MANNER if key in entry} | {"frozen": tuple(entry.get("frozen", ()))}
+    manner: dict[str, Any] = {key: entry[key] for key in MANNER if key in entry} | {
+        "frozen": tuple(entry.get("frozen", ()))
+    }
     case = Case(
         spec.signature,
         given("input"),

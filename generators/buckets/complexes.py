@@ -22,7 +22,7 @@ def _polymer(length: int, copies: int = 1) -> Molecule:
 
 def mixture(rng: Rng, tokens: int, r: int, c: int) -> Layout:
     """Copies of a polymer with modified residues, other polymers, ligands and ions, in any order."""
-    unit, molecules = max(tokens // 8, 1), []
+    unit, molecules = max(tokens // 8, 1), list[Molecule]()
     while sum(sum(each.atoms) * each.copies for each in molecules) < tokens:
         modified = np.where(rng.random(unit) < 0.1, rng.integers(2, 9, unit), 1).tolist()
         more = [
@@ -74,6 +74,14 @@ def large_ligand(rng: Rng, tokens: int, r: int, c: int) -> Layout:
     return complex_of(*molecules[:: rng.choice([1, -1])])
 
 
+def colliding(rng: Rng, tokens: int, r: int, c: int) -> Layout:
+    """Residues of two chains that lie a round number apart, so that a key packed from chain and residue repeats."""
+    second = np.arange(tokens) % 8 == 1
+    residues = np.resize(rng.permutation(FAR), tokens) * ~second
+    ids = residues, second * 1, rng.integers(r + 2, size=tokens), second * 1, rng.integers(c + 2, size=tokens)
+    return unmasked({name: values[None] for name, values in zip(ID_NAMES, ids, strict=True)})
+
+
 def window(rng: Rng, tokens: int) -> Array:
     return np.arange(tokens) + rng.integers(1, tokens + 1)
 
@@ -103,7 +111,7 @@ def with_jumps(rng: Rng, layout: Layout) -> Layout:
     """Residue numbers begin anywhere and jump, by one or by thousands."""
     residues = layout["residue_index"]
     cuts = rng.choice(residues[0], 3)
-    jumps = [1, rng.integers(2, 70), rng.choice([200, 1000, 5000, 40000, 70000])]
+    jumps = np.array([1, rng.integers(2, 70), rng.choice([200, 1000, 5000, 40000, 70000])])
     return layout | {"residue_index": residues + (residues[..., None] >= cuts) @ jumps + rng.integers(-3, 300)}
 
 

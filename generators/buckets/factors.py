@@ -28,7 +28,9 @@ _SCRAMBLED = _TELLING | {"complex": "scrambled", "mask": "whole", "numbering": "
 _NARROW = {"residue_radius": "1", "chain_radius": "1"}
 _DEFAULT = {"residue_radius": "left out", "chain_radius": "left out"}
 PEAKS = {
-    "default-radii": Peak({"B": 1, "N": 259, "C": 16}, _TELLING | _DEFAULT | {"dtype": "float32", "company": "before another call"}),
+    "default-radii": Peak(
+        {"B": 1, "N": 259, "C": 16}, _TELLING | _DEFAULT | {"dtype": "float32", "company": "before another call"}
+    ),
     "crop-512": Peak({"B": 1, "N": 512, "C": 1}, _TELLING | _NARROW | {"dtype": "float32", "mask": "padded"}),
     "past-512": Peak({"B": 1, "N": 531, "C": 1}, _TELLING | _NARROW | {"dtype": "float32", "complex": "many chains"}),
     "crop-768": Peak({"B": 1, "N": 768, "C": 1}, _TELLING | _NARROW | {"dtype": "float32", "mask": "long runs"}),
@@ -60,6 +62,7 @@ _COMPLEXES: dict[str, complexes.Complex] = {
     "oligomer": complexes.oligomer,
     "many chains": complexes.many_chains,
     "large ligand": complexes.large_ligand,
+    "colliding": complexes.colliding,
 }
 # Each with the size of the complex that it is cut from, as a multiple of its own.
 _CROPS: dict[str, tuple[int, complexes.Crop]] = {
@@ -81,10 +84,16 @@ _NUMBERINGS: dict[str, complexes.Numbering] = {
 }
 _ONE_ID = st.sampled_from(ID_NAMES)
 FACTORS = (
-    Factor("complex", constants(_COMPLEXES), regular=["monomer", "oligomer"]),
+    Factor("complex", constants(_COMPLEXES), fine=["colliding"], regular=["monomer", "oligomer"]),
     Factor("crop", constants(_CROPS), regular=["whole"]),
     Factor("numbering", constants(_NUMBERINGS), regular=["as tokenized"]),
-    Factor("mask", patterns(few=2), fine=["empty rows", "padded on the left"], narrowing=["nothing"], regular=["whole", "padded"]),
+    Factor(
+        "mask",
+        patterns(few=2),
+        fine=["empty rows", "padded on the left"],
+        narrowing=["nothing"],
+        regular=["whole", "padded"],
+    ),
     Factor("masked ids", constants({"kept": None, "zero": 0, "-1": -1}), fine=["-1"]),
     # Ids that are the same throughout invite a shortcut.
     Factor(

@@ -33,7 +33,7 @@ def head_case(
         # The highest and lowest ids come first, and then those at the edges of tiles and of narrow integers.
         edges = [edge + step for edge in (100, *(2**bits for bits in range(5, 18))) for step in (-1, 0)]
         inside = rng.permutation([edge for edge in edges if edge < vocabulary])[: states.size // 4]
-        order = [[vocabulary - 1, 0, vocabulary - 1, 1], inside, rng.integers(vocabulary, size=states.size)]
+        order = [np.array([vocabulary - 1, 0, vocabulary - 1, 1]), inside, rng.integers(vocabulary, size=states.size)]
         return rng.permutation(np.concatenate(order)[: states.size]).astype(np.int64).reshape(states.shape)
 
     batch, length = states.shape

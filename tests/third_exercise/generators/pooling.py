@@ -6,32 +6,34 @@ import numpy as np
 from hypothesis import strategies as st
 
 from foldspec.generators import token_masks
-from foldspec.generators.calls import named, with_cotangents, with_layouts
-from foldspec.generators.generator import Enumeration, Generator
+from foldspec.generators.calls import named, with_cotangents
+from foldspec.generators.generator import Axis, Enumeration, Factor, Generator, constants
 from foldspec.generators.strategies import rngs
-from foldspec.spec.case import FLOAT_DTYPES, Case
+from foldspec.generators.values import normal, patterns
+from foldspec.spec.case import Case
 from foldspec.spec.pooling import SIGNATURE
 
 
-def build(rng, mask, dtype="float64", **options):
-    case = Case(SIGNATURE, {"values": rng.standard_normal(mask.shape).astype(dtype), "mask": mask}, options)
-    return with_cotangents(case, rng, ["total"])
+def with_mask(rng, mask):
+    return with_cotangents(Case(SIGNATURE, {"values": normal(rng, mask.shape), "mask": mask}), rng, ["total"])
 
 
-def boundary(rng):
-    holes = np.array([[True, False, True], [False, False, False]])
-    for dtype in FLOAT_DTYPES:
-        yield named("scaled", build(rng, holes, dtype, scale=2.0))
-        yield named("strided", with_layouts(build(rng, ~holes, dtype), {"values": "transposed"}))
+def build(rng, draft):
+    mask = draft.drawn["mask"](rng, draft.sizes["B"], draft.sizes["L"])
+    return Case(SIGNATURE, {"values": normal(rng, mask.shape), "mask": mask}, draft.options).with_dtype(draft.dtype)
 
 
 def exhaustive(rng):
     masks = np.array(list(product([False, True], repeat=3)))
-    return Enumeration("all 8 masks of length 3", [named("all-masks", build(rng, masks))])
+    return Enumeration("all 8 masks of length 3", [named("all-masks", with_mask(rng, masks))])
 
 
-def strategy():
-    return st.builds(build, rngs(), token_masks(batch=2, length=4), st.sampled_from(FLOAT_DTYPES))
-
-
-GENERATOR = Generator(boundary, strategy, exhaustive, free_axes=("B", "L"))
+GENERATOR = Generator(
+    axes={"B": Axis(thin=(2, 3), middling=5, large=256), "L": Axis(thin=(4, 7), middling=70, large=4096)},
+    options=(Factor("scale", constants({"large": 2.0, "negative": -0.5})),),
+    factors=(Factor("mask", patterns(few=1), narrowing=["nothing"]),),
+    build=build,
+    outputs=lambda case: ["total"],
+    strategy=st.builds(with_mask, rngs(), token_masks(batch=2, length=4)),
+    exhaustive=exhaustive,
+)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from foldspec.oracles.oracle import Oracle
-from foldspec.spec.case import GRADIENT, UNIT_ROUNDOFF, Expected
+from foldspec.spec.case import GRADIENT
 from foldspec.spec.table import Table
 
 
@@ -18,15 +18,8 @@ def exact(case):
     return results
 
 
-def expect(case):
-    values, slack = exact(case), 8 * case.sizes["L"] * UNIT_ROUNDOFF[case.dtype]
-    sizes = {name: abs(right) for name, right in values.items()}
-    sizes["total"] = abs(case.option("scale") * case["values"].astype(float)).sum(axis=1)
-    return Expected(values, {name: slack * size for name, size in sizes.items()})
-
-
 def trace(case):
     return [Table("Totals", [("row", "total"), *enumerate(exact(case)["total"])])]
 
 
-ORACLE = Oracle(exact, expect, trace, Path(__file__).parent)
+ORACLE = Oracle("masked_sum", exact, lambda case: case.is_small, trace, Path(__file__).parent)
