@@ -91,7 +91,8 @@ def test_a_seed_fixes_the_cases_whatever_the_caller_has_imported():
     summary = "[(case.sizes, case.options, float(case['hidden'].sum())) for case in StandardCases(HEAD, seed).first]"
     write(
         "caller.py",
-        f"import constants\nfrom foldspec.cases.standard import StandardCases\nHEAD, seed = {HEAD!r}, 7\nprint({summary})",
+        "import constants\nfrom foldspec.cases.standard import StandardCases\n"
+        f"HEAD, seed = {HEAD!r}, 7\nprint({summary})",
     )
     here, other = (str(eval(summary, {"StandardCases": StandardCases, "HEAD": HEAD, "seed": n})) for n in (7, 8))
     assert subprocess.check_output([sys.executable, "caller.py"], text=True).strip() == here != other

@@ -79,7 +79,7 @@ def test_the_saved_script_fails_until_the_solution_is_fixed(fuzz, monkeypatch, e
     monkeypatch.setattr(sys, "argv", [script])
     monkeypatch.setattr(sys, "path", list(sys.path))
     with torch.enable_grad():
-        with pytest.raises(SystemExit, match="float(32|64), B="):
+        with pytest.raises(SystemExit, match=r"float(32|64), B="):
             runpy.run_path(script)
         write(name, content(reference(exercise)))
         runpy.run_path(script)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from foldspec.cases import cotangents
 from foldspec.generators.calls import repeated, with_cotangents, with_layouts
 from foldspec.generators.generator import Factor, Rng, constants
-from foldspec.spec.case import Case
+from foldspec.spec.case import Autograd, Case
 from foldspec.spec.validity import layouts_for
 
 Edit = Callable[[Case, Rng], Case]
@@ -101,8 +101,10 @@ def _frozen(choose: Callable[[Rng, list[str]], Collection[str]], case: Case, rng
     return replace(case, frozen=tuple(frozen)) if len(frozen) < len(case.float_names) else case
 
 
-def _without_backward(autograd: str, case: Case, rng: Rng) -> Case:
-    return replace(case, cotangents={}, autograd=autograd, frozen=(*case.float_names,) if rng.integers(2) else ())  # type: ignore[arg-type]
+def _without_backward(autograd: Autograd, case: Case, rng: Rng) -> Case:
+    """Without a graph to keep, a solution may reuse its buffers, which a second call shows."""
+    frozen = (*case.float_names,) if rng.integers(2) else ()
+    return replace(case, cotangents={}, autograd=autograd, frozen=frozen, company="before_another_call")
 
 
 def _strided_cotangents(case: Case, rng: Rng) -> Case:

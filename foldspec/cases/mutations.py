@@ -11,17 +11,18 @@ from foldspec.generators.generator import Rng
 from foldspec.spec.case import Array, Case
 from foldspec.spec.validity import is_valid
 
-BLEMISHES = ("inner", "last", "repeat")
+BLEMISHES = ("inner", "last", "repeat", "stray")
 
 
 def blemished(values: Array, kind: str, rng: Rng) -> Array:
-    """One element of the last row is off by one or flipped or, as a repeat, equals one that is not its neighbour."""
+    """One element of the last row is flipped, is off by one, or repeats one nearby or, as a stray, the very last."""
     flat, length = values.flatten(), values.shape[-1]
     place = flat.size - 1 if kind == "last" else flat.size - length + int(rng.integers(length // 8, length // 4 + 1))
     if flat.dtype == bool:
         flat[place] = not flat[place]
     else:
-        flat[place] = flat[max(place - rng.integers(2, 6), 0)] if kind == "repeat" else abs(flat[place] - 1)
+        copies = {"repeat": flat[max(place - rng.integers(2, 6), 0)], "stray": flat[-1]}
+        flat[place] = copies.get(kind, abs(flat[place] - 1))
     return flat.reshape(values.shape)
 
 

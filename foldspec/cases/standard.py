@@ -169,7 +169,8 @@ class StandardCases:
             if field.kind != "float":
                 whole = case(1, changes)
                 flawed = whole.with_arrays(**{field.name: blemished(whole[field.name], kind, rng)})
-                yield from [flawed.packed()] if is_valid(space.spec, flawed) else []
+                is_new = not np.array_equal(flawed[field.name], whole[field.name])
+                yield from [flawed.packed()] if is_new and is_valid(space.spec, flawed) else []
 
     def _peaks(self, rng: Rng) -> Iterator[Case]:
         array = self.space.array_at_given_sizes(rng)

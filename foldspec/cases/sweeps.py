@@ -28,7 +28,8 @@ def each_two_equal(space: Space, rng: Rng) -> Iterator[Case]:
         row = row if axes.keys() >= set(pair) else space.plain
         draft = space.draft(rng, row)
         size = max(draft.sizes[axis] for axis in set(pair) - axes.keys() or pair)
-        yield space.build(rng, space.resized(draft, {**draft.sizes, **{x: size for x in pair if x in axes}}), row)
+        case = space.build(rng, space.resized(draft, {**draft.sizes, **{x: size for x in pair if x in axes}}), row)
+        yield from (case, replace(case, layouts=dict.fromkeys(case.arrays, "transposed")))
 
 
 def layouts_and_frozen_sets(base: Case, rng: Rng) -> Iterator[Case]:

@@ -8,13 +8,14 @@ import numpy as np
 
 from foldspec.cases import manners, sizes
 from foldspec.cases.covering import Levels
-from foldspec.cases.space import DTYPE, MEDIUM, Space
+from foldspec.cases.space import MEDIUM, Space
 from foldspec.generators.generator import Rng, Sizes
 from foldspec.spec.case import SMALL, Case
 from foldspec.spec.signature import Product, size_of
 from foldspec.spec.validity import is_valid
 
 _ROWS_TRIED = 3
+_WITHOUT_GRADIENTS = 0.12
 # Past this many elements a case is made once or twice, so its call is one that hides nothing.
 _DEAR = 2**22
 _TELLING = (manners.GRADIENTS, manners.OUTPUTS, "rows", "aliasing", "cotangents")
@@ -28,11 +29,11 @@ class Thresholds:
         self._space, self._rng, self.most_elements = space, rng, most_elements
         self._array = space.array_at_given_sizes(rng)
 
-    def at_size(self, product: Product, least: int, dtype: str | None = None, *, odd: bool = False) -> Case | None:
+    def at_size(self, product: Product, least: int, levels: Levels | None = None, *, odd: bool = False) -> Case | None:
         space = self._space
         pinned = {name: space.plain[name] for name in _TELLING} | _TWICE if least > _DEAR else {}
         for _ in range(_ROWS_TRIED if least <= self.most_elements else 0):
-            row = self._row(pinned | ({DTYPE: dtype} if dtype else {}))
+            row = self._row({**pinned, **(levels or {})})
             draft = space.draft(self._rng, row)
             if found := self._sizes_reaching(product, least, draft.sizes):
                 found = {
@@ -108,6 +109,8 @@ class Thresholds:
     def _row(self, pinned: Levels | None = None) -> Levels:
         if pinned is None or len(pinned) < len(self._space.plain) // 2:
             pinned = {**self._space.regular(self._rng, self._rng.choice([0, 0.75])), **(pinned or {})}
+        if self._rng.random() < _WITHOUT_GRADIENTS:
+            pinned = {manners.GRADIENTS: "none", **pinned}
         known = {name: level for name, level in pinned.items() if level not in self._space.factors[name].fine}
         return {**self._array.row(known, may_narrow=False), **pinned}
 

@@ -5,7 +5,8 @@ from functools import partial
 from itertools import count
 
 from foldspec.cases.drawing import draw
-from foldspec.cases.space import Space
+from foldspec.cases.manners import GRADIENTS
+from foldspec.cases.space import DTYPE, Space
 from foldspec.cases.thresholds import Thresholds
 from foldspec.fuzzing.branches import Branches
 from foldspec.generators.calls import named
@@ -22,7 +23,8 @@ _ELEMENTS_PER_UNIT = 100_000
 # The standard cases meet every smaller size and id, and every magnitude between these.
 _LEAST_WHOLE, _ORDINARY = 8, (0.05, 4)
 _LARGEST_ID = 2**40
-# A number may count bytes.
+# From here up, a number is likely to be a budget of elements, or of bytes.
+_LEAST_BUDGET = 2**14
 _ITEM_BYTES = 8
 # A call without the oracle is this much cheaper.
 _CALLS_PER_UNIT = 6
@@ -37,6 +39,7 @@ class Aims:
         self._thresholds = Thresholds(space, rng, _MOST_ELEMENTS)
         self._branches = Branches(space, rng)
         self._largest = dict.fromkeys(space.spec.signature.products, 0)
+        self._whole_tensors = [each for each in self._largest if len(each) == max(map(len, self._largest))]
         self._numbering = count(1)
         self._rows = space.small_array(rng)
 
@@ -48,7 +51,16 @@ class Aims:
         """Each product that has not passed a number yet is taken past it, the longest product first."""
         numbers = [number for number in self._whole_numbers() if number <= _ITEM_BYTES * self._thresholds.most_elements]
         products = self._space.spec.signature.products[::-1]
-        return self._made((partial(self._past, each, number) for each in products for number in numbers[::-1]), work)
+        past = (partial(self._past, each, number) for each in products for number in numbers[::-1])
+        # Few large cases are without gradients or in float32, and code has paths of its own for both.
+        others = (
+            partial(self._thresholds.at_size, each, number + number // 32 + 1, levels)
+            for number in numbers
+            for each in self._whole_tensors
+            if number >= _LEAST_BUDGET
+            for levels in ({GRADIENTS: "none"}, {DTYPE: "float32"})
+        )
+        return self._made(past, work) + self._made(others, work // 2)
 
     def around_numbers(self, work: int) -> list[Case]:
         """The numbers take turns, so that each has its likeliest cases however many there are."""
@@ -96,7 +108,9 @@ class Aims:
             if self._largest[product] > least:
                 return None
             # In float32, a sum this long could lose a few terms unseen.
-            if case := self._thresholds.at_size(product, least + least // 32 + 1, "float64", odd=True):
+            if case := self._thresholds.at_size(
+                product, least + least // 32 + 1, {DTYPE: "float64", GRADIENTS: "of all"}, odd=True
+            ):
                 self._note_sizes(case.sizes)
                 return case
         return None

@@ -37,11 +37,12 @@ class _Call:
     def arguments(self, inputs: Tensors) -> dict[str, Any]:
         return tensors.nest(inputs, self.header["groups"])
 
-    def unjudged(self, inputs: Tensors) -> object:
-        """A call that is made only for what it may leave behind."""
+    def unjudged(self, inputs: Tensors) -> list[Array]:
+        """A call that is made only for what it may leave behind. Returns its outputs, if it gives any."""
         with suppress(Exception):
-            return self.function(**self.arguments(inputs), **self.header["other_options"])
-        return None
+            returned = self.function(**self.arguments(inputs), **self.header["other_options"])
+            return [output.numpy(force=True) for output in returned.values()]
+        return []
 
 
 class Caller:
@@ -82,12 +83,13 @@ class Caller:
         with torch.set_grad_enabled(bool(cotangents) or header["autograd"] == "forward_only"):
             if company in ("after_no_grad", "after_inference_mode"):
                 with torch.no_grad() if company == "after_no_grad" else torch.inference_mode():
-                    call.unjudged(inputs)
+                    self._returned.hold(call.unjudged(inputs))
             with torch.inference_mode() if header["autograd"] == "inference_mode" else nullcontext():
                 if company == "after_other_contents":
                     tensors.reorder(inputs)
-                    call.unjudged(inputs)
+                    before = call.unjudged(inputs)
                     tensors.reorder(inputs)
+                    self._returned.hold(before)
                 return self._run(call, inputs)
 
     def _inputs(self, call: _Call) -> Tensors:

@@ -23,6 +23,10 @@ class Returned:
     def contents(self) -> list[bytes]:
         return [array.tobytes() for array in self._last if array.size <= _LARGEST_COMPARED]
 
+    def hold(self, results: list[Array]) -> None:
+        """Until the next call has returned, whatever their size."""
+        self._last += results
+
     def add(self, results: Mapping[str, Array], inputs: Iterable[Array]) -> list[str]:
         """Names the results that lie in memory which was returned before. A view of an input is no fault."""
         addresses = {name: values.__array_interface__["data"][0] for name, values in results.items()}

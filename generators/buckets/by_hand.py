@@ -17,12 +17,17 @@ def by_hand(rng: Rng) -> Iterator[Case]:
         case = bucket_case(rng, _far_apart(rng), 1, dtype, residue_radius=radius, chain_radius=radius)
         yield named("every-far-distance", with_cotangents(case, rng, DIFFERENTIABLE))
     # Code that narrows its ids where they fit looks at their size or at their span, and may be out by one.
-    for bits in (8, 16, 32):
+    for bits in (8, 16, 25, 32):
         half = 2 ** (bits - 1)
-        spans = [(0, half - 1), (0, half), (0, 2 * half - 1), (0, 2 * half)]
+        spans = [(0, half - 1), (0, half), (0, 2 * half - 1), (0, 2 * half), (half - 2, half - 1), (1 - half, 2 - half)]
         for low, high in [*spans, (-half, half - 1), (-5 * half // 8, 5 * half // 8)]:
             case = bucket_case(rng, _at_both_ends(low, high), 1, residue_radius=2, chain_radius=1)
             yield named(f"ids-from-{low}-to-{high}", case)
+    # The last bucket, or the last feature, is just inside or just outside a byte.
+    edges = [(r, 1) for r in (30, 62, 63, 64, 127, 128)] + [(1, c) for c in (59, 63, 64, 123, 127, 128)]
+    for r, c in edges:
+        case = bucket_case(rng, _at_both_ends(0, 300), 1, "float32", residue_radius=r, chain_radius=c)
+        yield named(f"radii-{r}-and-{c}", with_cotangents(case, rng, DIFFERENTIABLE))
 
 
 def _at_both_ends(low: int, high: int) -> Layout:

@@ -64,8 +64,9 @@ def oligomer(rng: Rng, tokens: int, r: int, c: int) -> Layout:
 
 def many_chains(rng: Rng, tokens: int, r: int, c: int) -> Layout:
     """Ions and dipeptides: many copies of one, and many entities."""
-    lengths = rng.choice([1, 1, 1, 2][: rng.integers(3, 5)], tokens // 2)
-    return complex_of(_polymer(1, tokens // 2 + 1), *map(_polymer, lengths.tolist()))
+    copies = int(tokens * (0.5 if tokens > 600 else rng.choice([0, 0.5, 0.97])))
+    lengths = rng.choice([1, 1, 1, 2][: 3 if tokens > 32 else 4], tokens - copies)
+    return complex_of(_polymer(1, copies + 1), *map(_polymer, lengths.tolist()))
 
 
 def large_ligand(rng: Rng, tokens: int, r: int, c: int) -> Layout:
@@ -130,9 +131,10 @@ def misleading(rng: Rng, layout: Layout) -> Layout:
     changed = {}
     for name in ("residue_index", "token_index"):
         ids = layout[name]
-        low, span = ids.min(), int(np.ptp(ids))
+        distinct = np.unique(ids)
+        ranks, span = np.searchsorted(distinct, ids), len(distinct) - 1
         uneven = np.concatenate([[0], np.sort(rng.integers(span + 1, size=max(span - 1, 0))), [span]])
-        choices = (uneven[ids - low] + low, ids % max(span // 2, 2), ids)
+        choices = (distinct[uneven[ranks]], ids % max(span // 2, 2), ids)
         changed[name] = choices[rng.choice([0, 0, 1, 2] if name == "token_index" else [0, 0, 1])]
     return layout | changed
 

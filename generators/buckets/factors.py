@@ -25,6 +25,7 @@ AXES = {
 
 _TELLING = {"complex": "mixture", "constant ids": "none", "mask": "scattered", "weight": "ordinary"}
 _SCRAMBLED = _TELLING | {"complex": "scrambled", "mask": "whole", "numbering": "as tokenized"}
+_MANY_CHAINS = {"complex": "many chains", "crop": "shuffled", "numbering": "as tokenized"}
 _NARROW = {"residue_radius": "1", "chain_radius": "1"}
 _DEFAULT = {"residue_radius": "left out", "chain_radius": "left out"}
 PEAKS = {
@@ -32,8 +33,10 @@ PEAKS = {
         {"B": 1, "N": 259, "C": 16}, _TELLING | _DEFAULT | {"dtype": "float32", "company": "before another call"}
     ),
     "crop-512": Peak({"B": 1, "N": 512, "C": 1}, _TELLING | _NARROW | {"dtype": "float32", "mask": "padded"}),
-    "past-512": Peak({"B": 1, "N": 531, "C": 1}, _TELLING | _NARROW | {"dtype": "float32", "complex": "many chains"}),
-    "crop-768": Peak({"B": 1, "N": 768, "C": 1}, _TELLING | _NARROW | {"dtype": "float32", "mask": "long runs"}),
+    "past-512": Peak(
+        {"B": 1, "N": 531, "C": 1}, _TELLING | _NARROW | {"dtype": "float32", "mask": "long runs", "crop": "whole"}
+    ),
+    "crop-768": Peak({"B": 1, "N": 768, "C": 1}, _TELLING | _NARROW | _MANY_CHAINS | {"dtype": "float32"}),
     "past-1024": Peak({"B": 1, "N": 1031, "C": 1}, _TELLING | _NARROW | {"dtype": "float64", "chain_radius": "0"}),
     "many-rows": Peak({"B": 4357, "N": 4, "C": 1}, _SCRAMBLED | _NARROW),
     "wide": Peak({"B": 2, "N": 4, "C": 4357}, _SCRAMBLED | _NARROW),

@@ -94,6 +94,22 @@ def _edge_of_exp(case: Case, rng: Rng) -> Case:
     return _shifted(_scaled(case, 0.02, "embedding", "vocab_bias"), high if rng.random() < 0.7 else low, "vocab_bias")
 
 
+def _low_rows(case: Case, rng: Rng) -> Case:
+    """Every other position has ordinary logits, and the rest lie far below, which one shift for all does not mend."""
+    channels, drop = case.sizes["C"], _by_dtype(case, 150, 1500)
+    hidden, embedding, first = np.abs(case["hidden"]), case["embedding"].copy(), np.arange(channels) == 0
+    # A spike takes the first normalised channel to the largest value that it can have.
+    hidden[..., 0] = 1e5 * (np.arange(case.sizes["L"]) % 2)
+    embedding[:, 0] = drop
+    return case.with_arrays(
+        hidden=hidden,
+        embedding=embedding,
+        head_weight=np.eye(channels),
+        norm_weight=np.where(first, 1, case["norm_weight"]),
+        norm_bias=np.where(first, -((channels - 1) ** 0.5), case["norm_bias"]),
+    )
+
+
 def _mixed_rows(case: Case, rng: Rng) -> Case:
     scales = 10.0 ** rng.integers(-4, 5, (case.sizes["B"], case.sizes["L"], 1))
     return _scaled(_scaled(case, scales, "hidden"), 0, "head_bias")
@@ -121,6 +137,7 @@ REGIMES: dict[str, Callable[[Case, Rng], Case]] = {
     "huge-logits": lambda case, rng: _scaled(case, _by_dtype(case, 300, 1e5), "embedding"),
     "huge-norm": lambda case, rng: _scaled(case, _by_dtype(case, 100, 1e4), "norm_weight", "norm_bias"),
     "edge-of-exp": _edge_of_exp,
+    "low-rows": _low_rows,
     "high-logits": lambda case, rng: _shifted(case, _by_dtype(case, 200, 1e10), "vocab_bias"),
     "low-logits": lambda case, rng: _shifted(case, _by_dtype(case, -200, -1e10), "vocab_bias"),
 }
