@@ -34,7 +34,12 @@ STAGES = {
         ["hidden", "table", "head_weight, norm_weight", "head_bias, norm_bias, vocab_bias", "eps", "hidden.shape"],
     ),
     "lookup": (HEAD, "embeddings,", "    u = hidden", ["table", "tokens", "tokens.shape"]),
-    "features": (BUCKETS, "indices, features", "    embedding =", [*ID_NAMES, "mask", "r", "c", "mask.shape"]),
+    "features": (
+        BUCKETS,
+        "indices, features",
+        "    embedding =",
+        [*ID_NAMES, "mask", "r", "c", "mask.shape", "weight.dtype"],
+    ),
     "embedding": (BUCKETS, "embedding,", "    return {", ["features", "weight"]),
 }
 

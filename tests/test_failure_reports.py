@@ -90,7 +90,7 @@ def test_an_earlier_failure_is_retried_first(fuzz):
     saved = json.loads(case_file.read_text())
     case_file.write_text(json.dumps(saved | {"sym_id": [[123456789]]}))
     write(case_file.with_name(case_file.name.replace("invalid-pairs", "damaged")), "{")
-    needle = doing(BUCKETS, "assert 123456789 not in sym_id")
+    needle = doing(BUCKETS, "assert int('123456789') not in sym_id")
     assert fuzz(needle, "other.py", retry=True).passed
     report = fuzz(needle, retry=True)
     assert (report.verdict, next(iter(report.cases))) == ("fail", "earlier failures")

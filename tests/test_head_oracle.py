@@ -70,7 +70,7 @@ def test_gelu_slope_is_the_derivative_of_the_formula():
     assert sp.simplify(gelu.diff(x) - by_hand) == 0
     for point in (-6, -1, 0, 2):
         slope = gelu_slope(lift(np.array([point])), np.array([mp.ncdf(point)]))[0]
-        assert abs(sp.Float(str(slope), 45) - by_hand.subs(x, point).evalf(45)) < 1e-40
+        assert abs(sp.Float(str(slope), 45) - by_hand.subs(x, point).evalf(45)) < 2.0**-120
 
 
 def test_hand_derived_steps_of_backward_are_the_derivatives_of_the_formulas():

@@ -67,6 +67,10 @@ class StandardCases:
 
     @cached_property
     def small(self) -> list[Case]:
+        return [case for case in self._swept if case.is_small]
+
+    @cached_property
+    def _swept(self) -> list[Case]:
         """`pairs`, each level alone, the sweeps, and the sizes between small and large."""
         space, rng = self.space, self.rng("small")
         base, regular = self._base(rng, "float64"), self._base(rng, "float64", space.regular(rng, 1))
@@ -94,6 +98,7 @@ class StandardCases:
         cases = _named("large", sorted(cases, key=lambda case: case.elements))
         turns = {case: next(rounds[case.levels[sizes.GROWN]]) for case in cases}
         turns |= dict.fromkeys(self._peaks(rng), 2)
+        turns |= {case: 1 + place // 8 for place, case in enumerate(x for x in self._swept if not x.is_small)}
         return sorted(turns, key=lambda case: (turns[case], case.elements))
 
     @cached_property

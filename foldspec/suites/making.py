@@ -19,7 +19,7 @@ from foldspec.suites import entries, storage
 from foldspec.suites.manifest import CaseEntry, Manifest
 from foldspec.suites.strength import WIDE_MARGIN, Catches, catches, wide
 
-_POOL = 600
+_POOL = 300
 
 
 def write_suite(answers: Answers, exercise: str, seed: int, folder: Path, *, force: bool, small: bool = False) -> None:
@@ -29,18 +29,16 @@ def write_suite(answers: Answers, exercise: str, seed: int, folder: Path, *, for
         rng = cases.rng("sketches")
         return [entries.sketched(replace(each, private=True), rng) for each in answers.trials(given, keep=False)]
 
-    quick = [*answers.trials(cases.examples), *private(cases.first + (cases.pairs if small else cases.small))]
-    large = [] if small else private(cases.large)
-    # A mistake's first form is tried on every small case, for the audit.
+    quick = [*answers.trials(cases.examples), *private(cases.first + cases.pairs)]
+    swept, large = private(cases.small[len(cases.pairs) :]), [] if small else private(cases.large)
+    # A mistake's first form is tried on each of the quick cases, for the audit; on others, only while it is in doubt.
     forms = suspects(exercise)
     caught = catches(launcher, {each: each.source for each in forms if each.is_typical}, quick)
     caught |= catches(launcher, {each: each.source for each in forms if not each.is_typical}, quick, enough=2)
+    needed = _add_catches(launcher, caught, sorted(swept, key=lambda trial: not is_drawn(trial.case)))
+    quick += [trial for trial in swept if not small or trial in needed]
     _add_catches(launcher, caught, large)
-    if small:
-        quick += _add_catches(
-            launcher, caught, private([each for each in cases.small[len(cases.pairs) :] if each.is_small])
-        )
-    if _weakly_caught(caught):
+    if any(len(wide(found)) < 2 for each, found in caught.items() if not each.mistakes[0].past_a_size):
         quick += _add_catches(launcher, caught, private([each for each in cases.more_small(_POOL) if each.is_small]))
     for suspect, found in caught.items():
         if not wide(found) and not (small and suspect.mistakes[0].past_a_size):
@@ -59,7 +57,12 @@ def write_suite(answers: Answers, exercise: str, seed: int, folder: Path, *, for
 
 
 def _weakly_caught(caught: dict[Suspect, Catches]) -> dict[Suspect, str]:
-    return {suspect: suspect.source for suspect, found in caught.items() if len(wide(found)) < 2}
+    """Those that fewer than two cases catch by a wide margin, or no drawn one."""
+    return {
+        suspect: suspect.source
+        for suspect, found in caught.items()
+        if len(wide(found)) < 2 or (suspect.is_typical and not any(is_drawn(trial.case) for trial in found))
+    }
 
 
 def _add_catches(launcher: Launcher, caught: dict[Suspect, Catches], trials: list[Trial]) -> list[Trial]:

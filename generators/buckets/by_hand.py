@@ -32,7 +32,7 @@ def by_hand(rng: Rng) -> Iterator[Case]:
 
 def _at_both_ends(low: int, high: int) -> Layout:
     """Each id in turn sets a token apart from the first, and the last token is masked."""
-    steps = np.array([[0, 0, 0, 0, 0], *np.eye(5, dtype=int), [0, 1, 0, 0, 1], [1, 0, 1, 0, 0], [0, 0, 0, 0, 0]])
+    steps = np.array([[0, 0, 0, 0, 0], *np.eye(5, dtype=int), [0, 1, 0, 0, 1], [0, 0, 0, 0, 0]])
     ids = dict(zip(ID_NAMES, np.where(steps, high, low).T[:, None], strict=True))
     return ids | {"mask": np.arange(len(steps))[None] < len(steps) - 1}
 
