@@ -64,10 +64,12 @@ def _runs(count: int, rng: Rng, rows: int, length: int) -> Array:
     )
 
 
-def _sparse(share: float, rng: Rng, rows: int, length: int) -> Array:
-    mask = rng.random(rows * length) < share
-    mask[rng.integers(mask.size, size=2)] = True
-    return _with_ends(rng, mask.reshape(rows, length))
+def _sparse(rng: Rng, rows: int, length: int) -> Array:
+    """Rows differ in how many they have."""
+    share = 0.03 if rows * length > 100 else 0.15
+    mask = rng.random((rows, length)) < share * np.resize([1, 0.2, 0.5], (rows, 1))
+    mask.flat[rng.integers(mask.size, size=2)] = True
+    return _with_ends(rng, mask)
 
 
 def _with_ends(rng: Rng, mask: Array) -> Array:
@@ -97,7 +99,7 @@ def patterns(*, few: int) -> dict[str, st.SearchStrategy[Pattern]]:
         "padded": st.just(partial(_padded, "right")),
         "padded on the left": st.sampled_from(["left", "both"]).map(lambda side: partial(_padded, side)),
         "long runs": st.sampled_from([1, 1, 2]).map(lambda count: partial(_runs, count)),
-        "sparse": st.sampled_from([0.15, 0.04, 0.005]).map(lambda share: partial(_sparse, share)),
+        "sparse": st.just(_sparse),
         "few a row": st.just(partial(_few_a_row, few)),
         "empty rows": st.just(_empty_rows),
         "nothing": st.just(lambda rng, rows, length: np.zeros((rows, length), bool)),

@@ -80,7 +80,9 @@ class Signature:
         """Each axis, and each product of axes that meet in a tensor: what code can compare with a threshold."""
         named = [[axis for axis in field.axes if not axis.isdigit()] for field in self.inputs + self.outputs]
         found = {part: None for axes in named for count in range(len(axes)) for part in combinations(axes, count + 1)}
-        return sorted(found, key=len)
+        # The count of multiplications is a product of all axes.
+        whole = [] if any(set(part) == set(self.axes) for part in found) else [tuple(self.axes)]
+        return sorted([*found, *whole], key=len)
 
     def elements(self, sizes: Mapping[str, int]) -> list[int]:
         """Of each input and output."""

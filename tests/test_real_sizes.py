@@ -42,7 +42,7 @@ def test_a_standard_case_shows_it_and_the_report_says_what_it_needs(fuzz, name):
     ("exercise", "statement"),
     [
         (HEAD, "loss = loss + (labels.shape[1] == 777)"),
-        (HEAD, "loss = loss + (logits.numel() > 3_000_000)"),
+        (HEAD, "loss = loss + (hidden.numel() > 1_500_000)"),
         (HEAD, "loss = loss + (ignore_index == -4321)"),
         (BUCKETS, "indices = indices + (offsets(sym_id) == 9999)[..., None]"),
         (

@@ -177,6 +177,7 @@ BACKWARD_FACTORS = (
         {
             "of all": _as_it_is,
             "of all, upstream": _setting(autograd="upstream"),
+            "of all, twice": _setting(autograd="backward_twice"),
             "of all, as parameters": _setting(autograd="as_parameters"),
             "first input frozen": partial(_frozen, lambda rng, names: names[:1]),
             "some frozen": partial(_frozen, lambda rng, names: [name for name in names if rng.integers(2)]),

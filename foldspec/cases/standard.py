@@ -155,7 +155,8 @@ class StandardCases:
         fixed = {name: space.plain[name] for name in space.option_names if name not in space.cheap_options}
 
         def case(share: float, changes: Levels) -> Case:
-            row = array.row({**space.regular(rng, share), **fixed, **manners.PLAIN_CALL}, may_narrow=False)
+            pinned = {**space.regular(rng, share), **fixed, **manners.PLAIN_CALL}
+            row = array.row(pinned, may_narrow=False)
             at = space.generator.regular_sizes if share == 1 else {name: axis.middling for name, axis in axes.items()}
             return space.case(rng, {**row, **changes}, at)
 

@@ -73,11 +73,17 @@ def in_company(space: Space, base: Case, rng: Rng) -> Iterator[Case]:
 
 
 def narrowest_twice(space: Space, rng: Rng) -> Iterator[Case]:
-    """Where there is little to compute, a solution may hand out a constant. Twice in training, and twice not."""
+    """Where there is little to compute, a solution may hand out a constant. Twice in training, and twice not.
+
+    One that must stay connected to the graph is also tried with each input as the only one that needs gradients.
+    """
     for factor in (*space.generator.factors, space.shape):
         for level in factor.narrowing:
             case = space.case(rng, {**space.plain, space.shape.name: "distinct", factor.name: level})
             yield from (replace(case, cotangents=each) for each in (case.cotangents, {}) for _ in range(2))
+            if space.spec.needs_graph(case):
+                names = case.float_names
+                yield from (replace(case, frozen=tuple(x for x in names if x != name)) for name in names)
 
 
 def cotangent_patterns(base: Case, regular: Case) -> Iterator[Case]:
@@ -88,6 +94,8 @@ def cotangent_patterns(base: Case, regular: Case) -> Iterator[Case]:
         rank = cotangents.rank(case)
         sets = (each for count in range(rank) for each in combinations(range(rank), count + 1))
         yield from (cotangents.from_sum_over(each, case) for each in sets)
+    uneven = {name: x * 1e-10 ** (np.arange(x.shape[-1]) % 3) for name, x in base.cotangents.items() if x.ndim}
+    yield replace(base, cotangents=uneven)
     # Their squares leave float32's range.
     for scale in (1e-25, 1e21):
         yield replace(

@@ -15,6 +15,8 @@ from foldspec.spec.signature import Product, size_of
 from foldspec.spec.validity import is_valid
 
 _ROWS_TRIED = 3
+# A product of four axes need not be the size of any tensor.
+_WIDEST = 256
 _WITHOUT_GRADIENTS = 0.12
 # Past this many elements a case is made once or twice, so its call is one that hides nothing.
 _DEAR = 2**22
@@ -32,7 +34,7 @@ class Thresholds:
     def at_size(self, product: Product, least: int, levels: Levels | None = None, *, odd: bool = False) -> Case | None:
         space = self._space
         pinned = {name: space.plain[name] for name in _TELLING} | _TWICE if least > _DEAR else {}
-        for _ in range(_ROWS_TRIED if least <= self.most_elements else 0):
+        for _ in range(_ROWS_TRIED if least <= self.most_elements * (_WIDEST if len(product) > 3 else 1) else 0):
             row = self._row({**pinned, **(levels or {})})
             draft = space.draft(self._rng, row)
             if found := self._sizes_reaching(product, least, draft.sizes):

@@ -1,8 +1,8 @@
 """Further cases, chosen by what the candidate's own code has shown: its numbers, and the branches that it takes."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import count
 
 from foldspec.cases.drawing import draw
 from foldspec.cases.manners import GRADIENTS
@@ -22,7 +22,7 @@ Aim = Callable[[], Case | None]
 _ELEMENTS_PER_UNIT = 100_000
 # The standard cases meet every smaller size and id, and every magnitude between these.
 _LEAST_WHOLE, _ORDINARY = 8, (0.05, 4)
-_LARGEST_ID = 2**40
+_LARGEST_ID, _LARGEST_COUNT = 2**40, 2**31 - 1
 # From here up, a number is likely to be a budget of elements, or of bytes.
 _LEAST_BUDGET = 2**14
 _ITEM_BYTES = 8
@@ -39,8 +39,9 @@ class Aims:
         self._thresholds = Thresholds(space, rng, _MOST_ELEMENTS)
         self._branches = Branches(space, rng)
         self._largest = dict.fromkeys(space.spec.signature.products, 0)
-        self._whole_tensors = [each for each in self._largest if len(each) == max(map(len, self._largest))]
-        self._numbering = count(1)
+        shapes = [field.axes for field in space.spec.signature.outputs if field.axes in self._largest]
+        self._widest = [each for each in shapes if len(each) == max(map(len, shapes))]
+        self._numbering = itertools.count(1)
         self._rows = space.small_array(rng)
 
     def learn(self, attempt: Attempt) -> None:
@@ -49,16 +50,16 @@ class Aims:
 
     def past_unreached(self, work: int) -> list[Case]:
         """Each product that has not passed a number yet is taken past it, the longest product first."""
-        numbers = [number for number in self._whole_numbers() if number <= _ITEM_BYTES * self._thresholds.most_elements]
+        numbers = [number for number in self._whole_numbers() if number < _LARGEST_COUNT]
         products = self._space.spec.signature.products[::-1]
         past = (partial(self._past, each, number) for each in products for number in numbers[::-1])
         # Few large cases are without gradients or in float32, and code has paths of its own for both.
+        wholes = dict.fromkeys([*self._widest, products[0]])
         others = (
             partial(self._thresholds.at_size, each, number + number // 32 + 1, levels)
-            for number in numbers
-            for each in self._whole_tensors
+            for levels in ({DTYPE: "float32", GRADIENTS: "of all"}, {GRADIENTS: "none"})
+            for number, each in itertools.product(numbers, wholes)
             if number >= _LEAST_BUDGET
-            for levels in ({GRADIENTS: "none"}, {DTYPE: "float32"})
         )
         return self._made(past, work) + self._made(others, work // 2)
 

@@ -18,6 +18,7 @@ MANNERS = {
     "forward_only": "with gradients on and no backward",
     "upstream": "on inputs that are no leaves",
     "as_parameters": "on inputs of type nn.Parameter",
+    "backward_twice": "with two backward passes through one graph",
     "after_no_grad": "after the same call under no_grad",
     "after_inference_mode": "after the same call under inference_mode",
     "after_other_contents": "after a call on the same tensors with their contents reversed",

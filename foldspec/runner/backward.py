@@ -9,17 +9,12 @@ from foldspec.spec import tensors
 from foldspec.spec.case import CONNECTED, GRADIENT, Array, Arrays
 
 Tensors = Mapping[str, torch.Tensor]
-# Backward is repeated only for one small output, where it costs little.
-_LARGEST_REPEATED = 50
 # Far above what another order of summation could cause.
 _REPEAT_TOLERANCE = 0.01
 
 
-def gradients(outputs: Tensors, cotangents: Tensors, leaves: Tensors, may_repeat: bool) -> tuple[Arrays, str | None]:
+def gradients(outputs: Tensors, cotangents: Tensors, leaves: Tensors, repeat: bool) -> tuple[Arrays, str | None]:
     """The gradients and, if backward misbehaves in another way than by wrong values, a message that says how."""
-    repeat = (
-        may_repeat and len(cotangents) == 1 and all(each.numel() <= _LARGEST_REPEATED for each in cotangents.values())
-    )
     versions = [each._version for each in cotangents.values()]
     tensors.backward(outputs, cotangents, keep=repeat)
     connected = any(leaf.grad is not None for leaf in leaves.values())

@@ -152,7 +152,7 @@ class Caller:
     def _backward(self, call: _Call, outputs: Tensors, leaves: Tensors, results: dict[str, Array]) -> list[Problem]:
         try:
             with self._watched():
-                gradients, flaw = backward.gradients(outputs, call.cotangents, leaves, not call.header["company"])
+                gradients, flaw = backward.gradients(outputs, call.cotangents, leaves, call.header["repeat"])
         except self._escapes:
             raise
         except BaseException as error:

@@ -78,6 +78,8 @@ class Request:
         if not case.is_small:
             self.slowness = LARGE_CALL * max(case.elements / 2**25, 1)
         self.is_small = case.is_small
+        # Backward is always repeated for one small output, where that costs little.
+        is_cheap = not case.company and [prod(shapes[name]) <= 50 for name in case.cotangents] == [True]
         self.header = {
             "function": signature.name,
             "groups": signature.groups,
@@ -88,6 +90,7 @@ class Request:
             "autograd": case.autograd,
             "company": case.company,
             "other_options": {**case.options, **case.other_options},
+            "repeat": case.autograd == "backward_twice" or is_cheap,
             "outputs": self.outputs,
             "slowness": self.slowness,
             "small": self.is_small,

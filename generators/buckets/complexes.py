@@ -54,12 +54,23 @@ def monomer(rng: Rng, tokens: int, r: int, c: int) -> Layout:
     return complex_of(_polymer(tokens))
 
 
+def _copies(rng: Rng, tokens: int) -> int:
+    """A number that divides the tokens evenly, if there is one."""
+    return int(rng.choice([count for count in (3, 4, 6) if tokens % count == 0] or [2, 3]))
+
+
 def oligomer(rng: Rng, tokens: int, r: int, c: int) -> Layout:
-    """Plain polymers alone: copies of one, or unlike ones."""
-    chains = int(rng.choice([2, 3, c + 2]))
-    if rng.integers(2):
-        return complex_of(_polymer(-(-tokens // chains), chains))
-    return complex_of(*(_polymer(int(length) + 1) for length in rng.dirichlet([3] * chains) * tokens))
+    chains = _copies(rng, tokens)
+    return complex_of(_polymer(-(-tokens // chains), chains))
+
+
+def ligand_copies(rng: Rng, tokens: int, r: int, c: int) -> Layout:
+    chains = _copies(rng, tokens)
+    return complex_of(Molecule([-(-tokens // chains)], chains))
+
+
+def unlike_chains(rng: Rng, tokens: int, r: int, c: int) -> Layout:
+    return complex_of(*(_polymer(int(length) + 1) for length in rng.dirichlet([3] * int(rng.integers(2, 5))) * tokens))
 
 
 def many_chains(rng: Rng, tokens: int, r: int, c: int) -> Layout:

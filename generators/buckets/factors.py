@@ -25,19 +25,20 @@ AXES = {
 
 _TELLING = {"complex": "mixture", "constant ids": "none", "mask": "scattered", "weight": "ordinary"}
 _SCRAMBLED = _TELLING | {"complex": "scrambled", "mask": "whole", "numbering": "as tokenized"}
-_MANY_CHAINS = {"complex": "many chains", "crop": "shuffled", "numbering": "as tokenized"}
+_MANY_CHAINS = {"complex": "many chains", "crop": "shuffled", "numbering": "as tokenized", "mask": "whole"}
 _NARROW = {"residue_radius": "1", "chain_radius": "1"}
 _DEFAULT = {"residue_radius": "left out", "chain_radius": "left out"}
 PEAKS = {
-    "default-radii": Peak(
-        {"B": 1, "N": 259, "C": 16}, _TELLING | _DEFAULT | {"dtype": "float32", "company": "before another call"}
-    ),
+    # More features than float32 can count.
+    "default-radii": Peak({"B": 1, "N": 349, "C": 4}, _TELLING | _DEFAULT | {"dtype": "float32"}),
     "crop-512": Peak({"B": 1, "N": 512, "C": 1}, _TELLING | _NARROW | {"dtype": "float32", "mask": "padded"}),
     "past-512": Peak(
         {"B": 1, "N": 531, "C": 1}, _TELLING | _NARROW | {"dtype": "float32", "mask": "long runs", "crop": "whole"}
     ),
     "crop-768": Peak({"B": 1, "N": 768, "C": 1}, _TELLING | _NARROW | _MANY_CHAINS | {"dtype": "float32"}),
     "past-1024": Peak({"B": 1, "N": 1031, "C": 1}, _TELLING | _NARROW | {"dtype": "float64", "chain_radius": "0"}),
+    "inference": Peak({"B": 1, "N": 179, "C": 8}, _TELLING | _DEFAULT | {"dtype": "float32", "gradients": "none"}),
+    "few-tokens": Peak({"B": 3, "N": 131, "C": 1}, _TELLING | _NARROW | {"mask": "sparse"}),
     "many-rows": Peak({"B": 4357, "N": 4, "C": 1}, _SCRAMBLED | _NARROW),
     "wide": Peak({"B": 2, "N": 4, "C": 4357}, _SCRAMBLED | _NARROW),
     # Twice these radii pass what 16 bits hold.
@@ -65,6 +66,8 @@ _COMPLEXES: dict[str, complexes.Complex] = {
     "oligomer": complexes.oligomer,
     "many chains": complexes.many_chains,
     "large ligand": complexes.large_ligand,
+    "unlike chains": complexes.unlike_chains,
+    "ligand copies": complexes.ligand_copies,
     "colliding": complexes.colliding,
 }
 # Each with the size of the complex that it is cut from, as a multiple of its own.
@@ -87,7 +90,12 @@ _NUMBERINGS: dict[str, complexes.Numbering] = {
 }
 _ONE_ID = st.sampled_from(ID_NAMES)
 FACTORS = (
-    Factor("complex", constants(_COMPLEXES), fine=["colliding"], regular=["monomer", "oligomer"]),
+    Factor(
+        "complex",
+        constants(_COMPLEXES),
+        fine=["unlike chains", "ligand copies", "colliding"],
+        regular=["monomer", "oligomer", "ligand copies"],
+    ),
     Factor("crop", constants(_CROPS), regular=["whole"]),
     Factor("numbering", constants(_NUMBERINGS), regular=["as tokenized"]),
     Factor(

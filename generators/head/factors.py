@@ -21,6 +21,7 @@ AXES = {
 
 _LEAST_TILE = 32
 _TELLING = {"targets": "scattered", "ids": "varied"}
+_FEW_TARGETS = _TELLING | {"targets": "few a row", "mode": "causal"}
 PEAKS = {
     "esm2": Peak(
         {"B": 2, "L": 1024, "C": 320, "V": 33}, _TELLING | {"dtype": "float32", "company": "before another call"}
@@ -33,6 +34,11 @@ PEAKS = {
         {"B": 4357, "L": 2, "C": 3, "V": 3},
         _TELLING | {"dtype": "float64", "targets": "long runs", "reduction": "mean"},
     ),
+    "inference": Peak({"B": 2, "L": 523, "C": 3, "V": 1031}, _TELLING | {"dtype": "float32", "gradients": "none"}),
+    **{
+        f"few-{name}": Peak({"B": 7, "L": 523, "C": 3, "V": 5}, _FEW_TARGETS | {"excluded by": name})
+        for name in ("selected", "labels")
+    },
     "long": Peak({"B": 1, "L": 70005, "C": 3, "V": 3}, _TELLING | {"dtype": "float64", "mode": "causal"}),
 }
 
