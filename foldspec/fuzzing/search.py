@@ -17,7 +17,7 @@ from foldspec.runner.trace import Trace
 from foldspec.spec.case import Case
 
 # In units of work, so that a seed replays exactly.
-_PAST_UNREACHED, _AROUND_NUMBERS, _BRANCHES, _ANYWHERE = 500, 160, 50, 80
+_PAST_UNREACHED, _AROUND_NUMBERS, _BRANCHES, _ANYWHERE = 300, 160, 50, 80
 _ROUNDS = 3
 _FIRST_LARGER = 2**20
 
