@@ -9,21 +9,24 @@ import sys
 import tempfile
 import tomllib
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 
 from cosmic_ray import plugins
 from cosmic_ray.ast import ast_nodes, get_ast
 from cosmic_ray.mutating import mutate_code
 
-from benchmarks.solutions import ROOT, new_suite, records, right_sources, write_files
+from benchmarks.solutions import ROOT, new_suite, right_sources
 from foldspec import registry
 from foldspec.fuzzing.search import Search
 from foldspec.fuzzing.starting import campaign
 from foldspec.judging.examination import Examination
 from foldspec.parallel import as_finished
+from foldspec.runner.launcher import Launcher
 from foldspec.runner.policy import Policy
 from foldspec.runner.session import ProcessSession
 from foldspec.submission import from_source
+from foldspec.suites.storage import read_suite
 
 _MUTATED = {
     "masked_lm_head_loss": ("reference", "fused", "eligible_rows"),
@@ -64,8 +67,29 @@ def _fuzz_survivors(exercise: str, mutants: dict[str, str]) -> set[str]:
                 if loaded.problem or loaded.defined[exercise]:
                     return False
                 search = Search(started.plan, examination)
+                examination.run("first", takewhile(lambda _: not examination.failed, started.plan.first(exercise)))
+                if examination.failed:
+                    return False
                 search.standard()
                 search.aimed()
+                return not examination.failed
+
+        return {name for _, name, survived in as_finished(survives, mutants, 2) if survived}
+
+
+def _suite_survivors(exercise: str, mutants: dict[str, str]) -> set[str]:
+    """A default suite's cases under grade's policy, up to the first failure."""
+    with tempfile.TemporaryDirectory() as folder:
+        new_suite(exercise, Path(folder, "suite"))
+        suite = read_suite(Path(folder, "suite"))
+    with Launcher(Policy(confined=True, torch_only=True)) as launcher:
+
+        def survives(name: str) -> bool:
+            with ProcessSession(launcher, from_source(name, mutants[name]), [suite.spec.signature]) as session:
+                loaded, examination = session.load(), Examination(suite.spec, session)
+                if loaded.problem or loaded.defined[exercise]:
+                    return False
+                examination.run("suite", takewhile(lambda _: not examination.failed, suite.trials))
                 return not examination.failed
 
         return {name for _, name, survived in as_finished(survives, mutants, 2) if survived}
@@ -78,17 +102,11 @@ def main() -> None:
         sources = right_sources(exercise)
         found = [(style, *each) for style in _MUTATED[exercise] for each in _mutants(sources[style])]
         mutants = {f"m{number}": mutant for number, (_, _, mutant) in enumerate(found)}
-        by_fuzz = _fuzz_survivors(exercise, mutants)
-        with tempfile.TemporaryDirectory() as folder:
-            work = Path(folder)
-            new_suite(exercise, work / "suite")
-            write_files(mutants, work / "mutants")
-            graded = records("grade", "suite", "mutants", "--no-diagnosis", cwd=work)[1]
-        by_suite = {name for name, record in graded.items() if record["verdict"] == "pass"}
-        print(f"{exercise}: {len(mutants)} mutants; {len(by_fuzz)} survive fuzz, {len(by_suite)} the suite")
+        by_fuzz, by_suite = _fuzz_survivors(exercise, mutants), _suite_survivors(exercise, mutants)
+        print(f"{exercise}: {len(mutants)} mutants; {len(by_fuzz)} survive fuzz, {len(by_suite)} the suite", flush=True)
         for name, (style, line, _) in zip(mutants, found, strict=True):
             if name in by_fuzz ^ by_suite or (name in by_fuzz and line not in explained):
-                print(f"  UNEXPLAINED (fuzz: {name in by_fuzz}, suite: {name in by_suite}) {style}: {line}")
+                print(f"  UNEXPLAINED (fuzz: {name in by_fuzz}, suite: {name in by_suite}) {style}: {line}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 import os
 from dataclasses import replace
+from functools import partial
+from itertools import islice
 
 from foldspec.runner.spawning import ONE_THREAD
 
@@ -30,13 +32,30 @@ def campaign():
         yield started
 
 
+class _FewLargeCases:
+    def __init__(self, plan):
+        self._plan = plan
+
+    def __getattr__(self, name):
+        return getattr(self._plan, name)
+
+    def large(self, exercise):
+        return islice(self._plan.large(exercise), 8)
+
+
 @pytest.fixture
-def fuzz(campaign):
+def fuzz_in_full(campaign):
     def check(source, name="solution.py", **changes):
         (report,) = fuzz_submission(replace(campaign, **changes), read_submission(write(name, source)))
         return report
 
     return check
+
+
+@pytest.fixture
+def fuzz(campaign, fuzz_in_full):
+    """With only the first of the large cases, which most tests do not need."""
+    return partial(fuzz_in_full, plan=_FewLargeCases(campaign.plan))
 
 
 @pytest.fixture(scope="session")

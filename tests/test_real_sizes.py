@@ -30,8 +30,8 @@ OBSERVED = {
 
 
 @pytest.mark.parametrize("name", faults.AT_SIZE)
-def test_a_standard_case_shows_it_and_the_report_says_what_it_needs(fuzz, name):
-    report, (clause, needs) = fuzz(faults.AT_SIZE[name][1]), OBSERVED[name]
+def test_a_standard_case_shows_it_and_the_report_says_what_it_needs(fuzz_in_full, name):
+    report, (clause, needs) = fuzz_in_full(faults.AT_SIZE[name][1]), OBSERVED[name]
     assert (report.verdict, "aimed" in report.cases) == ("fail", False)
     assert clause in (None, *clauses(report))
     assert needs in " ".join(report.observations)
@@ -57,9 +57,9 @@ def test_the_candidates_own_numbers_and_branches_are_aimed_at(fuzz, exercise, st
     assert fuzz(doing(exercise, statement)).verdict == "fail"
 
 
-def test_a_pass_gives_the_largest_sizes_and_the_lines_that_never_ran(fuzz):
+def test_a_pass_gives_the_largest_sizes_and_the_lines_that_never_ran(fuzz_in_full):
     source = doing(BUCKETS, "if weight.is_cuda:\n        raise NotImplementedError")
-    report = fuzz(source)
+    report = fuzz_in_full(source)
     line = source.splitlines().index("        raise NotImplementedError") + 1
     assert (report.passed, report.never_ran) == (True, [f"solution.py, line {line}"])
     assert "N=1,031" in str(report)
@@ -72,8 +72,8 @@ def test_equal_values_with_zeros_of_both_signs_are_not_a_write():
         foldspec.assert_matches(function_of(HEAD, reference(HEAD)), laid_out)
 
 
-def test_a_solution_that_runs_out_of_memory_on_large_cases_passes_and_is_told_where(fuzz):
-    report = fuzz(doing(BUCKETS, "torch.empty(mask.shape[1] ** 4, dtype=torch.uint8)"))
+def test_a_solution_that_runs_out_of_memory_on_large_cases_passes_and_is_told_where(fuzz_in_full):
+    report = fuzz_in_full(doing(BUCKETS, "torch.empty(mask.shape[1] ** 4, dtype=torch.uint8)"))
     assert report.passed, report
     assert re.search(r"did not fit its memory and went unjudged, the smallest at B=\d+ N=2", " ".join(report.notes))
 

@@ -132,6 +132,7 @@ def test_an_interrupted_write_leaves_the_old_folder():
 def test_no_suite_is_written_if_a_mistake_would_pass(answers, monkeypatch):
     harmless = replace(making.suspects(HEAD)[0], source=reference(HEAD))
     monkeypatch.setattr(making, "suspects", lambda exercise: [harmless])
+    monkeypatch.setattr(making, "_POOL", 0)
     with pytest.raises(FoldspecError, match="no suite was written: no case catches"):
         making.write_suite(answers, HEAD, 1, Path("suite"), force=False, small=True)
     assert not list(Path().iterdir())

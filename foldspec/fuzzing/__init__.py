@@ -1,1 +1,1 @@
-"""Checking a solution on boundary and random cases, and making a failure small."""
+"""Checking a solution on standard and aimed cases, and making a failure small."""
