@@ -13,6 +13,7 @@ from foldspec.judging.trial import Trial
 from foldspec.numerics import service
 from foldspec.parallel import cores
 from foldspec.runner.launcher import Launcher
+from foldspec.runner.policy import Order
 from foldspec.spec.case import Case, Expected
 from foldspec.trials import exact_values, promoted, question_for, trials_from
 
@@ -62,7 +63,7 @@ class Answers:
         try:
             pid, channel = self._idle.pop()
         except IndexError:
-            pid, channel = self.launcher.fork(service=service.__name__)
+            pid, channel = self.launcher.start(Order(service=service.__name__))
         service.send(channel, (registry.oracle(questions[0].signature.name).reference_with_detours, questions))
 
         def reply() -> Derived:

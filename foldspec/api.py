@@ -7,12 +7,10 @@ from typing import Any
 
 from foldspec.errors import FoldspecError
 from foldspec.report import Report
+from foldspec.runner.policy import CANDIDATE_MARK, Policy
 from foldspec.spec.case import Case
 
 Candidate = Callable[..., Any] | str | os.PathLike[str]
-
-# Set in a candidate's own process, where no further process can be started.
-inside_candidate = False
 
 
 def fuzz(
@@ -75,14 +73,13 @@ def fuzz_each(
     sandbox: bool = True,
     size: str | Mapping[str, int] | None = None,
 ) -> list[Report]:
-    if inside_candidate:
+    if CANDIDATE_MARK in os.environ:
         raise FoldspecError(
             'a file that is being checked cannot run foldspec; put that under `if __name__ == "__main__":`'
         )
     from foldspec.fuzzing.candidates import fuzz_function, fuzz_submission
     from foldspec.fuzzing.starting import campaign
     from foldspec.runner.confinement import obstacle
-    from foldspec.runner.policy import Policy
     from foldspec.submission import read_submission
 
     waived = [waive] if isinstance(waive, str) else waive
@@ -93,8 +90,8 @@ def fuzz_each(
     if submission.missing:
         raise FoldspecError(submission.unreadable)
     reason = obstacle() if sandbox else None
-    with campaign(Policy(confined=sandbox and not reason), seed, seconds, exhaustive, waived, size) as started:
+    with campaign(Policy(confined=sandbox), seed, seconds, exhaustive, waived, size) as started:
         reports = fuzz_submission(started, submission, exercise)
     for report in reports if reason else ():
-        report.notes.append(f"It ran unconfined: {reason}.")
+        report.notes.append(f"It was not fully confined: {reason}.")
     return reports

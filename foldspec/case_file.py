@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from foldspec import registry
+from foldspec import files, registry
 from foldspec.errors import FoldspecError
 from foldspec.spec.case import MANNER, Case
 from foldspec.spec.exercise import Spec
@@ -28,9 +28,9 @@ def case_text(case: Case, earlier: Sequence[Case] = ()) -> str:
 def read_cases(path: Path, exercise: str | None = None) -> list[Case]:
     """The calls that the file holds, in order; the last is the case itself."""
     try:
-        if path.stat().st_size > MAX_BYTES:
+        if len(content := files.read_at_most(path, MAX_BYTES + 1)) > MAX_BYTES:
             raise InvalidCase(f"larger than the limit of {MAX_BYTES >> 20} MB")
-        record = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
+        record = json.loads(content, object_pairs_hook=_without_repeats)
         if not isinstance(record, dict):
             raise InvalidCase("must hold one JSON object, with the arguments as its fields")
         if (version := record.pop("format", FORMAT)) not in range(1, FORMAT + 1):

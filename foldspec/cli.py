@@ -10,7 +10,7 @@ import typer
 from foldspec import __version__
 from foldspec.commands import audit, explain, export, fuzz, generate, grade
 from foldspec.errors import FoldspecError
-from foldspec.runner.spawning import ONE_THREAD
+from foldspec.runner.processes import ONE_THREAD
 
 app = typer.Typer(
     help="Check, grade and explain PyTorch solutions against exact oracles.",

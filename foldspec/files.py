@@ -1,5 +1,6 @@
-"""Writing files and folders so that they appear whole or not at all."""
+"""Reading within a limit, and writing files and folders so that they appear whole or not at all."""
 
+import errno
 import os
 import shutil
 import tempfile
@@ -10,9 +11,18 @@ from pathlib import Path
 from foldspec.errors import FoldspecError
 
 
+def read_at_most(path: Path, size: int) -> bytes:
+    """A device or a pipe gives no size beforehand."""
+    with path.open("rb") as file:
+        return file.read(size)
+
+
 @contextmanager
-def replacing(target: Path) -> Iterator[Path]:
-    """Yields a path at which to make a file or folder, which then takes the place of `target`."""
+def replacing(target: Path, *, force: bool = True, private: bool = False) -> Iterator[Path]:
+    """Yields a path at which to make a file or folder, which then takes the place of `target`.
+
+    Without `force`, it fails if another run has put something there meanwhile.
+    """
     place = target.resolve()
     try:
         place.parent.mkdir(parents=True, exist_ok=True)
@@ -20,14 +30,21 @@ def replacing(target: Path) -> Iterator[Path]:
         new, old = staging / "new", staging / "old"
         try:
             yield new
-            if new.is_dir() and place.is_dir():
+            if private:
+                new.chmod(0o700 if new.is_dir() else 0o600)
+            if force and new.is_dir() and place.is_dir():
                 place.rename(old)
+            elif not force and not new.is_dir():
+                place.touch(0o600, exist_ok=False)
+            # A folder takes the place of an empty one at most.
             new.replace(place)
         finally:
             if old.exists() and not place.exists():
                 old.rename(place)
             shutil.rmtree(staging)
     except OSError as error:
+        if not force and error.errno in (errno.EEXIST, errno.ENOTEMPTY) and place.exists():
+            raise FoldspecError(f"{target} already exists; pass --force to replace it") from None
         raise FoldspecError(f"cannot write {target}: {error.strerror}") from None
 
 

@@ -2,7 +2,9 @@
 
 import sys
 from collections.abc import Callable, Collection, Sequence
+from contextlib import chdir
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from foldspec import registry
@@ -15,6 +17,8 @@ from foldspec.judging.examination import Examination, check_waivers, waivers_for
 from foldspec.rendering import failure_lines
 from foldspec.runner import loading
 from foldspec.runner.local import LocalSession
+from foldspec.runner.policy import CPU_SECONDS
+from foldspec.runner.statements import NotLoaded
 from foldspec.spec.case import Case
 from foldspec.spec.validity import validate
 from foldspec.submission import read_submission
@@ -49,10 +53,16 @@ def replay(solution: str, case_file: Path, waived: Collection[str] = ()) -> None
         cases, submission = read_cases(case_file), read_submission(Path(solution))
         if submission.unreadable:
             raise FoldspecError(submission.unreadable)
-        sys.path.insert(0, str(submission.folder))
-        module = loading.load(submission.path, submission.cells, notebook=submission.notebook)
-        found = mismatch(getattr(module, cases[0].signature.name), cases, waived)
-    except FoldspecError as error:
+        name, package = cases[0].signature.name, loading.open_neighbours(Path(submission.path).parent)[1]
+        # A notebook may write files, which must not replace the user's own.
+        with TemporaryDirectory() as scratch, chdir(scratch):
+            module, _ = loading.load(
+                submission.path, submission.content, submission.form, [name], package=package, seconds=CPU_SECONDS / 2
+            )
+            if not hasattr(module, name):
+                raise FoldspecError(f"{solution} defines no function named {name}")
+            found = mismatch(getattr(module, name), cases, waived)
+    except (FoldspecError, NotLoaded) as error:
         found = f"foldspec: {printable(str(error))}"
     if found:
         sys.exit(found)

@@ -1,6 +1,7 @@
 """Work on several candidates at once."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from itertools import islice
@@ -28,3 +29,27 @@ def as_finished(work: Callable[[Item], Result], items: Iterable[Item], jobs: int
     finally:
         # After an interrupt, the threads end when their processes do.
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+class Turns:
+    """Work runs side by side, except that a second try has the machine to itself."""
+
+    def __init__(self) -> None:
+        self._changed, self._door, self._running = threading.Condition(), threading.Lock(), 0
+
+    def with_second_try(self, work: Callable[[], tuple[Result, bool]]) -> Result:
+        """`work` also says whether a busy machine may be to blame for its result."""
+        with self._door, self._changed:
+            self._running += 1
+        try:
+            result, in_doubt = work()
+        finally:
+            with self._changed:
+                self._running -= 1
+                self._changed.notify_all()
+        if not in_doubt:
+            return result
+        with self._door:
+            with self._changed:
+                self._changed.wait_for(lambda: not self._running)
+            return work()[0]

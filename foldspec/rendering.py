@@ -6,6 +6,7 @@ from foldspec.formatting import aligned, printable, wrapped
 from foldspec.report import Failure, Report
 
 _SHOWN_IN_FULL = 2
+_PRINTED_LINES = 20
 
 
 def headline(report: Report) -> str:
@@ -36,7 +37,11 @@ def failure_lines(failure: Failure) -> list[str]:
     if failure.private:
         return [*wrapped(f"{failure.clause}   ", failure.rule), "Seen on a private case."]
     lines = [*wrapped(f"{failure.clause}   ", failure.rule), "", *failure.message.splitlines()]
-    for part in (failure.traceback.splitlines(), failure.evidence):
+    printed = [f"  {line[:200]}" for line in failure.printed.splitlines()]
+    printed = (
+        ["It printed:", *printed[:_PRINTED_LINES], *["  ..."] * (len(printed) > _PRINTED_LINES)] if printed else []
+    )
+    for part in (failure.traceback.splitlines(), failure.evidence, printed):
         lines += ["", *part] if part else []
     if failure.script and failure.case_file:
         lines += ["", f"Reproduce:    python {shlex.quote(failure.script)}"]

@@ -18,15 +18,20 @@ class Failure:
     private: bool = False
     script: str | None = None
     case_file: str | None = None
+    printed: str = ""
 
 
 @dataclass
 class Diagnosis:
-    """A known mistake that the candidate behaves like. `also` holds a second one, if it makes two."""
+    """A known mistake that the candidate behaves like. `also` holds a second one, if it makes two.
+
+    Its `clause` may be narrower than any that the results alone show to be broken.
+    """
 
     mistake: str
     hint: str
     also: list["Diagnosis"] = field(default_factory=list)
+    clause: str = ""
 
     @property
     def each(self) -> list["Diagnosis"]:
@@ -74,6 +79,21 @@ class Report:
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
+
+    @staticmethod
+    def from_dict(record: dict[str, Any]) -> "Report":
+        def diagnosis(given: dict[str, Any]) -> Diagnosis:
+            return Diagnosis(given["mistake"], given["hint"], list(map(diagnosis, given["also"])), given["clause"])
+
+        report = Report(**record)
+        report.failures = [Failure(**each) for each in record["failures"]]
+        report.cases = {kind: Count(**each) for kind, each in record["cases"].items()}
+        report.diagnosis = record["diagnosis"] and diagnosis(record["diagnosis"])
+        return report
+
+    def _repr_pretty_(self, printer: Any, _cycle: bool) -> None:
+        """How IPython and Jupyter show it."""
+        printer.text(str(self))
 
     def __str__(self) -> str:
         from foldspec.rendering import report_text

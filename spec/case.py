@@ -33,7 +33,9 @@ MOST_IN_A_TENSOR, MOST_IN_A_CASE = 2**27, 2**28
 
 # The fields of a case that say how the call is made.
 MANNER = ("layouts", "frozen", "aliases", "autograd", "company", "other_options")
-Autograd = Literal["", "no_grad", "inference_mode", "forward_only", "upstream", "as_parameters", "backward_twice"]
+Autograd = Literal[
+    "", "no_grad", "inference_mode", "forward_only", "upstream", "as_parameters", "backward_twice", "compiled"
+]
 Company = Literal[
     "", "after_no_grad", "after_inference_mode", "after_other_contents", "before_another_call", "before_many_calls"
 ]

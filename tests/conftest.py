@@ -3,7 +3,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
-from foldspec.runner.spawning import ONE_THREAD
+from foldspec.runner.processes import ONE_THREAD
 
 os.environ.update(ONE_THREAD)
 

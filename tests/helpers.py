@@ -1,3 +1,4 @@
+import ast
 import json
 import subprocess
 import sys
@@ -23,7 +24,10 @@ def mistaken(exercise, *mistakes):
 
 
 def edited(exercise, old, new):
-    return apply_edits(reference(exercise), {old: new})
+    source = apply_edits(reference(exercise), {old: new})
+    # A syntax error would fail every check, and so satisfy a test that expects a failure.
+    ast.parse(source)
+    return source
 
 
 def doing(exercise, statement):

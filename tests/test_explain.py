@@ -108,3 +108,8 @@ def test_an_invalid_case_names_the_field_and_the_rule(change, message):
 def test_a_file_that_is_no_case_says_so(text, message):
     with pytest.raises(FoldspecError, match=message):
         explain("--case", write("case.json", text))
+
+
+def test_an_endless_file_is_refused():
+    with pytest.raises(FoldspecError, match="larger than the limit"):
+        explain("--case", "/dev/zero")

@@ -97,7 +97,7 @@ def test_fuzz_says_when_it_cannot_confine(monkeypatch):
     monkeypatch.setattr(confinement, "obstacle", lambda: "the kernel does not offer Landlock")
     report = foldspec.fuzz(write("right.py", reference(BUCKETS)))
     assert report.passed
-    assert "It ran unconfined: the kernel does not offer Landlock." in report.notes
+    assert "It was not fully confined: the kernel does not offer Landlock." in report.notes
 
 
 def test_pytest_has_one_test_for_each_clause(tmp_path):

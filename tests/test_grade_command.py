@@ -11,7 +11,9 @@ from xml.etree import ElementTree
 import pytest
 from typer.testing import CliRunner
 
+from foldspec import files
 from foldspec.cli import app
+from foldspec.grading.folders import found_in
 from foldspec.grading.results import pass_at
 from foldspec.runner import confinement
 from helpers import BUCKETS, HEAD, STORED_SUITE, cli, doing, mistaken, notebook, records, reference, write
@@ -39,7 +41,7 @@ def test_a_class_is_graded_into_tables():
     assert [(row["candidate"], row["verdict"], row["clauses"], row["mistakes"]) for row in rows] == [
         ("class/ana/solution.py", "pass", "", ""),
         ("class/link.py", "invalid", "interface", ""),
-        ("class/work.ipynb", "fail", "exact-gelu", "tanh-gelu"),
+        ("class/work.ipynb", "fail", "logits", "tanh-gelu"),
         ("'=1+1\\x07.py", "invalid", "interface", ""),
     ]
     assert ElementTree.parse("marks.xml").getroot().attrib == {"tests": "4", "failures": "1", "errors": "2"}
@@ -134,9 +136,89 @@ def test_an_interrupt_leaves_no_process_and_no_half_result(tmp_path, ending):
         assert json.loads(grading.stdout.readline())["verdict"] == "pass"
         assert len(processes_using(temporary)) >= 3
         grading.send_signal(ending)
-        assert grading.communicate(timeout=25) == (b"", b"")
+        stdout, stderr = grading.communicate(timeout=25)
+        assert (stdout, b"stopped after 1 result" in stderr) == (b"", ending != signal.SIGKILL)
     assert grading.returncode not in (0, 1)
     deadline = time.monotonic() + 20
     while processes_using(temporary) and time.monotonic() < deadline:
         time.sleep(0.05)
     assert (processes_using(temporary), list(temporary.iterdir()), Path("m.csv").exists()) == ([], [], False)
+
+
+def test_every_students_folder_gets_a_row_with_the_cause():
+    write("class/ana/solution.py", reference(HEAD))
+    for name in ("ben/work.zip", "cai/report.pdf", "dev/solution.py.txt", "flat_eli.zip", "notes.md", "__MACOSX/a.py"):
+        write(f"class/{name}", "")
+    Path("class/fay").mkdir()
+    Path("class/gus").symlink_to("ana")
+    subprocess.run(["mkdir", "-p", "class/hal" + "/d" * 1100], check=True)
+    done = cli("grade", STORED_SUITE, "class", "--csv", "marks.csv")
+    subprocess.run(["rm", "-r", "class/hal"], check=True)
+    rows = list(csv.DictReader(Path("marks.csv").read_text().splitlines()))
+    causes = [
+        "",
+        "only work.zip",
+        "only report.pdf",
+        "only solution.py.txt",
+        "empty",
+        "not Python",
+        "symbolic",
+        "nested",
+    ]
+    assert done.returncode == 1
+    for row, cause in zip(rows, causes, strict=True):
+        assert cause in row["message"]
+        assert row["verdict"] == ("invalid" if cause else "pass")
+
+
+def test_an_unreadable_folder_gets_a_row(monkeypatch):
+    write("class/ana/solution.py", "")
+    scandir = os.scandir
+
+    def refusing(path):
+        if Path(path).name == "ana":
+            raise PermissionError(13, "Permission denied")
+        return scandir(path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "scandir", refusing)
+        assert found_in(Path("class")) == [(Path("class/ana"), "It cannot be read: Permission denied.")]
+
+
+def test_an_interrupted_run_keeps_its_results_and_the_same_command_goes_on():
+    paths = write("first.py", reference(HEAD)), write("second.py", "import time; time.sleep(600)")
+    arguments = ["grade", STORED_SUITE, *paths, "--json", "--jobs", "1", "--csv", "marks.csv"]
+    with subprocess.Popen([sys.executable, "-m", "foldspec", *arguments], stdout=subprocess.PIPE) as grading:
+        first = json.loads(grading.stdout.readline())
+        grading.terminate()
+    assert "first.py,," in Path("marks.partial.csv").read_text()
+    (journal,) = Path(".foldspec").iterdir()
+    journal.write_text(journal.read_text().replace('"notes": []', '"notes": ["kept"]') + "cut sh")
+    write("second.py", reference(HEAD))
+    found = records(cli(*arguments))
+    assert (found["first.py"], found["second.py"]["verdict"]) == (first | {"notes": ["kept"]}, "pass")
+    assert sorted(path.name for path in Path().iterdir()) == ["first.py", "marks.csv", "second.py"]
+
+
+@pytest.mark.parametrize(("table", "status"), [(["--csv", "marks.csv"], 0), ([], 2)])
+def test_a_closed_output_loses_nothing(table, status):
+    command = [sys.executable, "-m", "foldspec", "grade", STORED_SUITE, write("right.py", reference(HEAD)), *table]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as grading:
+        grading.stdout.close()
+        assert ("output was closed" in grading.stderr.read()) == (not table)
+    assert (grading.returncode, Path("marks.csv").exists()) == (status, bool(table))
+
+
+def test_one_table_that_cannot_be_written_does_not_cost_the_other(monkeypatch):
+    monkeypatch.setattr(files, "require_writable", lambda path: None)
+    blocked = write("a.py", "") / "marks.csv"
+    result = CliRunner().invoke(
+        app, ["grade", str(STORED_SUITE), "a.py", "--csv", str(blocked), "--junit", "marks.xml"]
+    )
+    assert ("cannot write" in str(result.exception), Path("marks.xml").exists()) == (True, True)
+
+
+def test_json_output_is_json():
+    write("samples.jsonl", '{"solution": "", "score": -1e999, "other": NaN}')
+    done = cli("grade", STORED_SUITE, "samples.jsonl", "--json")
+    assert json.loads(done.stdout, parse_constant=pytest.fail)["score"] == "-1e999"

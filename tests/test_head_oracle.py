@@ -73,28 +73,11 @@ def test_gelu_slope_is_the_derivative_of_the_formula():
         assert abs(sp.Float(str(slope), 45) - by_hand.subs(x, point).evalf(45)) < 2.0**-120
 
 
-def test_hand_derived_steps_of_backward_are_the_derivatives_of_the_formulas():
-    f, channels = formulas, range(3)
-    stages = f.written_out(3, 3, label=1)
-    total = sum(sp.exp(f.logits[w]) for w in channels)
-    for w in channels:
-        assert sp.simplify(stages[f.token_loss].diff(f.logits[w]) - (sp.exp(f.logits[w]) / total - int(w == 1))) == 0
-
-    def in_a(expression):
-        return expression.subs(f.variance, stages[f.variance]).subs(f.mean, stages[f.mean])
-
-    d_z, deviation = sp.symbols("g:3"), in_a(sp.sqrt(f.variance + f.eps))
-    normalised = [in_a(f.a[c] - f.mean) / deviation for c in channels]
-    d_normalised = [d_z[c] * f.norm_weight[c] for c in channels]
-    through_variance = sum(d * n for d, n in zip(d_normalised, normalised, strict=True)) / 3
-    by_hand = (d_normalised[0] - sum(d_normalised) / 3 - normalised[0] * through_variance) / deviation
-    derived = sum(d_z[c] * in_a(stages[f.z[c]]) for c in channels).diff(f.a[0])
-    assert sp.expand(sp.numer(sp.together(sp.expand((derived - by_hand) * deviation**3)))) == 0
-
-
-def test_formulas_give_the_same_values_and_gradients():
-    f = formulas
-    case = with_call_details(head_case(np.random.default_rng(0), np.zeros((1, 1), int), 3, 3), {}, {"loss": 1})
+@pytest.mark.parametrize("output", ["loss", "logits"])
+def test_formulas_give_the_same_values_and_gradients(output):
+    f, weights = formulas, [2, -3, 5]
+    cotangents = {"loss": 1} if output == "loss" else {"logits": [[weights]]}
+    case = with_call_details(head_case(np.random.default_rng(0), np.zeros((1, 1), int), 3, 3), {}, cotangents)
     exact, stages = ORACLE.exact(case), f.written_out(3, 3, int(case["labels"][0, 0]))
     inputs = {
         getattr(f, name)[index[2:] if name == "hidden" else index]: (name, index)
@@ -108,7 +91,9 @@ def test_formulas_give_the_same_values_and_gradients():
     assert [float(values[f.logits[w]]) for w in range(3)] == exact["logits"][0, 0].tolist()
 
     # The chain rule, with every step differentiated by sympy.
-    adjoint = dict.fromkeys(values, 0) | {f.token_loss: 1}
+    adjoint = dict.fromkeys(values, 0) | (
+        {f.token_loss: 1} if output == "loss" else {f.logits[w]: x for w, x in enumerate(weights)}
+    )
     for left, right in reversed(stages.items()):
         for operand in (operand for operand in values if right.has(operand)):
             adjoint[operand] += adjoint[left] * right.diff(operand).xreplace(values).evalf(40)

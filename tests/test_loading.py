@@ -30,9 +30,16 @@ def test_neighbours_can_be_imported_even_by_names_that_foldspec_uses(fuzz):
     assert fuzz(f"from generators import {BUCKETS}", "work/solution.py").passed
 
 
-def test_a_notebooks_magics_are_skipped(fuzz):
-    cells = ["%%bash\necho no", "!pip install \\\n  torch\n%matplotlib inline\nx = !ls\ntorch.where?", "y = (5\n% 2)"]
-    assert fuzz(notebook(*cells, f"%%time\n{RIGHT}", "assert y == 1\ndisplay(y)"), "work.ipynb").passed
+@pytest.mark.parametrize("is_package", [True, False])
+def test_a_file_in_a_package_can_import_by_relative_names(fuzz, is_package):
+    write("work/course/losses/core.py", RIGHT)
+    source = f"from .core import {BUCKETS}"
+    if is_package:
+        for name in ("__init__", "losses/__init__", "shared"):
+            write(f"work/course/{name}.py", "")
+        source += "\nfrom .. import shared\nimport course.shared"
+    report = fuzz(source, "work/course/losses/solution.py")
+    assert report.passed, report
 
 
 def test_a_file_with_both_functions_is_checked_for_both(campaign):
@@ -56,7 +63,7 @@ def test_a_file_with_both_functions_is_checked_for_both(campaign):
         ("a.py", RIGHT.encode("utf-16"), "not UTF-8"),
         ("a.py", "#" * (MAX_SOURCE_BYTES + 1), "larger than the limit"),
         ("a.ipynb", notebook(RIGHT)[:-9], "not a Jupyter notebook"),
-        ("a.ipynb", notebook("x = 1", "def f(:"), "cell 3, line 1"),
+        ("a.ipynb", notebook("x = 1", f"def {HEAD}(:"), "cell 3, line 1"),
     ],
     ids=range(14),
 )

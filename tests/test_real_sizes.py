@@ -89,6 +89,12 @@ def test_a_slow_solution_climbs_until_the_next_case_would_not_fit(campaign):
     assert sum(large) <= 1e7
 
 
+def test_scalar_loops_are_not_given_a_small_case_that_would_time_out(campaign):
+    pace, cases = Pace(10), campaign.plan.cases(HEAD)
+    pace.learn(cases.first[0], Outcome(seconds=0.1), 10)
+    assert pace.shortage(max(cases.small, key=lambda case: case.elements)) == "time"
+
+
 @pytest.mark.parametrize(("seconds_before", "shortage"), [(1.0, "time"), (0.001, None)])
 def test_a_large_call_that_is_stopped_has_hung_only_if_it_should_have_been_quick(campaign, seconds_before, shortage):
     pace, case = Pace(10), campaign.plan.cases(BUCKETS).large[0]

@@ -57,7 +57,7 @@ def test_every_report_of_a_small_suite_says_so(answers, monkeypatch):
     for text in (done.stdout, Path("marks.csv").read_text(), Path("marks.xml").read_text()):
         assert text.count("made with --small") == 2
     assert "made with --small" in cli("export", "suite", "--to", "pytest", "--out", "exported").stdout
-    assert "made with --small" in python("-m", "pytest", "exported", "--candidate", "right.py").stdout
+    assert "made with --small" in python("exported", "right.py").stdout
 
 
 @pytest.mark.parametrize("exercise", EXERCISES)

@@ -45,7 +45,7 @@ def test_new_files_and_one_registry_line_serve_every_command():
         assert (found["right.py"]["verdict"], found["wrong.py"]["diagnosis"]["mistake"]) == ("pass", "mask-ignored")
 
     cli("export", "suite", "--to", "pytest", "--out", "exported")
-    assert python("-P", "-m", "pytest", "exported", "--candidate", "right.py").returncode == 0
+    assert python("exported", "right.py").returncode == 0
     cli("export", "suite", "--to", "gradescope", "--out", "autograder.zip")
     with zipfile.ZipFile("autograder.zip") as archive:
         archive.extractall("autograder/source")

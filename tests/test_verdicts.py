@@ -51,8 +51,11 @@ def test_every_form_of_every_mistake_fails_a_standard_case(campaign, answers, ex
 def test_each_clause_is_seen_to_fail_and_its_mistake_is_named(fuzz, exercise, clause, mistake):
     report = fuzz(mistaken(exercise, mistake))
     assert report.verdict == "fail"
-    assert clause in clauses(report)
-    assert (report.diagnosis.mistake, report.diagnosis.also) == (mistake, [])
+    spec, wider = registry.spec(exercise), {clause, registry.spec(exercise).clause[clause].within}
+    assert wider & set(clauses(report)) or (
+        clauses(report) == [general.FLOAT64] and clause in spec.causes(general.FLOAT64)
+    )
+    assert (report.diagnosis.mistake, report.diagnosis.clause, report.diagnosis.also) == (mistake, clause, [])
 
 
 @pytest.mark.parametrize(
@@ -123,7 +126,7 @@ def test_an_option_forgotten_on_the_path_for_large_inputs_is_seen(fuzz):
 )
 def test_a_waiver_lets_through_only_its_own_clause(fuzz, mistake, clause):
     assert fuzz(mistaken(HEAD, mistake), waived=[clause]).passed
-    assert not fuzz(mistaken(HEAD, mistake, "tanh-gelu"), waived=[clause]).passed
+    assert "logits" in clauses(fuzz(mistaken(HEAD, mistake, "tanh-gelu"), waived=[clause]))
 
 
 def test_a_stated_clause_is_never_waived(fuzz):

@@ -1,5 +1,6 @@
 """foldspec export"""
 
+import shlex
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -31,6 +32,8 @@ def export(
     opened = read_suite(suite)
     check_waivers(waive or [], [opened.spec])
     (export_pytest if to is Platform.PYTEST else export_gradescope)(opened, out, waive or [], force=force)
-    use = f"Grade with: pytest {out} --candidate FILE" if to is Platform.PYTEST else "Upload it as the autograder."
+    use = (
+        f"Grade with: python {shlex.quote(str(out))} FILE" if to is Platform.PYTEST else "Upload it as the autograder."
+    )
     notes = (opened if to is Platform.PYTEST else for_gradescope(opened)).notes
     typer.echo("\n".join([printable(f"Wrote {out}. {use}"), *notes]))

@@ -32,8 +32,8 @@ def fuzz(
 
     reason = None if no_sandbox else obstacle()
     if reason:
-        typer.echo(f"foldspec: candidates run unconfined: {reason}.", err=True)
-    policy, status = Policy(confined=not no_sandbox and not reason, cpu_seconds=cpu_limit), 0
+        typer.echo(f"foldspec: candidates are not fully confined: {reason}.", err=True)
+    policy, status = Policy(confined=not no_sandbox, cpu_seconds=cpu_limit), 0
     with (
         campaign(policy, seed, time, exhaustive, waive or [], size) as started,
         Output("Fuzzing", len(solutions)) as output,

@@ -1,7 +1,8 @@
 """foldspec grade"""
 
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,7 +10,16 @@ from foldspec import files
 from foldspec.commands import options
 from foldspec.commands.output import Output
 from foldspec.errors import FoldspecError
+from foldspec.report import Report
 from foldspec.runner.policy import CPU_SECONDS, Policy
+from foldspec.submission import Submission
+
+if TYPE_CHECKING:
+    from foldspec.grading.journal import Journal
+    from foldspec.grading.results import Row
+
+    # For each file, what makes its text.
+    Tables = Mapping[Path, Callable[[list[Row], str], str]]
 
 
 def grade(
@@ -40,10 +50,12 @@ def grade(
     with Launcher(Policy(not no_sandbox, torch_only=True, hidden=hidden, cpu_seconds=cpu_limit)) as launcher:
         # Imported here, while the template imports torch on another core.
         from foldspec.answers import Answers
+        from foldspec.formatting import counted
         from foldspec.grading import results
         from foldspec.grading.advice import Adviser
         from foldspec.grading.collecting import Collection
         from foldspec.grading.grader import Grader
+        from foldspec.grading.journal import Journal
         from foldspec.judging.examination import check_waivers
         from foldspec.parallel import as_finished, cores
         from foldspec.suites.storage import read_suite
@@ -51,13 +63,29 @@ def grade(
         opened = read_suite(suite)
         check_waivers(waive or [], [opened.spec])
         collection, finished, status = Collection(submissions, opened.spec.signature), {}, 0
-        with Answers(launcher) as answers, Output("Grading", collection.known_total()) as output:
-            grader = Grader(launcher, opened, waive or [], reveal, None if no_diagnosis else Adviser(answers))
-            for position, submission, report in as_finished(grader.grade, collection, jobs or cores()):
-                output.advance()
-                output.record(results.record_of(submission, report)) if json else output.text(results.text_of(report))
-                finished[position] = results.Row.of(submission, report)
-                status = max(status, 2 if submission.missing else int(not report.passed))
+        journal = Journal(opened.manifest["sha256"], hidden, waive, reveal, no_diagnosis, cpu_limit, no_sandbox)
+        tables = {path: text_of for path, text_of in ((csv, results.csv_text), (junit, results.junit_text)) if path}
+        if journal.earlier:
+            typer.echo(f"foldspec: going on from {counted(journal.earlier, 'result')} of an earlier run.", err=True)
+        try:
+            with Answers(launcher) as answers, Output("Grading", collection.known_total(), bool(tables)) as output:
+                grader = Grader(launcher, opened, waive or [], reveal, None if no_diagnosis else Adviser(answers))
+
+                def report_of(submission: Submission) -> Report:
+                    earlier = journal.find(submission)
+                    return grader.grade(submission) if earlier is None else earlier
+
+                for position, submission, report in as_finished(report_of, collection, jobs or cores()):
+                    journal.add(submission, report)
+                    finished[position] = results.Row.of(submission, report)
+                    status = max(status, 2 if submission.missing else int(not report.passed))
+                    output.advance()
+                    output.record(results.record_of(submission, report)) if json else output.text(
+                        results.text_of(report)
+                    )
+        except BaseException:
+            _keep([finished[position] for position in sorted(finished)], tables, opened.spec.name, journal)
+            raise
 
     rows = [finished[position] for position in sorted(finished)]
     if collection.skipped:
@@ -65,12 +93,46 @@ def grade(
             f"foldspec: samples skipped because their task_id names another exercise: {collection.skipped}", err=True
         )
     if not rows:
+        journal.discard()
         raise FoldspecError(f"there was no submission for {opened.spec.name}")
-    typer.echo(f"\n{results.summary(rows)}", err=json)
-    for path, text_of in ((csv, results.csv_text), (junit, results.junit_text)):
-        if path:
-            files.write_text(path, text_of(rows, opened.spec.name))
+    faults = _write(tables, rows, opened.spec.name)
+    typer.echo(f"\n{results.summary(rows)}", err=True) if json else output.text(f"\n{results.summary(rows)}")
+    if faults:
+        raise FoldspecError(f"{'; '.join(faults)}. The same command writes it without grading again.")
+    journal.discard()
+    for path in tables if journal.earlier else ():
+        _partial(path).unlink(missing_ok=True)
     raise typer.Exit(status)
+
+
+def _keep(rows: "list[Row]", tables: "Tables", exercise: str, journal: "Journal") -> None:
+    """Under another name, so that no part of a class is taken for the whole."""
+    from foldspec.formatting import counted, printable
+
+    if not rows:
+        if not journal.earlier:
+            journal.discard()
+        return
+    partial = {_partial(path): text_of for path, text_of in tables.items()}
+    faults = _write(partial, rows, exercise)
+    where = f" They are in {' and '.join(map(str, partial))}." if partial and not faults else ""
+    again = " The same command goes on from them." if journal.is_kept else ""
+    typer.echo(printable(f"foldspec: stopped after {counted(len(rows), 'result')}.{where}{again}"), err=True)
+
+
+def _partial(table: Path) -> Path:
+    return table.with_suffix(f".partial{table.suffix}")
+
+
+def _write(tables: "Tables", rows: "list[Row]", exercise: str) -> list[str]:
+    """Returns why any could not be written."""
+    faults = []
+    for path, text_of in tables.items():
+        try:
+            files.write_text(path, text_of(rows, exercise))
+        except FoldspecError as error:
+            faults.append(str(error))
+    return faults
 
 
 def _check_tables(tables: list[Path], inputs: list[Path]) -> None:

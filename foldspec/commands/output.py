@@ -1,17 +1,22 @@
 """Results on stdout, and progress on a terminal's stderr."""
 
 import json
+import os
 import sys
 from typing import Any, Self
 
 import typer
 
+from foldspec.errors import FoldspecError
+
 _COLOURS = {"PASS": "green", "FAIL": "red", "TIMEOUT": "yellow", "INVALID": "yellow"}
 
 
 class Output:
-    def __init__(self, activity: str, total: int | None = None) -> None:
-        self._progress = None
+    """If its reader goes away, as `head` does, the work stops, unless it `has_other_outlets`."""
+
+    def __init__(self, activity: str, total: int | None = None, has_other_outlets: bool = False) -> None:
+        self._progress, self._has_other_outlets = None, has_other_outlets
         if sys.stderr.isatty():
             from rich.console import Console
             from rich.progress import MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
@@ -39,6 +44,13 @@ class Output:
     def text(self, text: str) -> None:
         """Written in one piece, so that an interrupt leaves no half of a result."""
         word, space, rest = text.partition(" ")
+        was_showing = bool(self._progress and self._progress.live.is_started)
         self.__exit__()
-        typer.echo(typer.style(word, _COLOURS[word], bold=True) + space + rest if word in _COLOURS else text)
-        self.__enter__()
+        try:
+            typer.echo(typer.style(word, _COLOURS[word], bold=True) + space + rest if word in _COLOURS else text)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            if not self._has_other_outlets:
+                raise FoldspecError("the output was closed before the run had ended") from None
+        if was_showing:
+            self.__enter__()

@@ -12,7 +12,6 @@ from foldspec.oracles.catalogue import Mistake
 from foldspec.report import Diagnosis, Report
 from foldspec.runner.protocol import Kind
 from foldspec.spec import general
-from foldspec.spec.exercise import Clause, Spec
 
 # The suspects are run on the earliest attempts, and on the earliest failures after those.
 _EARLIEST, _LATER_FAILURES = 90, 20
@@ -26,7 +25,7 @@ def diagnose(
     memory: Memory | None = None,
 ) -> None:
     """Names the mistakes behind the failed attempts or, failing that, says where and when they go wrong."""
-    if not examination.failed:
+    if not any(each.violations and each.trial.case.autograd != "compiled" for each in examination.attempts):
         return
     spec, clauses, everything = examination.spec, [failure.clause for failure in report.failures], examination.attempts
     attempts = everything[:_EARLIEST] + [each for each in everything[_EARLIEST:] if each.violations][:_LATER_FAILURES]
@@ -45,17 +44,5 @@ def diagnose(
         report.observations += [*conditions.needs(), *([] if is_whole_story else conditions.traits())]
     if not mistakes:
         return
-    first, *others = (Diagnosis(mistake.id, mistake.advice) for mistake in mistakes)
+    first, *others = (Diagnosis(mistake.id, mistake.advice, clause=mistake.clause) for mistake in mistakes)
     report.diagnosis, first.also = first, others
-    for mistake in mistakes:
-        _narrow(spec, report, spec.clause[mistake.clause])
-
-
-def _narrow(spec: Spec, report: Report, clause: Clause) -> None:
-    """Outputs show only that some stage is wrong, or that an error is slight; the mistake says which clause it is."""
-    wider = clause.within, general.FLOAT64 if clause.id in spec.causes(general.FLOAT64) else None
-    failure = next((failure for failure in report.failures if failure.clause in wider), None)
-    if failure and all(other.clause != clause.id for other in report.failures):
-        report.unjudged = [each for each in (*report.unjudged, failure.clause) if each != clause.id]
-        failure.clause, failure.rule = clause.id, clause.rule
-        failure.message = clause.rule if failure.private else failure.message

@@ -80,6 +80,10 @@ class Likeness:
         return self.unlike.total() + self.absent.total() + self.unexplained.total()
 
     @property
+    def shares_numbers(self) -> bool:
+        return any(count and not symptom.startswith(_VAGUE) for symptom, count in self.shared.items())
+
+    @property
     def score(self) -> int:
         return self.shared.total() - self.disagreements
 

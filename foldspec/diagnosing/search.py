@@ -42,7 +42,7 @@ class Search:
             each for each in suspects(spec.name) if (each.mistakes[0].clause == general.STATELESS) == self._stateful
         )
         self._line_up = sorted(fitting, key=remoteness)
-        self.of_one_branch = False
+        self.of_one_branch = self._is_ambiguous = False
 
     def mistakes(self) -> Mistakes:
         if self._stateful:
@@ -51,9 +51,11 @@ class Search:
         witnesses = self._witnesses(self._failing)
         if not witnesses[0].is_small:
             self._line_up = [each for each in self._line_up if each.mistakes[0].past_a_size]
+        found = self._exact(self._line_up, witnesses, self._scales.trials)
+        if found or self._is_ambiguous:
+            return found
         return (
-            self._exact(self._line_up, witnesses, self._scales.trials)
-            or self._exact_in_one_branch(witnesses)
+            self._exact_in_one_branch(witnesses)
             or self._raising_alike()
             or self._exact_pair(witnesses)
             or self._best_convincing()
@@ -70,17 +72,22 @@ class Search:
 
     def _exact(self, line_up: Iterable[Suspect], witnesses: list[Trial], trials: list[Trial]) -> Mistakes:
         """A suspect that agrees on the witnesses is tried on everything; where it errs becomes another witness."""
-        tests = list(witnesses)
+        tests, rivals = list(witnesses), dict[Mistakes, int]()
         for suspect in line_up:
             if self._scales.agrees(suspect, tests):
                 likeness, counterexample = self._scales.weigh(suspect, trials, to_the_end=suspect.is_noisy)
                 if counterexample is None and likeness.convincing(noisy=suspect.is_noisy):
-                    return suspect.mistakes
+                    if likeness.shares_numbers and not suspect.is_noisy:
+                        return suspect.mistakes
+                    rivals[suspect.mistakes] = min(likeness.disagreements, rivals.get(suspect.mistakes, len(trials)))
                 if suspect.is_noisy:
                     self._weighed[suspect] = likeness
                 elif counterexample:
                     tests.append(counterexample)
-        return ()
+        # An exception, a NaN or noise can have many causes. If two fit it alike, it names neither.
+        best = [mistakes for mistakes, misfits in rivals.items() if misfits == min(rivals.values())]
+        self._is_ambiguous |= len(best) > 1
+        return best[0] if len(best) == 1 else ()
 
     def _exact_in_one_branch(self, witnesses: list[Trial]) -> Mistakes:
         """A solution with a branch for each mode or dtype may err in one alone."""

@@ -11,17 +11,35 @@ from foldspec.suites.storage import CONTENTS, Suite
 
 # What `exported` needs, by package: no oracle, generator or right solution is among it.
 _CARRIED = {
-    "foldspec": "__init__ api clause_tests errors formatting registry rendering report starter submission",
+    "foldspec": "__init__ api clause_tests errors files formatting parallel registry rendering report submission",
     "foldspec.exporting": "__init__ exported gradescope pytest_hooks",
-    "foldspec.grading": "__init__ collecting grader",
+    "foldspec.grading": "__init__ folders grader",
     "foldspec.judging": "*",
     "foldspec.runner": "*",
     "foldspec.spec": "*",
     "foldspec.suites": "__init__ entries storage",
 }
 _TEMPLATES = Path(__file__).parent
-_PYTEST_CONTENTS = frozenset({"conftest.py", "foldspec", "suite", "settings.json", "__pycache__", ".pytest_cache"})
-_CONFTEST = '''"""Grades a solution with the suite beside this file: pytest FOLDER --candidate FILE"""
+_PYTEST_CONTENTS = frozenset(
+    {"__main__.py", "conftest.py", "pytest.ini", "foldspec", "suite", "settings.json", "__pycache__", ".pytest_cache"}
+)
+_MAIN = '''"""Grades a solution with the suite beside this file: python FOLDER FILE [options of pytest]
+
+Nothing is obeyed in the working folder or the solution's, which its author may control.
+"""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+if len(sys.argv) < 2:
+    sys.exit(__doc__)
+home = Path(__file__).resolve().parent
+own = [f"--config-file={home / 'pytest.ini'}", f"--rootdir={home}", f"--confcutdir={home}", str(home)]
+sys.exit(pytest.main([*own, f"--candidate={sys.argv[1]}", *sys.argv[2:]]))
+'''
+_CONFTEST = '''"""One test for each clause. __main__.py starts pytest safely."""
 
 import sys
 from importlib import import_module
@@ -39,8 +57,9 @@ pytest_addoption, pytest_configure = hooks.pytest_addoption, hooks.pytest_config
 
 def export_pytest(suite: Suite, target: Path, waived: Collection[str], *, force: bool) -> None:
     files.require_free(target, force=force, contents=_PYTEST_CONTENTS)
-    with files.replacing(target) as folder:
-        for name, content in [*_common(suite, waived), ("conftest.py", _CONFTEST.encode())]:
+    with files.replacing(target, force=force, private=True) as folder:
+        own = {"__main__.py": _MAIN, "conftest.py": _CONFTEST, "pytest.ini": "[pytest]\n"}
+        for name, content in [*_common(suite, waived), *((name, text.encode()) for name, text in own.items())]:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
 
@@ -51,10 +70,10 @@ def export_gradescope(suite: Suite, target: Path, waived: Collection[str], *, fo
     scripts = {"setup.sh": "setup.sh", "run_autograder": "run_autograder.sh"}
     contents = [
         *((name, (_TEMPLATES / template).read_bytes()) for name, template in scripts.items()),
-        ("requirements.txt", f"torch=={torch}\nnumpy>=2\nsafetensors\npy-landlock\npyseccomp\n".encode()),
+        ("requirements.txt", f"torch=={torch}\nnumpy>=2\nipython\nsafetensors\npy-landlock\npyseccomp\n".encode()),
         *_common(suite, waived),
     ]
-    with files.replacing(target) as path, zipfile.ZipFile(path, "w") as archive:
+    with files.replacing(target, force=force, private=True) as path, zipfile.ZipFile(path, "w") as archive:
         for name, content in contents:
             entry = zipfile.ZipInfo(name)
             entry.external_attr = (0o100755 if name in scripts else 0o100644) << 16

@@ -15,22 +15,19 @@ from foldspec.submission import Submission
 from foldspec.suites.storage import Suite, read_suite
 
 HOME = Path(foldspec.__file__).resolve().parent.parent
-# Of 768 MB, torch and the suite leave about this much for a large case.
-_TIGHT_MEMORY, _TIGHT_ELEMENTS = 300 * 2**20, 2**22
+# Gradescope's default is 768 MB, of which torch and the suite leave about this much, and ten minutes of half a core.
+_TIGHT_MEMORY, _TIGHT_SECONDS, _TIGHT_ELEMENTS = 400 * 2**20, 4, 2**22
 
 
 def grade(choose: Callable[[str], Submission], *, fallback_user: str | None = None, tight: bool = False) -> Report:
-    """`choose` gets the exercise's name. The submission is confined where possible, and else run as `fallback_user`.
-
-    A `tight` run fits Gradescope's default container.
-    """
-    confined = not obstacle()
-    policy = Policy(confined, torch_only=True, hidden=(str(HOME),), user=None if confined else fallback_user)
-    with Launcher(policy) as launcher:
+    """`choose` gets the exercise's name. The submission gets each guard that the system has, and where one is missing
+    it runs as `fallback_user`. A `tight` run fits Gradescope's default container."""
+    policy = Policy(confined=True, torch_only=True, hidden=(str(HOME),), user=fallback_user if obstacle() else None)
+    with Launcher(
+        replace(policy, memory_bytes=_TIGHT_MEMORY, cpu_seconds=_TIGHT_SECONDS) if tight else policy
+    ) as launcher:
         suite, settings = read_suite(HOME / "suite"), json.loads((HOME / "settings.json").read_bytes())
-        grader = Grader(launcher, suite, settings["waived"])
-        if tight:
-            grader = replace(grader, suite=for_gradescope(suite), memory_for_large=_TIGHT_MEMORY)
+        grader = Grader(launcher, for_gradescope(suite) if tight else suite, settings["waived"])
         return grader.grade(choose(suite.spec.name))
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from foldspec.exporting.exported import HOME, grade
 from foldspec.formatting import printable
-from foldspec.grading.collecting import files_in, read_found
+from foldspec.grading.folders import found_in, read_found
 from foldspec.rendering import failure_lines, report_text
 from foldspec.report import Report
 from foldspec.submission import Submission
@@ -19,9 +19,14 @@ from foldspec.suites.storage import SMALL_NOTE
 
 def choose(folder: Path, exercise: str) -> Submission:
     """The one file that defines the function. Several would leave open which is meant."""
-    found = [replace(read_found(path), name=str(path.relative_to(folder))) for path in files_in(folder)]
+    found = [replace(read_found(each), name=str(each.path.relative_to(folder))) for each in found_in(folder)]
     defining = [each for each in found if each.mentions(f"def {exercise}")]
-    likeliest = defining or [each for each in found if each.mentions(exercise)] or found
+    likeliest = (
+        defining
+        or [each for each in found if each.mentions(exercise)]
+        or [each for each in found if each.content]
+        or found
+    )
     if len(likeliest) == 1:
         return likeliest[0]
     names = ", ".join(each.name for each in likeliest[:10]) or "none"
@@ -31,15 +36,15 @@ def choose(folder: Path, exercise: str) -> Submission:
 
 
 def results(report: Report) -> dict[str, Any]:
-    """A point for the public cases and, hidden from the student, nine for the whole suite."""
+    """A point for the public cases and, shown only with the marks, nine for the whole suite."""
     public, private = report.cases["public"], report.cases["private"]
     shown = [failure for failure in report.failures if not failure.private]
     hidden = [line for failure in report.failures if failure.private for line in failure_lines(failure)]
     # Whether a private case failed or hung must not show through the public part.
     verdict = "pass" if public.passed == public.total else "fail" if public.ran else report.verdict
     visible = Report(report.candidate, report.exercise, verdict, shown, cases={"public": public})
-    visible.notes = [f"The score also depends on {private.total} private cases, whose result is not shown here."]
-    visible.notes += [SMALL_NOTE] if SMALL_NOTE in report.notes else []
+    visible.notes = [f"The score also depends on {private.total} private cases, whose result comes with the marks."]
+    visible.notes += [note for note in report.notes if note == SMALL_NOTE or note.startswith("Skipped")]
     summary = (
         f"{report.verdict.upper()}: {private.ran} of {private.total} private cases ran, and {private.passed} passed."
     )
@@ -47,7 +52,7 @@ def results(report: Report) -> dict[str, Any]:
         "stdout_visibility": "hidden",
         "tests": [
             _test("Public cases", visible.passed, 1, report_text(visible), "visible"),
-            _test("Private cases", report.passed, 9, "\n".join([summary, *hidden, *report.notes]), "hidden"),
+            _test("Private cases", report.passed, 9, "\n".join([summary, *hidden, *report.notes]), "after_published"),
         ],
     }
 
@@ -61,8 +66,10 @@ def main() -> None:
     root = Path(sys.argv[1])
     target = root / "results" / "results.json"
     as_root = os.geteuid() == 0
-    for secret in (HOME, target.parent) if as_root else ():
-        secret.chmod(0o700)
+    # submission_metadata.json, for one, holds earlier results. Only Python itself stays readable.
+    for secret in (HOME, *root.iterdir()) if as_root else ():
+        if not secret.is_symlink() and secret.name not in ("venv", "python"):
+            secret.chmod(secret.stat().st_mode & 0o700)
     try:
         report = grade(partial(choose, root / "submission"), fallback_user="nobody" if as_root else None, tight=True)
     except Exception as error:

@@ -6,7 +6,7 @@ import pytest
 
 from foldspec.clause_tests import add_option, install
 from foldspec.errors import FoldspecError
-from foldspec.exporting.exported import grade
+from foldspec.exporting.exported import HOME, grade
 from foldspec.report import Report
 from foldspec.submission import read_submission
 
@@ -17,7 +17,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     if not config.getoption("candidate") and not config.getoption("help"):
-        raise pytest.UsageError("name the solution to grade: pytest FOLDER --candidate FILE")
+        raise pytest.UsageError("name the solution to grade: python FOLDER FILE")
+    plugins = (getattr(plugin, "__file__", None) for plugin in config.pluginmanager.get_plugins())
+    obeyed = [Path(path).resolve() for path in (config.inipath, *plugins) if path]
+    folders = {path.resolve().parent for path in config.getoption("candidate") or ()}
+    if foreign := [path for path in obeyed if path.parent in folders - {HOME}]:
+        raise pytest.UsageError(f"pytest obeyed {foreign[0]}, which lies beside the solution. Use: python FOLDER FILE")
     install(config, _check)
 
 

@@ -13,4 +13,5 @@ END
 
 python="$root/venv/bin/python"
 [ -x "$python" ] || python=python3
-cd "$root/source" && exec "$python" -m foldspec.exporting.gradescope "$root"
+# Gradescope's own limit of ten minutes would leave no message.
+cd "$root/source" && exec timeout 570 "$python" -m foldspec.exporting.gradescope "$root"

@@ -2,17 +2,14 @@
 # Gradescope runs this once, to build the autograder's image.
 set -euo pipefail
 cd "$(dirname "$0")"
-
-python=python3
-if ! python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
-    apt-get update
-    if apt-get install -y python3.11 python3.11-venv; then
-        python=python3.11
-    else
-        apt-get install -y python3 python3-venv
-    fi
-fi
-
 # Beside the source folder and not in it, which submissions cannot read.
-"$python" -m venv ../venv
-../venv/bin/pip install --no-cache-dir -r requirements.txt
+root=$(dirname "$PWD")
+
+apt-get update
+apt-get install -y python3-pip libseccomp2
+python3 -m pip install --target "$root/tools" uv
+
+# The image's own python3.11 is a release candidate, and the default build of torch would fill its memory.
+export UV_PYTHON_INSTALL_DIR="$root/python" UV_NO_CACHE=1
+"$root/tools/bin/uv" venv --managed-python --python 3.12 "$root/venv"
+"$root/tools/bin/uv" pip install --python "$root/venv" --compile-bytecode --torch-backend cpu -r requirements.txt

@@ -13,8 +13,10 @@ from foldspec.fuzzing.search import Search
 from foldspec.fuzzing.shrinking import shrink_all
 from foldspec.generators.generator import Sizes
 from foldspec.judging.causes import root_causes
+from foldspec.judging.compiled import run_compiled
 from foldspec.judging.evidence import failure_of
 from foldspec.judging.examination import Examination, waivers_for
+from foldspec.parallel import Turns
 from foldspec.report import Report
 from foldspec.runner.protocol import Session
 from foldspec.spec.exercise import Spec
@@ -30,6 +32,7 @@ class Campaign:
     waived: Collection[str] = ()
     sizes: Sizes = field(default_factory=dict)
     retry: bool = True
+    turns: Turns = field(default_factory=Turns)
 
     def check(self, name: str, spec: Spec, session: Session, saved: SavedFailures | None) -> Report:
         sizes = check_sizes(spec.name, self.sizes) if self.sizes else {}
@@ -43,6 +46,7 @@ class Campaign:
         search.standard()
         if not examination.failed:
             search.aimed()
+        search.notes += run_compiled(examination, self.plan.first(spec.name))
         if sizes and not examination.failed:
             search.at_own_sizes(sizes)
         if self.exhaustive and not examination.failed:

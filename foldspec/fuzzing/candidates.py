@@ -1,6 +1,7 @@
 """Fuzzing a file or a function, for each exercise that it solves."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from foldspec import registry
@@ -13,6 +14,7 @@ from foldspec.runner.interface import mismatch
 from foldspec.runner.protocol import Kind, Problem
 from foldspec.runner.session import ProcessSession
 from foldspec.runner.trace import Trace
+from foldspec.spec.exercise import Spec
 from foldspec.submission import Submission
 
 
@@ -22,12 +24,16 @@ def fuzz_submission(campaign: Campaign, submission: Submission, exercise: str | 
     # The oracles work while the template is still importing torch.
     for name in likely[:1]:
         next(iter(campaign.plan.first(name)))
+    return campaign.turns.with_second_try(partial(_try, campaign, submission, specs, [*likely] or [exercise]))
+
+
+def _try(
+    campaign: Campaign, submission: Submission, specs: list[Spec], likely: Sequence[str | None]
+) -> tuple[list[Report], bool]:
     signatures = [spec.signature for spec in specs]
     with ProcessSession(campaign.plan.answers.launcher, submission, signatures, traced=True) as session:
         loaded = session.load()
-        if loaded.problem:
-            return [unloaded(submission.name, name, loaded.problem) for name in [*likely] or (exercise,)]
-        reports = []
+        reports = [unloaded(submission.name, name, loaded.problem) for name in likely] if loaded.problem else []
         for name, flaw in loaded.defined.items():
             if flaw:
                 reports.append(unloaded(submission.name, name, flaw))
@@ -36,7 +42,9 @@ def fuzz_submission(campaign: Campaign, submission: Submission, exercise: str | 
                 reports.append(campaign.check(submission.name, registry.spec(name), session, saved))
                 session.restart()
                 session.trace, session.more_memory = Trace(), 0
-    return reports
+    for report in reports:
+        report.notes[:0] = loaded.notes
+    return reports, session.was_stopped and not all(reports)
 
 
 def fuzz_function(campaign: Campaign, function: Callable[..., Any], exercise: str | None = None) -> Report:

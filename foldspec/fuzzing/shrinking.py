@@ -24,7 +24,8 @@ _FIRST_BUDGET, _LATER_BUDGET = 300, 50
 # A case with a long axis gets this much more, and this many calls at its own size.
 _LONG_BUDGET, _LONG_CALLS = 300, 6
 _FLOATS_PER_CALL, _MOST_FLOATS, _ELEMENTS_PER_CALL = 80, 160, 50_000
-_CALLS_PER_CRASH = 10
+# What a crash costs, and a new process.
+_CALLS_PER_CRASH, _FORK, _SPAWN = 10, 2, 60
 # A simpler case must keep the error this many times its tolerance, if it was.
 _CLEAR_EXCESS = 100
 
@@ -39,7 +40,7 @@ def shrink_all(answers: Answers, examination: Examination, findings: list[Findin
 
 
 def _shrink(answers: Answers, examination: Examination, finding: Finding, starts: list[Case]) -> Finding:
-    if finding.attempt.outcome.had(Kind.TIMED_OUT):
+    if finding.attempt.outcome.had(Kind.TIMED_OUT) or finding.attempt.trial.case.autograd == "compiled":
         return finding
     if finding.clause == general.STATELESS:
         alone = _replayed(examination, finding, [])
@@ -119,7 +120,7 @@ class _Shrinker:
             return False
         if self._best.clause == general.STATELESS:
             self._examination.session.restart()
-            self._budget -= 2
+            self._budget -= _FORK if self._answers.launcher.forks else _SPAWN
         attempt = self._examination.attempt(trial)
         self._budget -= _CALLS_PER_CRASH * attempt.outcome.ended_the_process
         if attempt.outcome.had(Kind.TIMED_OUT):
@@ -138,12 +139,18 @@ class _Shrinker:
         roots = spec.roots(each.clause for each in attempt.violations if each.clause in {clause, *earlier})
         return attempt.violation_of(*roots[:1])
 
+    def _confuses_axes(self, case: Case) -> bool:
+        """An error about shapes can be read only while each axis has a size of its own."""
+        problem = self._best.violation.problem
+        is_of_shapes = problem is not None and any(word in problem.message for word in ("shape", "size"))
+        return is_of_shapes and len(set(case.sizes.values())) < len(set(self._case.sizes.values()))
+
     def _trial(self, case: Case) -> Trial | None:
         fingerprint, spec = _fingerprint(case), self._examination.spec
         if self._budget <= 0 or fingerprint in self._tried:
             return None
         self._tried.add(fingerprint)
-        if not is_valid(spec, case):
+        if not is_valid(spec, case) or self._confuses_axes(case):
             return None
         self._budget -= _cost(case)
         trial = self._answers.trial(replace(case, name="").packed())

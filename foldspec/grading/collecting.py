@@ -1,6 +1,7 @@
 """Submissions from files, folders and samples.jsonl, read one at a time."""
 
 import json
+import math
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -8,29 +9,10 @@ from pathlib import Path
 from typing import TextIO
 
 from foldspec import registry
-from foldspec.errors import FoldspecError
+from foldspec.grading.folders import Found, found_in, read_found
 from foldspec.spec.signature import Signature
 from foldspec.starter import preamble
 from foldspec.submission import MAX_SOURCE_BYTES, Submission, from_source, read_submission
-
-_SUFFIXES = (".py", ".ipynb")
-_CLUTTER = (".", "__pycache__", "__MACOSX")
-
-
-def files_in(folder: Path) -> list[Path]:
-    found = []
-    for place, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(_CLUTTER)]
-        found += [Path(place, name) for name in names if name.lower().endswith(_SUFFIXES) and not name.startswith(".")]
-    return sorted(found)
-
-
-def read_found(path: Path) -> Submission:
-    """A file that a folder turned out to hold is its author's doing, whatever it is."""
-    # A link could point at the suite or at someone else's solution, and we would read it with our own rights.
-    if path.is_symlink():
-        return Submission(str(path), unreadable="The file is a symbolic link. Submit the file itself.")
-    return replace(read_submission(path), missing=False)
 
 
 class Collection:
@@ -38,9 +20,9 @@ class Collection:
 
     def __init__(self, paths: Iterable[Path], signature: Signature) -> None:
         self._signature, self.skipped = signature, 0
-        self._sources = [(path, files_in(path) if path.is_dir() else None) for path in paths]
-        for path in (path for path, found in self._sources if found == []):
-            raise FoldspecError(f"{path} holds no .py or .ipynb file")
+        self._sources: list[tuple[Path, list[Found]]] = [
+            (path, found_in(path) if _is_folder(path) else []) for path in paths
+        ]
 
     def known_total(self) -> int | None:
         if any(_is_samples(path) for path, _ in self._sources):
@@ -51,7 +33,7 @@ class Collection:
         for path, found in self._sources:
             if found:
                 yield from map(read_found, found)
-            elif _is_samples(path) and path.is_file():
+            elif _is_samples(path) and os.path.isfile(path):  # noqa: PTH113
                 yield from self._samples(path)
             else:
                 yield read_submission(path)
@@ -72,6 +54,16 @@ class Collection:
         return self._signature.name not in task and any(name in task for name in registry.EXERCISES)
 
 
+def _is_folder(path: Path) -> bool:
+    """Unlike Path.is_dir, it does not raise where there is no permission to look."""
+    return os.path.isdir(path)  # noqa: PTH112
+
+
+def _number(text: str) -> float | str:
+    """JSON has no infinity, so a number beyond a float's range stays text."""
+    return float(text) if math.isfinite(float(text)) else text
+
+
 def _is_samples(path: Path) -> bool:
     return path.suffix.lower() == ".jsonl"
 
@@ -88,7 +80,7 @@ def _sample(name: str, line: str, signature: Signature) -> Submission:
     if len(line) > MAX_SOURCE_BYTES:
         return Submission(name, unreadable=f"The line is longer than the limit of {MAX_SOURCE_BYTES >> 20} MB.")
     try:
-        fields = json.loads(line.encode(), parse_constant=str)
+        fields = json.loads(line.encode(), parse_constant=str, parse_float=_number)
     except UnicodeError:
         return Submission(name, unreadable="The line is not UTF-8 text. Save the file as UTF-8.")
     except (ValueError, RecursionError) as error:

@@ -58,6 +58,8 @@ def _plainest_first(attempt: Attempt) -> tuple[int, ...]:
 def _attribute(examination: Examination, witness: Attempt, violation: Violation) -> Finding:
     trial, case = witness.trial, witness.trial.case
     finding = Finding(violation.clause, witness, violation)
+    if case.autograd == "compiled":
+        return replace(finding, remark="As written, without torch.compile, it goes right.")
     if violation.clause == general.STATELESS or witness.outcome.had(Kind.TIMED_OUT):
         return finding
 

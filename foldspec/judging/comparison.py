@@ -16,6 +16,7 @@ FLOAT32_SLACK = UNIT_ROUNDOFF["float32"] / UNIT_ROUNDOFF["float64"]
 _CLAUSES = {
     Kind.RAISED: general.RETURNS,
     Kind.OUT_OF_MEMORY: general.RETURNS,
+    Kind.KILLED: general.RETURNS,
     Kind.DIED: general.RETURNS,
     Kind.TIMED_OUT: general.RETURNS,
     Kind.MALFORMED: general.OUTPUTS,

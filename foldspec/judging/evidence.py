@@ -19,6 +19,7 @@ MANNERS = {
     "upstream": "on inputs that are no leaves",
     "as_parameters": "on inputs of type nn.Parameter",
     "backward_twice": "with two backward passes through one graph",
+    "compiled": "with torch.compile switched on",
     "after_no_grad": "after the same call under no_grad",
     "after_inference_mode": "after the same call under inference_mode",
     "after_other_contents": "after a call on the same tensors with their contents reversed",
@@ -41,7 +42,8 @@ def failure_of(finding: Finding, *, reveal: bool = False) -> Failure:
         message += "\nThe dicts hold these keys:\n" + "\n".join(f"  {line}" for line in layout)
     evidence = [line for case in finding.earlier[-1:] for line in (*case_lines(case, "an earlier call: "), "")]
     evidence += _witness_lines(finding)
-    return Failure(finding.clause, message, rule, evidence, problem.traceback if problem else "")
+    traceback = problem.traceback if problem else ""
+    return Failure(finding.clause, message, rule, evidence, traceback, printed=finding.attempt.outcome.printed)
 
 
 def element_name(result: str, shape: tuple[int, ...], place: int) -> str:

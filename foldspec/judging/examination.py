@@ -38,7 +38,7 @@ class Examination:
         self.counts: dict[str, Count] = {}
         self.coverage: Counter[str] = Counter()
         self.sizes_judged: set[tuple[int, ...]] = set()
-        self.failed = False
+        self.failed = self.may_compile = False
         self._cut_short = False
         self._last: Trial | None = None
 
@@ -90,6 +90,7 @@ class Examination:
         )
         self.sizes_judged.add(tuple(trial.case.sizes.values()))
         self._last = trial if trial.is_small else None
+        self.may_compile |= attempt.outcome.compiled is not None
         self.failed |= bool(attempt.violations)
         self._cut_short |= attempt.outcome.ended_the_process
         if attempt.violations or (keep_pass and trial.is_small):

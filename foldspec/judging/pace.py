@@ -9,6 +9,7 @@ from foldspec.spec.case import Case
 _TINY = 3000
 # No case is begun that is expected to take more than this share of the time that is left.
 _SHARE = 1 / 3
+_QUICK = 1e-3
 # A call that is stopped after this many times its expected time has hung.
 _HUNG = 300
 
@@ -21,6 +22,7 @@ class Pace:
         self._seconds = seconds
         self._spent = dict.fromkeys((True, False), 0.0)
         self._times: dict[tuple[int, ...], float] = {}
+        self._slowest_small = 0.0
         self._too_large: list[tuple[int, ...]] = []
         # The cases that were left out, by what they would not have fitted.
         self.unfit: dict[str, list[Case]] = {"time": [], "memory": []}
@@ -35,18 +37,20 @@ class Pace:
         if any(all(map(int.__ge__, case.tensor_sizes, each)) for each in self._too_large):
             return "memory"
         left = self._seconds - self._spent[case.is_small]
-        # No small case can have grown enough to matter while all calls are quick.
-        is_quick = case.is_small and left > 0.9 * self._seconds
+        # No small case can have grown enough to matter while every small call is quick.
+        is_quick = case.is_small and self._slowest_small < _QUICK * self._seconds and left > 0
         return None if is_quick or self._expected(case) <= _SHARE * left else "time"
 
     def learn(self, case: Case, outcome: Outcome, limit: float) -> str | None:
         """Returns what the call did not fit, if anything. `limit` is the time that it had."""
-        if not case.is_small and outcome.had(Kind.OUT_OF_MEMORY):
+        if case.elements > _TINY and outcome.had(Kind.OUT_OF_MEMORY, Kind.KILLED):
             self._too_large.append(case.tensor_sizes)
             return "memory"
-        if not case.is_small and outcome.had(Kind.TIMED_OUT) and _HUNG * self._expected(case) > limit:
-            self._spent[False] += limit
+        if case.elements > _TINY and outcome.had(Kind.TIMED_OUT) and _HUNG * self._expected(case) > limit:
+            self._spent[case.is_small] += limit
             return "time"
+        if case.is_small:
+            self._slowest_small = max(self._slowest_small, outcome.seconds)
         if not outcome.problems:
             self._times[case.tensor_sizes] = min(outcome.seconds, self._times.get(case.tensor_sizes, np.inf))
         self._spent[case.is_small] += outcome.seconds if case.elements > _TINY else 0

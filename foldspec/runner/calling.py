@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from foldspec.runner import backward
+from foldspec.runner import backward, compiling
 from foldspec.runner.protocol import PLACES, WEIGHTS, Kind, Problem
 from foldspec.runner.returned import Returned
 from foldspec.runner.tracebacks import problem_from
@@ -51,15 +51,17 @@ class Caller:
     def __init__(self, escapes: tuple[type[BaseException], ...] = (), *, traced: bool = False) -> None:
         self._escapes, self._tracer = escapes, Tracer() if traced else None
         self._reusable: tuple[object, Tensors] = (None, {})
-        self._returned = Returned()
+        self._returned, self._is_tracing = Returned(), True
 
     def call(
         self, function: Callable[..., Any], header: Mapping[str, Any], arrays: Mapping[str, Packed]
     ) -> tuple[dict[str, Any], Arrays]:
-        started = time.thread_time()
+        started, compiled = time.thread_time(), header["autograd"] == "compiled"
+        how: Callable[[], str] = str
+        self._is_tracing = not compiled
         try:
             # The caller's own grad mode must not reach the solution.
-            with torch.inference_mode(False):
+            with torch.inference_mode(False), compiling.stance(compiled=compiled) as how:
                 problems, results = self._staged(function, header, arrays)
             results = {name: _as_asked(name, values, arrays) for name, values in results.items()}
         except (MemoryError, RuntimeError) as error:
@@ -67,6 +69,7 @@ class Caller:
         if problems:
             self._reusable = (None, {})
         reply = {"problems": [problem.as_list() for problem in problems], "seconds": time.thread_time() - started}
+        reply |= {"compiled": how()} if compiling.may_compile() else {}
         return reply | ({"trace": self._tracer.news()} if self._tracer else {}), results
 
     def _staged(
@@ -165,7 +168,7 @@ class Caller:
         return [Problem(Kind.OVERWROTE, f"{name} shares memory with what an earlier call returned.") for name in shared]
 
     def _watched(self) -> Any:
-        return self._tracer.watching() if self._tracer else nullcontext()
+        return self._tracer.watching() if self._tracer and self._is_tracing else nullcontext()
 
 
 def _as_asked(name: str, result: Array, arrays: Mapping[str, Packed]) -> Array:
@@ -217,12 +220,15 @@ def _identities(arguments: Mapping[str, Any]) -> dict[str, object]:
 def _well_formed(returned: object, wanted: Mapping[str, Any]) -> tuple[Tensors, list[str]]:
     if not isinstance(returned, dict):
         return {}, [f"The result is of type {type(returned).__name__}, not a dict."]
-    flaws = [f"The result has an extra key, {str(key)[:50]!r}." for key in list(returned)[:10] if key not in wanted]
+    extra = [repr(str(key)[:50]) for key in list(returned)[:10] if key not in wanted]
+    # Beside a missing key, an extra one is the same slip.
+    instead = f" It has {' and '.join(extra)}, which is not asked for." if extra else ""
+    flaws = [f"The result has an extra key, {key}." for key in extra if wanted.keys() <= returned.keys()]
     outputs = {}
     for name, (dtype, shape) in wanted.items():
         value: Any = returned.get(name)
         if name not in returned:
-            flaws.append(f"The result lacks the key {name}.")
+            flaws.append(f"The result lacks the key {name}.{instead}")
         elif type(value) not in (torch.Tensor, torch.nn.Parameter):
             flaws.append(f"{name} is of type {type(value).__name__}, not a plain tensor.")
         elif value.layout != torch.strided or value.is_nested or not value.is_cpu:

@@ -1,16 +1,27 @@
 """Caps on what a candidate's process consumes."""
 
 import math
+import mmap
 import os
-import resource
+import signal
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from foldspec.runner import policy
 
+try:
+    import resource
+except ImportError:
+    # As on Windows, where only time is limited.
+    resource = None  # type: ignore[assignment]
+
 
 def apply(cpu_seconds: float, memory_bytes: int) -> None:
+    if not resource:
+        return
     lifetime = math.ceil(policy.LIFETIME * cpu_seconds)
     _lower(resource.RLIMIT_CPU, lifetime, lifetime + 1)
     _lower(resource.RLIMIT_FSIZE, policy.FILE_BYTES)
@@ -20,12 +31,35 @@ def apply(cpu_seconds: float, memory_bytes: int) -> None:
         _lower(resource.RLIMIT_AS, in_use + memory_bytes)
 
 
+class CpuTimer:
+    """Ends the process once it has used the time that it was last allowed."""
+
+    def __init__(self) -> None:
+        self._end = math.inf
+        if not hasattr(signal, "setitimer"):
+            threading.Thread(target=self._watch, daemon=True).start()
+
+    def allow(self, seconds: float) -> None:
+        if hasattr(signal, "setitimer"):
+            # Unhandled, the timer's signal ends the process even inside a torch kernel.
+            signal.setitimer(signal.ITIMER_PROF, seconds)
+        else:
+            self._end = time.process_time() + seconds
+
+    def _watch(self) -> None:
+        while time.process_time() < self._end:
+            time.sleep(0.1)
+        os._exit(policy.OUT_OF_TIME)
+
+
 @contextmanager
 def memory_capped(memory_bytes: int) -> Iterator[None]:
     """For a call in the user's own process, so that it fails to allocate before it exhausts the machine."""
-    before, in_use = resource.getrlimit(resource.RLIMIT_AS), _address_space()
-    if in_use and before[0] == resource.RLIM_INFINITY:
-        resource.setrlimit(resource.RLIMIT_AS, (in_use + memory_bytes, before[1]))
+    in_use = _address_space() if resource else 0
+    if not in_use or (before := resource.getrlimit(resource.RLIMIT_AS))[0] != resource.RLIM_INFINITY:
+        yield
+        return
+    resource.setrlimit(resource.RLIMIT_AS, (in_use + memory_bytes, before[1]))
     try:
         yield
     finally:
@@ -35,7 +69,7 @@ def memory_capped(memory_bytes: int) -> Iterator[None]:
 def _address_space() -> int:
     """0 where it is unknown. Address space and not data, which would leave shared mappings uncapped."""
     sizes = Path("/proc/self/statm")
-    return int(sizes.read_text().split()[0]) * resource.getpagesize() if sizes.exists() else 0
+    return int(sizes.read_text().split()[0]) * mmap.PAGESIZE if sizes.exists() else 0
 
 
 def forbid_processes() -> None:

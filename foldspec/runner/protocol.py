@@ -8,7 +8,7 @@ from math import prod
 from typing import Any, Protocol
 
 from foldspec.runner import wire
-from foldspec.runner.policy import LARGE_CALL
+from foldspec.runner.policy import COMPILED_CALL, LARGE_CALL
 from foldspec.runner.trace import Trace
 from foldspec.spec.case import CONNECTED, COTANGENT, GRADIENT, Array, Arrays, Case
 from foldspec.spec.packing import Cycle, Packed, packed
@@ -16,6 +16,7 @@ from foldspec.spec.sketch import Sketch
 
 # Before a result's name, among the arrays of a request.
 PLACES, WEIGHTS = "places.", "weights."
+MOST_PRINTED = 2000
 
 
 class Kind(StrEnum):
@@ -29,6 +30,7 @@ class Kind(StrEnum):
     LEFT_STATE = "left-state"
     OUT_OF_MEMORY = "out-of-memory"
     DIED = "died"
+    KILLED = "killed"
     TIMED_OUT = "timed-out"
 
 
@@ -49,19 +51,22 @@ class Outcome:
     """`results` holds only arrays of the right shape and dtype; `problems` accounts for each one that is missing.
 
     `seconds` is the CPU time of the call, and `ways` are those that it took at its branches, if it was traced.
+    `compiled` says how torch.compile compiled it; it is empty if nothing was, and None if no compiler was loaded.
     """
 
     results: Arrays = field(default_factory=dict)
     problems: Sequence[Problem] = ()
     seconds: float = 0
     ways: frozenset[str] = frozenset()
+    printed: str = ""
+    compiled: str | None = None
 
     def had(self, *kinds: Kind) -> bool:
         return any(problem.kind in kinds for problem in self.problems)
 
     @property
     def ended_the_process(self) -> bool:
-        return self.had(Kind.DIED, Kind.TIMED_OUT)
+        return self.had(Kind.DIED, Kind.KILLED, Kind.TIMED_OUT)
 
 
 class Request:
@@ -77,9 +82,15 @@ class Request:
         self.slowness = 1 + 1e-5 * case.output_elements + 1e-4 * case.input_elements
         if not case.is_small:
             self.slowness = LARGE_CALL * max(case.elements / 2**25, 1)
+        if case.autograd == "compiled":
+            self.slowness = COMPILED_CALL
         self.is_small = case.is_small
         # Backward is always repeated for one small output, where that costs little.
-        is_cheap = not case.company and [prod(shapes[name]) <= 50 for name in case.cotangents] == [True]
+        is_cheap = (
+            not case.company
+            and case.autograd != "compiled"
+            and [prod(shapes[name]) <= 50 for name in case.cotangents] == [True]
+        )
         self.header = {
             "function": signature.name,
             "groups": signature.groups,
@@ -125,7 +136,9 @@ class Request:
         seconds, ways = header.get("seconds"), trace.add(header.get("trace")) if trace else frozenset()
         if not isinstance(seconds, float) or not seconds >= 0:
             raise wire.Garbled
-        outcome = Outcome(results, parse_problems(header.get("problems")), seconds, ways)
+        printed = str(header.get("printed", ""))[: MOST_PRINTED + 1]
+        compiled = str(header["compiled"])[:100] if "compiled" in header else None
+        outcome = Outcome(results, parse_problems(header.get("problems")), seconds, ways, printed, compiled)
         excused = (Kind.RAISED, Kind.BACKWARD, Kind.MALFORMED, Kind.OUT_OF_MEMORY)
         if len(results) < len(self._wanted) and not outcome.had(*excused):
             raise wire.Garbled

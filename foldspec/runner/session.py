@@ -2,7 +2,6 @@
 
 import signal
 import socket
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,13 +10,15 @@ from typing import Self
 from foldspec.errors import FoldspecError
 from foldspec.runner import wire
 from foldspec.runner.launcher import Launcher
-from foldspec.runner.policy import LIFETIME, LOAD_TIME, WALL_CLOCK
+from foldspec.runner.patience import TICK, Patience
+from foldspec.runner.policy import LIFETIME, LOAD_TIME, OUT_OF_TIME, WALL_CLOCK, Order
 from foldspec.runner.protocol import Kind, Outcome, Problem, Request, parse_problems
 from foldspec.runner.trace import Trace
 from foldspec.spec.signature import Signature
 from foldspec.submission import Submission
 
 _START_SECONDS = 120
+_MOST_SKIPPED = 5
 # Requests are sent ahead up to this size, which a socket holds without waiting for its reader.
 _AHEAD_BYTES = 2**16
 
@@ -28,6 +29,7 @@ class Loaded:
 
     problem: Problem | None
     defined: dict[str, Problem | None] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
 
 class _Ended(Exception):
@@ -36,7 +38,10 @@ class _Ended(Exception):
 
 
 class ProcessSession:
-    """After a crash or a restart, the next call gets a new process."""
+    """After a crash or a restart, the next call gets a new process.
+
+    It `was_stopped` if it ever passed a time limit or was killed, for which a busy machine may be to blame.
+    """
 
     def __init__(
         self, launcher: Launcher, submission: Submission, signatures: Sequence[Signature], *, traced: bool = False
@@ -45,7 +50,7 @@ class ProcessSession:
         self.trace, self.cpu_seconds = Trace() if traced else None, launcher.policy.cpu_seconds
         self._interfaces = {each.name: (each.required, list(each.defaults)) for each in signatures}
         self._process: tuple[int, socket.socket] | None = None
-        self._last_moment, self.more_memory = 0.0, 0
+        self._time_left, self.more_memory, self.was_stopped = 0.0, 0, False
 
     def __enter__(self) -> Self:
         return self
@@ -58,13 +63,15 @@ class ProcessSession:
         source = self._submission = submission or self._submission
         if source.unreadable:
             return Loaded(Problem(Kind.RAISED, source.unreadable))
-        message = {"path": source.path, "cells": source.cells, "notebook": source.notebook}
+        message = {"path": source.path, "form": source.form, "size": len(source.content)}
         try:
-            self._send(wire.encode(message | {"interfaces": self._interfaces, "traced": self.trace is not None}))
+            message |= {"interfaces": self._interfaces, "traced": self.trace is not None}
+            self._send(wire.encode(message, [wire.as_array(source.content)]))
             header, _ = self._receive(0, LOAD_TIME)
             problems, defined = parse_problems(header.get("problems")), header.get("defined")
+            notes = _skipped_notes(header.get("skipped"))
             if problems:
-                return Loaded(problems[0])
+                return Loaded(problems[0], notes=notes)
             if not isinstance(defined, dict) or not defined or defined.keys() - self._interfaces.keys():
                 raise wire.Garbled
         except wire.Garbled:
@@ -72,7 +79,7 @@ class ProcessSession:
         except _Ended as ended:
             return Loaded(ended.problem)
         flaws = {name: Problem(Kind.MALFORMED, str(flaw)[:1000]) if flaw else None for name, flaw in defined.items()}
-        return Loaded(None, flaws)
+        return Loaded(None, flaws, notes)
 
     def call(self, request: Request) -> Outcome:
         return next(self.calls([request]))
@@ -97,35 +104,42 @@ class ProcessSession:
     def restart(self) -> None:
         self._end()
 
-    def _start(self) -> socket.socket:
-        self._process = _, channel = self._launcher.fork(self._submission.folder, more_memory=self.more_memory)
-        self._last_moment = time.monotonic() + WALL_CLOCK * LIFETIME * self._launcher.policy.cpu_seconds
+    def _start(self) -> tuple[int, socket.socket]:
+        source = self._submission
+        order = Order(source.folder, more_memory=self.more_memory, notebook=source.form == "notebook")
+        self._process = pid, channel = self._launcher.start(order)
+        self._time_left = WALL_CLOCK * LIFETIME * self.cpu_seconds
+        channel.settimeout(TICK)
         fault = "it ended at once"
         with suppress(EOFError, OSError):
-            fault = wire.receive(channel, 0, time.monotonic() + _START_SECONDS)[0].get("fault", "")
+            fault = wire.receive(channel, 0, Patience(pid, _START_SECONDS).check)[0].get("fault", "")
         if fault:
             raise FoldspecError(f"could not set up a candidate's process: {fault}")
-        return channel
+        return self._process
 
     def _send(self, parts: list[bytes | memoryview]) -> None:
-        channel = self._process[1] if self._process else self._start()
-        channel.settimeout(WALL_CLOCK * LOAD_TIME * self.cpu_seconds)
+        pid, channel = self._process or self._start()
         # Why it does not read shows in why it does not answer.
         with suppress(TimeoutError, ConnectionError):
-            wire.send(channel, parts)
+            wire.send(channel, parts, Patience(pid, WALL_CLOCK * self.cpu_seconds).check)
 
     def _receive(self, max_reply: int, slowness: float) -> wire.Message:
         assert self._process
-        seconds = slowness * self.cpu_seconds
+        (pid, channel), seconds = self._process, slowness * self.cpu_seconds
+        patience = Patience(pid, min(WALL_CLOCK * seconds, self._time_left))
         try:
-            deadline = min(time.monotonic() + WALL_CLOCK * seconds, self._last_moment)
-            return wire.receive(self._process[1], max_reply, deadline)
+            return wire.receive(channel, max_reply, patience.check)
         except TimeoutError:
             self._end()
-            message_text = f"It was stopped after waiting up to {WALL_CLOCK * seconds:.0f} s for an answer."
-            raise _Ended(Problem(Kind.TIMED_OUT, message_text)) from None
+            problem = Problem(
+                Kind.TIMED_OUT, f"It was stopped after waiting up to {WALL_CLOCK * seconds:.0f} s for an answer."
+            )
         except (EOFError, ConnectionError):
-            raise _Ended(_cause_of_death(*self._end(), seconds)) from None
+            problem = _cause_of_death(*self._end(), seconds)
+        finally:
+            self._time_left -= patience.spent
+        self.was_stopped |= problem.kind in (Kind.TIMED_OUT, Kind.KILLED)
+        raise _Ended(problem)
 
     def _garbled(self) -> Problem:
         self._end()
@@ -152,15 +166,23 @@ def _batches(requests: Sequence[Request]) -> Iterator[list[Request]]:
     yield batch
 
 
+def _skipped_notes(skipped: object) -> list[str]:
+    if not isinstance(skipped, list):
+        return []
+    more = [f"Skipped {len(skipped) - _MOST_SKIPPED} more."] if len(skipped) > _MOST_SKIPPED else []
+    return [f"Skipped {str(each)[:200]}" for each in skipped[:_MOST_SKIPPED]] + more
+
+
 def _cause_of_death(status: int, excess: str | None, seconds: float) -> Problem:
+    name = next((each.name for each in signal.Signals if each == -status), "")
     if excess:
         return Problem(Kind.DIED, f"Its process was stopped: it {excess}.")
-    if status == -signal.SIGPROF:
+    if name == "SIGPROF" or status == OUT_OF_TIME:
         return Problem(Kind.TIMED_OUT, f"It used more than {seconds:.3g} s of CPU time.")
-    if status == -signal.SIGXCPU:
+    if name == "SIGXCPU":
         return Problem(Kind.TIMED_OUT, "It used up the CPU time of its whole run.")
-    if status == -signal.SIGKILL:
-        return Problem(Kind.OUT_OF_MEMORY, "Its process was killed, as happens when the machine's memory runs out.")
+    if name in ("SIGKILL", "SIGTERM", "SIGHUP"):
+        return Problem(Kind.KILLED, "Its process was killed, as happens when the machine's memory runs out.")
     if status < 0:
         return Problem(Kind.DIED, f"Its process crashed: {signal.strsignal(-status)}.")
     return Problem(Kind.DIED, f"Its process exited with status {status}.")

@@ -5,7 +5,6 @@ It pays for `import torch` once. It never sees a source, a case or an answer, so
 
 import contextlib
 import gc
-import importlib
 import json
 import os
 import select
@@ -15,15 +14,14 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
-from foldspec.runner.policy import Policy
+from foldspec.runner import warming
+from foldspec.runner.policy import Order, Policy
 
 _WATCH_SECONDS = 0.1
-# These link against system libraries, which a graded submission cannot open.
-_LINKED_MODULES = ("bz2", "ctypes", "decimal", "hashlib", "lzma", "pyexpat", "sqlite3", "ssl", "uuid", "zlib")
 
 
 @dataclass
@@ -34,11 +32,10 @@ class _Child:
 
 class _Template:
     def __init__(self, control: socket.socket, policy: Policy) -> None:
-        packages = _import_torch()
-        from foldspec.runner import limits, worker
+        packages = warming.import_torch()
+        from foldspec.runner import limits, surroundings, worker  # noqa: F401
 
-        self._around = worker.Surroundings.of(policy, packages)
-        self._serve, self._excess = worker.serve, limits.excess
+        self._around, self._excess = surroundings.Surroundings.of(policy, packages), limits.excess
         self._control = control
         self._children: dict[int, _Child] = {}
         self._root = Path(tempfile.mkdtemp(prefix="foldspec-")).resolve()
@@ -64,28 +61,26 @@ class _Template:
             text, descriptors, _, _ = socket.recv_fds(self._control, 2**16, 1)
             if text:
                 request = json.loads(text)
-                reply = self._fork(descriptors[0], **request) if descriptors else self._end(request["pid"])
+                if descriptors:
+                    reply = self._fork(descriptors[0], Order(**request))
+                else:
+                    reply = self._end(request["pid"]) if request else {"safe": _forks_can_run_backward()}
                 self._control.sendall(json.dumps(reply).encode())
         except ConnectionError:
             return False
         return bool(text)
 
-    def _fork(self, descriptor: int, folder: str | None, service: str | None, more_memory: int) -> dict[str, Any]:
+    def _fork(self, descriptor: int, order: Order) -> dict[str, Any]:
+        if missing := warming.prepare_for(order):
+            os.close(descriptor)
+            return {"fault": missing}
         scratch = Path(tempfile.mkdtemp(dir=self._root))
         pid = os.fork()
         if pid == 0:
-            try:
-                self._control.close()
-                signal.signal(signal.SIGTERM, signal.SIG_DFL)
-                os.dup2(sys.stdout.fileno(), sys.stderr.fileno())
-                channel = socket.socket(fileno=descriptor)
-                if service:
-                    importlib.import_module(service).serve(channel)
-                else:
-                    policy = replace(self._around.policy, memory_bytes=self._around.policy.memory_bytes + more_memory)
-                    self._serve(channel, replace(self._around, policy=policy), scratch, folder)
-            finally:
-                os._exit(1)
+            self._control.close()
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            os.setsid()
+            warming.serve(socket.socket(fileno=descriptor), order, self._around, scratch)
         os.close(descriptor)
         self._children[pid] = _Child(scratch)
         return {"pid": pid}
@@ -104,24 +99,17 @@ class _Template:
                 _kill(pid)
 
 
-def _import_torch() -> frozenset[str]:
-    """Returns the top-level packages that torch needs."""
-    before = set(sys.modules)
-    import torch
-
-    loaded = {name.partition(".")[0] for name in sys.modules.keys() - before} - sys.stdlib_module_names
-    from foldspec.runner.imports import TORCH_PACKAGES
-
-    for name in _LINKED_MODULES:
-        with contextlib.suppress(ImportError):
-            importlib.import_module(name)
-    torch.set_num_threads(1)
-    # Elsewhere, backward starts device threads, which a fork does not survive.
-    if sys.platform == "linux":
-        for dtype in (torch.float32, torch.float64):
-            square = torch.ones(2, 2, dtype=dtype, requires_grad=True)
-            (square @ square).erf().log_softmax(0).sum().backward()  # type: ignore[no-untyped-call]
-    return frozenset({name for name in loaded if getattr(sys.modules.get(name), "__spec__", None)} | {*TORCH_PACKAGES})
+def _forks_can_run_backward() -> bool:
+    """With an accelerator, backward has started threads, which a fork does not survive."""
+    pid = os.fork()
+    if pid == 0:
+        try:
+            signal.alarm(30)
+            warming.first_backward()
+            os._exit(0)
+        finally:
+            os._exit(1)
+    return os.waitpid(pid, 0)[1] == 0
 
 
 def _kill(pid: int) -> None:

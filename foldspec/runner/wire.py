@@ -3,8 +3,8 @@
 import json
 import socket
 import struct
-import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from math import prod
 from typing import Any
 
@@ -20,6 +20,8 @@ MAX_TEXT = 2**20
 
 # The header, and the payload as bytes.
 Message = tuple[dict[str, Any], Array]
+# Called while a socket with a timeout makes little progress. It raises to give up.
+Check = Callable[[], None] | None
 Form = tuple[str, Sequence[int]]
 
 
@@ -38,19 +40,23 @@ def encode(header: dict[str, Any], arrays: Iterable[Array] = ()) -> list[bytes |
     return [b"".join(parts)] if size < _JOINED_BYTES else parts
 
 
-def send(channel: socket.socket, parts: Iterable[bytes | memoryview]) -> None:
+def send(channel: socket.socket, parts: Iterable[bytes | memoryview], check: Check = None) -> None:
     for part in parts:
-        if part:
-            channel.sendall(part)
+        rest = memoryview(part).cast("B")
+        while rest:
+            with suppress(TimeoutError):
+                rest = rest[channel.send(rest) :]
+            if rest and check:
+                check()
 
 
-def receive(channel: socket.socket, max_bytes: int | None = None, deadline: float | None = None) -> Message:
-    """Raises EOFError if the other side is gone, and TimeoutError at the deadline."""
-    text_size, payload_size = _LENGTHS.unpack(_read(channel, _LENGTHS.size, deadline).data)
+def receive(channel: socket.socket, max_bytes: int | None = None, check: Check = None) -> Message:
+    """Raises EOFError if the other side is gone."""
+    text_size, payload_size = _LENGTHS.unpack(_read(channel, _LENGTHS.size, check).data)
     if max_bytes is not None and (text_size > MAX_TEXT or payload_size > max_bytes):
         raise Garbled
     gap = -text_size % _ALIGNMENT
-    body = _read(channel, text_size + payload_size, deadline, gap)
+    body = _read(channel, text_size + payload_size, check, gap)
     try:
         header = json.loads(body[:text_size].tobytes())
     except (ValueError, RecursionError):
@@ -82,17 +88,17 @@ def size_of(forms: Iterable[Form]) -> int:
     return sum(np.dtype(dtype).itemsize * prod(shape) + _ALIGNMENT for dtype, shape in forms)
 
 
-def _read(channel: socket.socket, size: int, deadline: float | None, skipped: int = 0) -> Array:
+def _read(channel: socket.socket, size: int, check: Check, skipped: int = 0) -> Array:
     buffer = np.empty(skipped + size, np.uint8)[skipped:]
     rest = buffer.data
     while rest:
-        if deadline is not None:
-            remaining = deadline - time.monotonic()
-            if remaining <= 0:
-                raise TimeoutError
-            channel.settimeout(remaining)
-        count = channel.recv_into(rest)
-        if not count:
-            raise EOFError
-        rest = rest[count:]
+        try:
+            count = channel.recv_into(rest)
+            if not count:
+                raise EOFError
+            rest = rest[count:]
+        except TimeoutError:
+            pass
+        if rest and check:
+            check()
     return buffer

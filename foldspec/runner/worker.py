@@ -1,73 +1,42 @@
 """A candidate's process: it confines itself, and only then receives the source."""
 
 import difflib
-import os
-import pwd
-import random
-import signal
 import socket
 import sys
-import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import numpy.random
-import torch
-
-from foldspec import api
-from foldspec.runner import imports, interface, limits, loading, readable, wire
+from foldspec.runner import interface, limits, loading, wire
 from foldspec.runner.calling import Caller
-from foldspec.runner.confinement import Confinement, die_with_parent
 from foldspec.runner.policy import LOAD_TIME, Policy
 from foldspec.runner.protocol import Kind, Problem, requested_arrays
+from foldspec.runner.remarks import Remarks
+from foldspec.runner.statements import NotLoaded
+from foldspec.runner.surroundings import Surroundings
 from foldspec.runner.tracebacks import problem_from
-from foldspec.spec.case import Arrays
+from foldspec.spec.case import Array, Arrays
 
 
-@dataclass(frozen=True)
-class Surroundings:
-    """What the template works out once for all of its children."""
-
-    policy: Policy
-    packages: frozenset[str]
-    hidden: set[Path]
-    confinement: Confinement | None
-
-    @staticmethod
-    def of(policy: Policy, packages: frozenset[str]) -> "Surroundings":
-        hidden = readable.secrets(policy.hidden)
-        if not policy.confined:
-            return Surroundings(policy, packages, hidden, None)
-        paths = (
-            readable.torch_and_standard_library(packages, hidden)
-            if policy.torch_only
-            else readable.installed_packages(hidden)
-        )
-        # The import system lists each folder on the path.
-        listable = [Path(entry) for entry in sys.path if Path(entry).is_dir()]
-        return Surroundings(policy, packages, hidden, Confinement(paths, listable))
-
-
-def serve(channel: socket.socket, around: Surroundings, scratch: Path, folder: str | None) -> None:
+def serve(channel: socket.socket, around: Surroundings, scratch: Path, folder: str | None, more_memory: int) -> None:
     try:
-        _settle(around, scratch, folder)
+        package = around.enter(scratch, folder, more_memory)
     except Exception as error:
         wire.send(channel, wire.encode({"fault": f"{type(error).__name__}: {error}"}))
         return
     wire.send(channel, wire.encode({}))
     functions: dict[str, Any] = {}
-    caller, seconds = Caller(), around.policy.cpu_seconds
+    caller, remarks, timer = Caller(), Remarks(around.policy), limits.CpuTimer()
     while True:
         header, payload = wire.receive(channel)
-        # Unhandled, the timer's signal ends the process even inside a torch kernel.
-        signal.setitimer(signal.ITIMER_PROF, seconds * header.get("slowness", LOAD_TIME))
-        if "cells" in header:
-            caller, (functions, reply) = Caller(traced=header["traced"]), _load(header, around.policy)
-            wire.send(channel, wire.encode(reply))
+        timer.allow(around.policy.cpu_seconds * header.get("slowness", LOAD_TIME))
+        if "form" in header:
+            caller, (functions, reply) = Caller(traced=header["traced"]), _load(header, payload, around.policy, package)
+            wire.send(channel, wire.encode(remarks.added_to(reply)))
         else:
-            _answer(channel, *caller.call(functions[header["function"]], header, requested_arrays(header, payload)))
+            reply, results = caller.call(functions[header["function"]], header, requested_arrays(header, payload))
+            _answer(channel, remarks.added_to(reply), results)
 
 
 def _answer(channel: socket.socket, reply: dict[str, Any], results: Arrays) -> None:
@@ -79,64 +48,37 @@ def _answer(channel: socket.socket, reply: dict[str, Any], results: Arrays) -> N
     wire.send(channel, parts)
 
 
-def _settle(around: Surroundings, scratch: Path, folder: str | None) -> None:
-    policy = around.policy
-    os.setsid()
-    os.chdir(scratch)
-    os.environ["TMPDIR"] = tempfile.tempdir = str(scratch)
-    os.environ.setdefault("HOME", str(scratch))
-    if policy.confined or policy.torch_only:
-        os.environ |= {"HOME": str(scratch), "USER": "candidate"}
-    limits.apply(policy.cpu_seconds, policy.memory_bytes)
-    account = pwd.getpwnam(policy.user) if policy.user else None
-    own = [Path(folder)] if folder and not policy.torch_only else []
-    sys.path[:0] = map(str, own)
-    if around.confinement:
-        # The scratch folders of other candidates may lie inside this one's own folder.
-        around.confinement.restrict_files(scratch, readable.without(own, around.hidden | {scratch.parent}), own)
-    if account:
-        os.chown(scratch, account.pw_uid, account.pw_gid)
-        os.setgroups([])
-        os.setgid(account.pw_gid)
-        os.setuid(account.pw_uid)
-        limits.forbid_processes()
-    # After the change of user, which would undo it.
-    die_with_parent()
-    if around.confinement:
-        around.confinement.restrict_calls()
-    if policy.torch_only:
-        imports.restrict_to(around.packages)
-    api.inside_candidate = True
-    sys.dont_write_bytecode = True
-    # So that a solution which draws random numbers fails alike on every run.
-    random.seed(0)
-    numpy.random.seed(0)
-    torch.default_generator.manual_seed(0)
-
-
-def _load(header: dict[str, Any], policy: Policy) -> tuple[dict[str, Any], dict[str, Any]]:
-    sys.argv = [header["path"]]
+def _load(
+    header: dict[str, Any], payload: Array, policy: Policy, package: str
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    sys.argv, interfaces = [header["path"]], header["interfaces"]
     try:
-        module = loading.load(header["path"], header["cells"], notebook=header["notebook"])
+        module, skipped = loading.load(
+            header["path"],
+            payload[: header["size"]].tobytes(),
+            header["form"],
+            interfaces,
+            package=package,
+            seconds=policy.cpu_seconds / 2,
+            graded=policy.torch_only,
+        )
     except BaseException as error:
-        return {}, {"problems": [_load_problem(error, policy).as_list()]}
-    functions = {name: vars(module)[name] for name in header["interfaces"] if name in vars(module)}
-    defined = {name: interface.mismatch(functions[name], name, *header["interfaces"][name]) for name in functions}
-    problems = [] if functions else [_absence(module, list(header["interfaces"])).as_list()]
-    return functions, {"problems": problems, "defined": defined}
+        return {}, {"problems": [_load_problem(error).as_list()]}
+    functions = {name: vars(module)[name] for name in interfaces if name in vars(module)}
+    defined = {name: interface.mismatch(functions[name], name, *interfaces[name]) for name in functions}
+    problems = [] if functions else [_absence(module, list(interfaces)).as_list()]
+    return functions, {"problems": problems, "defined": defined, "skipped": skipped[:1000]}
 
 
-def _load_problem(error: BaseException, policy: Policy) -> Problem:
+def _load_problem(error: BaseException) -> Problem:
+    if isinstance(error, NotLoaded):
+        return Problem(Kind.RAISED, str(error))
     if isinstance(error, SyntaxError) and error.lineno:
         message = f"{Path(error.filename or '').name}, line {error.lineno}: {type(error).__name__}: {error.msg}"
         return Problem(Kind.RAISED, message[:600], f"  {(error.text or '').strip()[:200]}")
     problem = problem_from(Kind.RAISED, error, "Loading it raised")
-    if isinstance(error, ModuleNotFoundError) and policy.torch_only:
-        return replace(problem, message=f"{problem.message}. {imports.RULE}")
     if isinstance(error, SystemExit):
         return replace(problem, message=f'{problem.message}. Put code that exits under `if __name__ == "__main__":`.')
-    if isinstance(error, PermissionError) and policy.confined and not policy.torch_only:
-        return replace(problem, message=f"{problem.message}. It ran confined; if you trust it, pass --no-sandbox.")
     return problem
 
 

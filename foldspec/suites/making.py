@@ -50,8 +50,8 @@ def write_suite(answers: Answers, exercise: str, seed: int, folder: Path, *, for
     if len(manifest.encode()) + len(tensors) > storage.MAX_BYTES:
         raise _unfit(f"it would exceed {storage.MAX_BYTES // 10**6} MB")
     files.require_free(folder, force=force, contents=storage.CONTENTS)
-    with files.replacing(folder) as staged:
-        staged.mkdir(mode=0o700)
+    with files.replacing(folder, force=force, private=True) as staged:
+        staged.mkdir()
         (staged / storage.TENSORS).write_bytes(tensors)
         (staged / storage.MANIFEST).write_bytes(manifest.encode())
 

@@ -12,7 +12,7 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from foldspec import registry
+from foldspec import files, registry
 from foldspec.errors import FoldspecError
 from foldspec.formatting import counted
 from foldspec.judging.trial import Trial
@@ -89,9 +89,9 @@ def read_suite(path: Path) -> Suite:
 
 def _content(folder: Path, name: str) -> bytes:
     try:
-        if (folder / name).stat().st_size > MAX_BYTES:
+        if len(content := files.read_at_most(folder / name, MAX_BYTES + 1)) > MAX_BYTES:
             raise FoldspecError(f"{folder} is damaged: {name} is larger than any suite")
-        return (folder / name).read_bytes()
+        return content
     except OSError as error:
         raise FoldspecError(f"{folder} is not a whole suite: cannot read {name}: {error.strerror}") from None
 

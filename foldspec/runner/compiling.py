@@ -1,0 +1,43 @@
+"""Code under torch.compile runs as written, since compiling each shape takes seconds, except in calls that ask."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+
+# Dynamo and AOTAutograd need no other process. None leaves the choice to the solution, which by default is Inductor.
+_backend: str | None = None
+
+
+def hold_back(*, may_start_compilers: bool) -> None:
+    """For a candidate's process, so that nothing compiles while it loads, or in the call that imports the compiler."""
+    global _backend
+    _backend, real = None if may_start_compilers else "aot_eager", torch.compile
+
+    def first_use(*arguments: Any, **options: Any) -> Any:
+        if torch.compile is first_use:
+            torch.compile = real
+            torch.compiler.set_stance("force_eager")
+        return real(*arguments, **options)
+
+    torch.compile = first_use
+
+
+def may_compile() -> bool:
+    return "torch._dynamo" in sys.modules
+
+
+@contextmanager
+def stance(*, compiled: bool) -> Iterator[Callable[[], str]]:
+    """Yields what says afterwards how code was compiled, if any was."""
+    if not may_compile():
+        yield str
+        return
+    counters = sys.modules["torch._dynamo.utils"].counters
+    before = counters["stats"]["unique_graphs"]
+    how = "by Dynamo and AOTAutograd, without Inductor" if _backend else "with its own backend"
+    name, backend = ("default", _backend) if compiled else ("force_eager", None)
+    with torch.compiler.set_stance(name, force_backend=backend):
+        yield lambda: how if counters["stats"]["unique_graphs"] > before else ""
