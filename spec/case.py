@@ -146,6 +146,10 @@ class Case:
         return self.elements <= SMALL
 
     @property
+    def equal_axes(self) -> int:
+        return len(self.sizes) - len(set(self.sizes.values()))
+
+    @property
     def sizes_text(self) -> str:
         return " ".join(f"{axis}={size}" for axis, size in self.sizes.items())
 

@@ -140,10 +140,8 @@ class _Shrinker:
         return attempt.violation_of(*roots[:1])
 
     def _confuses_axes(self, case: Case) -> bool:
-        """An error about shapes can be read only while each axis has a size of its own."""
-        problem = self._best.violation.problem
-        is_of_shapes = problem is not None and any(word in problem.message for word in ("shape", "size"))
-        return is_of_shapes and len(set(case.sizes.values())) < len(set(self._case.sizes.values()))
+        problem, before = self._best.violation.problem, self._case
+        return bool(problem and problem.is_about_shapes and case.equal_axes > before.equal_axes)
 
     def _trial(self, case: Case) -> Trial | None:
         fingerprint, spec = _fingerprint(case), self._examination.spec

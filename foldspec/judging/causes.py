@@ -52,7 +52,8 @@ def root_causes(examination: Examination, attempts: Sequence[Attempt]) -> list[F
 def _plainest_first(attempt: Attempt) -> tuple[int, ...]:
     trial = attempt.trial
     complicated = len(trial.case.manner.keys() - {"autograd"}) + bool(trial.case.left_out)
-    return trial.private, not trial.is_small, complicated, trial.expected.needs_float64, trial.case.elements
+    confusing = trial.case.equal_axes * any(problem.is_about_shapes for problem in attempt.outcome.problems)
+    return trial.private, not trial.is_small, confusing, complicated, trial.expected.needs_float64, trial.case.elements
 
 
 def _attribute(examination: Examination, witness: Attempt, violation: Violation) -> Finding:

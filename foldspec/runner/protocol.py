@@ -42,6 +42,11 @@ class Problem:
     message: str
     traceback: str = ""
 
+    @property
+    def is_about_shapes(self) -> bool:
+        """Such a message can be read only if each axis has a size of its own."""
+        return "shape" in self.message or "size" in self.message
+
     def as_list(self) -> list[str]:
         return [self.kind, self.message, self.traceback]
 

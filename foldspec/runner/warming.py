@@ -25,7 +25,8 @@ def import_torch() -> frozenset[str]:
     loaded = {name.partition(".")[0] for name in sys.modules.keys() - before} - sys.stdlib_module_names
     from foldspec.runner.imports import TORCH_PACKAGES
 
-    for name in _LINKED_MODULES:
+    # With foldspec.api, a file that imports it for its own tests still loads.
+    for name in (*_LINKED_MODULES, "foldspec.api"):
         with contextlib.suppress(ImportError):
             importlib.import_module(name)
     torch.set_num_threads(1)
