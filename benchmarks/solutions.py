@@ -13,8 +13,8 @@ from foldspec import registry
 
 ROOT = Path(__file__).resolve().parent.parent
 FOLDSPEC = (sys.executable, "-m", "foldspec")
-# Written after the catalogue was, and without sight of it.
-LAST_BATCH = "e"
+# Written after the cases and the catalogue were, and without sight of them.
+LAST_BATCH = "k"
 
 
 @dataclass(frozen=True)
@@ -48,10 +48,6 @@ def last_batch(exercise: str, *, right: bool) -> dict[str, str]:
 def right_sources(exercise: str) -> dict[str, str]:
     written = {each.name: each.solution for each in corpus(exercise) if each.kind == "right"}
     return registry.oracle(exercise).solutions | written
-
-
-def wrong_sources(exercise: str) -> dict[str, str]:
-    return {each.name: each.solution for each in corpus(exercise) if each.kind != "right"}
 
 
 def write_files(sources: dict[str, str], folder: Path) -> list[Path]:

@@ -44,8 +44,8 @@ def _fuzz_times(exercise: str, work: Path) -> None:
     wrong = {
         each.name: each.solution for each in corpus(exercise) if (each.batch, each.kind) == (LAST_BATCH, "ordinary")
     }
-    failing = [run(*FOLDSPEC, "fuzz", path, cwd=work)[0] for path in write_files(wrong, work / "wrong")[::2]]
-    styles = write_files(last_batch(exercise, right=True), work / "right")[::2]
+    failing = [run(*FOLDSPEC, "fuzz", path, cwd=work)[0] for path in write_files(wrong, work / "wrong")[::3]]
+    styles = write_files(last_batch(exercise, right=True), work / "right")[::3]
     others = [run(*FOLDSPEC, "fuzz", path, cwd=work)[0] / baseline for path in styles]
     print(f"  baseline {baseline:.2f} s")
     print(f"  fuzz, right solution {passing:.2f} s = {passing / baseline:.2f} x baseline")
@@ -55,20 +55,19 @@ def _fuzz_times(exercise: str, work: Path) -> None:
         f"  fuzz, {len(ratios)} ordinary mistakes: median {median(ratios):.2f} x baseline, slowest {max(ratios):.2f} x"
     )
     print(f"  fuzz, peak memory {peak_megabytes(*FOLDSPEC, 'fuzz', right, cwd=work)[1]:.0f} MB")
-    print(f"  fuzz --exhaustive {run(*FOLDSPEC, 'fuzz', right, '--exhaustive', cwd=work)[0]:.1f} s")
 
 
 def _baselines_a_second(work: Path) -> float:
     start = time.perf_counter()
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda _: _baseline_seconds(work), range(4)))
-    return 4 / (time.perf_counter() - start)
+        list(pool.map(lambda _: _baseline_seconds(work), range(2)))
+    return 2 / (time.perf_counter() - start)
 
 
 def _grade_times(exercise: str, work: Path) -> None:
     styles = list(last_batch(exercise, right=True).values())
     classes = {"the reference": [registry.oracle(exercise).reference], f"{len(styles)} styles": styles}
-    for options, count in (((), 60), (("--small",), 200)):
+    for options, count in (((), 39), (("--small",), 195)):
         print(f"  {' '.join(['generate', *options])} {new_suite(exercise, work / 'suite', *options):.0f} s")
         before = _baselines_a_second(work)
         for label, sources in classes.items():

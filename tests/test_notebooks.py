@@ -12,7 +12,7 @@ from foldspec.suites.storage import read_suite
 from helpers import HEAD, STORED_SUITE, doing, mistaken, notebook, reference, write
 
 RIGHT, WRONG = reference(HEAD), mistaken(HEAD, "always-sum")
-PROMPTED = "".join(f"{'... ' if line[:1] in ' )' else '>>> '}{line}\n" for line in RIGHT.splitlines())
+PROMPTED = "".join(f"{'... ' if line[:1] in ' )' else '>>> '}{line}\n" for line in RIGHT.splitlines()[2:])
 
 
 @pytest.fixture(scope="module")
