@@ -103,6 +103,12 @@ class Trials:
             if not self._keep:
                 self._made[position], self._begun[position] = [], Future()
 
+    def begin_all(self) -> "Trials":
+        """For trials that will be read to the end, so that the workers are never idle."""
+        with self._lock:
+            self._begun += map(self._answers.begin, self._questions[len(self._begun) :])
+        return self
+
     def _make_more(self) -> None:
         first = len(self._made)
         ahead = range(first, min(first + _CHUNKS_AHEAD, len(self._chunks)))
@@ -113,16 +119,14 @@ class Trials:
                 self._begun.append(self._answers.begin(self._questions[position]))
         # While the workers are busy, or torch is still loading, the exact oracle goes on to further chunks.
         exact = [list(map(exact_values, self._questions[first]))]
-        while not self._begun[first].done() and first + len(exact) < len(self._begun) and self._is_small(first):
+        last = min(len(self._begun), ahead.stop) if self._questions[first][0].is_small else first
+        while not self._begun[first].done() and first + len(exact) < last:
             exact.append(list(map(exact_values, self._questions[first + len(exact)])))
         for position, values in enumerate(exact, start=first):
             made: list[Trial] = []
             for group, derived, own in zip(self._chunks[position], self._begun[position].result(), values, strict=True):
                 made += trials_from(group, derived, own) if derived else self._in_float64(group)
             self._made.append(made)
-
-    def _is_small(self, position: int) -> bool:
-        return self._questions[position][0].is_small
 
     def _in_float64(self, group: Group) -> list[Trial]:
         again = (self._answers.trial(promoted(case)) for case in group if case.dtype == "float32")

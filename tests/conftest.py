@@ -1,7 +1,6 @@
 import os
 from dataclasses import replace
-from functools import partial
-from itertools import islice
+from functools import cache, partial
 
 from foldspec.runner.processes import ONE_THREAD
 
@@ -39,8 +38,9 @@ class _FewLargeCases:
     def __getattr__(self, name):
         return getattr(self._plan, name)
 
+    @cache  # noqa: B019
     def large(self, exercise):
-        return islice(self._plan.large(exercise), 8)
+        return self._plan.answers.trials(self._plan.cases(exercise).large[:8])
 
 
 @pytest.fixture
@@ -52,10 +52,15 @@ def fuzz_in_full(campaign):
     return check
 
 
+@pytest.fixture(scope="session")
+def quick_plan(campaign):
+    return _FewLargeCases(campaign.plan)
+
+
 @pytest.fixture
-def fuzz(campaign, fuzz_in_full):
+def fuzz(quick_plan, fuzz_in_full):
     """With only the first of the large cases, which most tests do not need."""
-    return partial(fuzz_in_full, plan=_FewLargeCases(campaign.plan))
+    return partial(fuzz_in_full, plan=quick_plan)
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,10 @@
 """The trials of one run of `fuzz`, made once for all of its candidates."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import TypeVar, cast
 
-from foldspec.answers import Answers
+from foldspec.answers import Answers, Trials
 from foldspec.cases.standard import StandardCases
 from foldspec.judging.trial import Trial
 
@@ -24,15 +24,15 @@ class Plan:
     def cases(self, exercise: str) -> StandardCases:
         return self._once(exercise, "cases", lambda: StandardCases(exercise, self.seed))
 
-    def first(self, exercise: str) -> Iterable[Trial]:
+    def first(self, exercise: str) -> Trials:
         cases = self.cases(exercise)
         return self._once(exercise, "first", lambda: self.answers.trials(cases.examples + cases.first))
 
-    def small(self, exercise: str) -> Iterable[Trial]:
+    def small(self, exercise: str) -> Trials:
         cases = self.cases(exercise)
         return self._once(exercise, "small", lambda: self.answers.trials(cases.small + cases.more_small(_MORE_SMALL)))
 
-    def large(self, exercise: str) -> Iterable[Trial]:
+    def large(self, exercise: str) -> Trials:
         cases = self.cases(exercise)
         return self._once(exercise, "large", lambda: self.answers.trials(cases.large + cases.larger))
 

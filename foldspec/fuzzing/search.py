@@ -33,7 +33,10 @@ class Search:
     def standard(self) -> None:
         self._run_whole(self._plan.first(self._exercise))
         if not self._examination.failed:
-            self._run_whole(self._plan.small(self._exercise))
+            # The references run ahead, while this process is busy with the exact oracle.
+            small = self._plan.small(self._exercise).begin_all()
+            self._plan.large(self._exercise).begin_all()
+            self._run_whole(small)
         if not self._examination.failed:
             self._run("large", self._plan.large(self._exercise))
 

@@ -55,7 +55,7 @@ class Trial:
         found |= {general.FLOAT64} if self.case.dtype == "float64" else set()
         informative = cache(self._informative)
         for region in self.regions():
-            if region.clause not in found and np.any(region.where & informative(region.result)):
+            if region.clause not in found and _overlap(region.where, informative(region.result)):
                 found |= {region.clause, *region.stages}
         return frozenset(found)
 
@@ -81,3 +81,7 @@ class Trial:
         if result == CONNECTED or result not in self.expected.tolerances:
             return True
         return np.asarray(self.expected.tolerances[result] <= _INFORMATIVE * self.expected.scale(result))
+
+
+def _overlap(first: Array | bool, second: Array | bool) -> bool:
+    return bool(np.any(first if second is True else first & second))

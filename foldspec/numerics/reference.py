@@ -8,7 +8,7 @@ import torch
 from foldspec.numerics.rounding import SAFETY, Rounding
 from foldspec.spec import tensors
 from foldspec.spec.case import GRADIENT, UNIT_ROUNDOFF, Array, Case, Expected
-from foldspec.spec.packing import narrowed
+from foldspec.spec.packing import Cycle, Packed, narrowed, unpacked
 
 Reference = Callable[..., Mapping[str, torch.Tensor]]
 
@@ -46,7 +46,7 @@ def derive(reference: Reference, case: Case) -> Expected | None:
 
 def _results(reference: Reference, case: Case, rounding: Rounding) -> dict[str, torch.Tensor]:
     with torch.inference_mode(False), torch.enable_grad():
-        inputs = {name: _widened(case[name]).requires_grad_(name in case.differentiated) for name in case.arrays}
+        inputs = {name: _widened(case.stored[name]).requires_grad_(name in case.differentiated) for name in case.arrays}
         cotangents = {name: _widened(values) for name, values in case.cotangents.items()}
         with rounding:
             outputs = reference(**tensors.nest(inputs, case.signature.groups), **case.options)
@@ -58,7 +58,10 @@ def _results(reference: Reference, case: Case, rounding: Rounding) -> dict[str, 
     return results
 
 
-def _widened(values: Array) -> torch.Tensor:
+def _widened(stored: Packed) -> torch.Tensor:
+    if isinstance(stored, Cycle):
+        stored = stored._replace(pattern=_widened(stored.pattern).numpy())
+    values = unpacked(stored)
     return torch.from_numpy(
         np.require(values, np.dtype(np.float64) if values.dtype.kind == "f" else values.dtype, ["C", "W"])
     )

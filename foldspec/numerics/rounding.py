@@ -179,12 +179,13 @@ class Rounding(TorchDispatchMode):
     def _contracted(self, op: Any, result: Tensor, a: Tensor, b: Tensor) -> Tensor:
         terms = self._terms[result.untyped_storage()] = a.shape[-1]
         # Terms of mixed sign keep a running sum far below the sum of their sizes, unless they come sorted.
-        own: Tensor = op(a.abs(), b.abs()).mul_(terms**0.25)
+        left, right = a.abs(), b.abs()
+        own: Tensor = op(left, right).mul_(terms**0.25)
         own.add_(result.abs(), alpha=math.sqrt(terms) - terms**0.25 + terms / SAFETY).square_()
         if (variance := self.variance(a)) is not None:
-            own.add_(op(variance, b.square()), alpha=1 + _SHARED * terms)
+            own.add_(op(variance, right.square_()), alpha=1 + _SHARED * terms)
         if (variance := self.variance(b)) is not None:
-            own.add_(op(a.square(), variance), alpha=1 + _SHARED * terms)
+            own.add_(op(left.square_(), variance), alpha=1 + _SHARED * terms)
         return own
 
     def _accumulated(self, op: Any, result: Tensor, base: Tensor, *args: Any) -> Tensor | None:

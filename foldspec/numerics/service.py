@@ -1,5 +1,6 @@
 """A process that runs references for the checker, which so never imports torch. No candidate can reach its socket."""
 
+import os
 import pickle
 import socket
 from collections.abc import Callable
@@ -33,6 +34,9 @@ def function_in(source: str, name: str) -> Callable[..., Any]:
 def serve(channel: socket.socket) -> None:
     from foldspec.numerics.reference import derive
 
+    # The checker has work of its own that nothing else can do, and should get a core first.
+    if hasattr(os, "nice"):
+        os.nice(5)
     while True:
         source, cases = receive(channel)
         try:

@@ -73,10 +73,13 @@ def regions(case: Case, expected: Expected) -> Iterator[Region]:
         here = valid & (np.arange(3) == column)
         yield Region(f"{block}-bucket", "indices", here & uses_offset[..., None], REASONS[block][0])
         yield Region(f"{block}-sentinel", "indices", here & ~uses_offset[..., None], REASONS[block][1])
+    # Invalid pairs are blamed first, so these regions can do without a mask as large as the features.
     for block, columns in blocks(*radii(case)).items():
         clause = "same-entity" if block == "same_entity" else "feature-layout"
         inside = np.isin(np.arange(case.sizes["F"]), columns)
-        yield Region(clause, "features", valid & inside, f"the {block} block is columns {columns[0]} to {columns[-1]}")
+        yield Region(
+            clause, "features", inside & valid.any(), f"the {block} block is columns {columns[0]} to {columns[-1]}"
+        )
     yield Region("embedding", "embedding", valid)
     yield Region("gradients", GRADIENT + "weight")
 
