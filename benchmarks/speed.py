@@ -1,11 +1,10 @@
-"""Times of fuzz, grade and the quick commands, beside the hand-rolled baseline."""
+"""Times of fuzz, grade and the quick commands, beside the hand-rolled baseline. The argument counts the repeats."""
 
 import os
 import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 
@@ -13,7 +12,7 @@ from benchmarks.memory import peak_megabytes
 from benchmarks.solutions import FOLDSPEC, LAST_BATCH, ROOT, corpus, last_batch, new_suite, records, run, write_files
 from foldspec import registry
 
-_REPEATS = 3
+_REPEATS = int(sys.argv[1]) if sys.argv[1:] else 3
 _BASELINE = (
     sys.executable,
     "-m",
@@ -45,7 +44,7 @@ def _fuzz_times(exercise: str, work: Path) -> None:
         each.name: each.solution for each in corpus(exercise) if (each.batch, each.kind) == (LAST_BATCH, "ordinary")
     }
     failing = [run(*FOLDSPEC, "fuzz", path, cwd=work)[0] for path in write_files(wrong, work / "wrong")[::3]]
-    styles = write_files(last_batch(exercise, right=True), work / "right")[::3]
+    styles = write_files(last_batch(exercise, right=True), work / "right")[: _REPEATS + 1]
     others = [run(*FOLDSPEC, "fuzz", path, cwd=work)[0] / baseline for path in styles]
     print(f"  baseline {baseline:.2f} s")
     print(f"  fuzz, right solution {passing:.2f} s = {passing / baseline:.2f} x baseline")
@@ -65,19 +64,15 @@ def _baselines_a_second(work: Path) -> float:
 
 
 def _grade_times(exercise: str, work: Path) -> None:
-    styles = list(last_batch(exercise, right=True).values())
-    classes = {"the reference": [registry.oracle(exercise).reference], f"{len(styles)} styles": styles}
-    for options, count in (((), 39), (("--small",), 195)):
+    for options, count in (((), 20 * _REPEATS), (("--small",), 150 * _REPEATS)):
         print(f"  {' '.join(['generate', *options])} {new_suite(exercise, work / 'suite', *options):.0f} s")
+        write_files({f"s{n}": registry.oracle(exercise).reference for n in range(count)}, work / f"{count}")
         before = _baselines_a_second(work)
-        for label, sources in classes.items():
-            write_files({f"s{n}": source for n, source in enumerate(islice(cycle(sources), count))}, work / f"{count}")
-            seconds, graded = records("grade", "suite", count, "--jobs", 2, cwd=work)
-            rate = sum(record["verdict"] == "pass" for record in graded.values()) / seconds
-            # On both sides, since a shared machine's speed drifts.
-            after = _baselines_a_second(work)
-            ratio, before = 2 * rate / (before + after), after
-            print(f"    grade, {count} right ({label}): {rate:.1f} a second = {ratio:.1f} x baseline two at a time")
+        seconds, graded = records("grade", "suite", count, "--jobs", 2, cwd=work)
+        rate = sum(record["verdict"] == "pass" for record in graded.values()) / seconds
+        # On both sides, since a shared machine's speed drifts.
+        ratio = 2 * rate / (before + _baselines_a_second(work))
+        print(f"    grade, {count} copies of the reference: {rate:.1f} a second = {ratio:.1f} x baseline two at a time")
 
 
 def main() -> None:

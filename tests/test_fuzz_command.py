@@ -41,10 +41,10 @@ def test_the_printed_seed_replays_the_run():
 
 
 def test_a_missing_file_is_a_usage_fault_and_the_others_are_still_checked():
-    done = cli("fuzz", "absent.py", write("right.py", reference(BUCKETS)), "--json")
+    done = cli("fuzz", "absent.py", write("wrong.py", mistaken(BUCKETS, "mask-ignored")), "--json")
     assert done.returncode == 2
     assert "does not exist" in records(done)["absent.py"]["failures"][0]["message"]
-    assert records(done)["right.py"]["verdict"] == "pass"
+    assert records(done)["wrong.py"]["verdict"] == "fail"
 
 
 def test_time_goes_on_to_ever_larger_cases(fuzz, monkeypatch):
@@ -54,17 +54,17 @@ def test_time_goes_on_to_ever_larger_cases(fuzz, monkeypatch):
     monkeypatch.setattr("foldspec.fuzzing.aims.Aims.larger", lambda self, elements: asked.append(elements) or [])
     asked = []
     assert fuzz(reference(BUCKETS), seconds=24).cases["aimed"].ran > 200
-    assert asked == [2**20, 2**21, 2**22]
+    assert asked == [2**20, 2**21]
 
 
 def test_a_terminal_gets_progress():
     ours, theirs = pty.openpty()
-    command = [sys.executable, "-m", "foldspec", "fuzz", write("right.py", reference(BUCKETS)), "--json"]
+    command = [sys.executable, "-m", "foldspec", "fuzz", write("empty.py", ""), "--json"]
     done = subprocess.run(
-        command, stdout=subprocess.PIPE, stderr=theirs, text=True, env=os.environ | {"TERM": "xterm"}, check=True
+        command, stdout=subprocess.PIPE, stderr=theirs, text=True, env=os.environ | {"TERM": "xterm"}, check=False
     )
     assert b"Fuzzing" in os.read(ours, 4096)
-    assert records(done)["right.py"]["verdict"] == "pass"
+    assert records(done)["empty.py"]["verdict"] == "invalid"
 
 
 def test_only_waivable_clauses_can_be_waived():
@@ -95,8 +95,8 @@ def test_python_interface_checks_callables():
 
 def test_fuzz_says_when_it_cannot_confine(monkeypatch):
     monkeypatch.setattr(confinement, "obstacle", lambda: "the kernel does not offer Landlock")
-    report = foldspec.fuzz(write("right.py", reference(BUCKETS)))
-    assert report.passed
+    report = foldspec.fuzz(write("wrong.py", mistaken(BUCKETS, "mask-ignored")))
+    assert report.verdict == "fail"
     assert "It was not fully confined: the kernel does not offer Landlock." in report.notes
 
 

@@ -27,6 +27,6 @@ def test_the_wheel_holds_every_file_and_fuzzes_both_exercises_outside_the_checko
 
     environment = os.environ | {"PYTHONPATH": str(Path("installed").resolve())}
     assert "installed" in python("-c", "import foldspec.spec; print(foldspec.spec.__file__)", env=environment).stdout
-    examples = [shutil.copy(ROOT / "examples" / name, ".") for name in ("head_right.py", "buckets_wrong.py")]
+    examples = [shutil.copy(ROOT / "examples" / name, ".") for name in ("buckets_right.py", "head_wrong.py")]
     found = records(cli("fuzz", *examples, "--json", env=environment))
     assert [found[Path(name).name]["verdict"] for name in examples] == ["pass", "fail"]

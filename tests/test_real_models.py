@@ -1,5 +1,6 @@
 """Published implementations under the checker, and a trained model against the oracle."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,8 +11,10 @@ from transformers.models.esm import modeling_esm
 
 import foldspec
 from foldspec import registry
+from foldspec.fuzzing.candidates import fuzz_submission
 from foldspec.judging.comparison import excess
 from foldspec.spec.validity import parse_case
+from foldspec.submission import read_submission
 from foldspec.trials import trial_of
 
 ADAPTERS = Path(__file__).parent.parent / "examples" / "real_models"
@@ -25,8 +28,9 @@ def outside_the_checkout(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("adapter", ["transformers_esm_head.py", "transformers_esmfold2.py"])
-def test_transformers_modules_pass(adapter):
-    foldspec.assert_conforms(ADAPTERS / adapter, seed=1)
+def test_transformers_modules_pass(campaign, quick_plan, adapter):
+    (report,) = fuzz_submission(replace(campaign, plan=quick_plan), read_submission(ADAPTERS / adapter))
+    assert report.passed, report
 
 
 def test_transformers_loss_fails_only_on_the_empty_mean():

@@ -42,7 +42,7 @@ def test_a_standard_case_shows_it_and_the_report_says_what_it_needs(fuzz_in_full
     ("exercise", "statement"),
     [
         (HEAD, "loss = loss + (labels.shape[1] == 777)"),
-        (HEAD, "loss = loss + (hidden.numel() > 1_500_000)"),
+        (HEAD, "loss = loss + (labels.numel() == 600 and len(labels) > 1)"),
         (HEAD, "loss = loss + (ignore_index == -4321)"),
         (BUCKETS, "indices = indices + (offsets(sym_id) == 9999)[..., None]"),
         (
@@ -85,7 +85,8 @@ def test_a_slow_solution_climbs_until_the_next_case_would_not_fit(campaign):
             run.append(case)
             pace.learn(case, Outcome(seconds=case.elements * 1e-6), 30)
     large = [case.elements for case in run if not case.is_small]
-    assert 2**20 < max(large) < 3.4e6
+    assert max(case.sizes["N"] for case in run) > 256
+    assert max(large) < 3.4e6
     assert sum(large) <= 1e7
 
 

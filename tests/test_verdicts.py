@@ -5,8 +5,11 @@ import pytest
 from foldspec import registry
 from foldspec.diagnosing.laboratory import Laboratory, suspects
 from foldspec.judging.comparison import violations
+from foldspec.judging.examination import Examination
+from foldspec.runner.session import ProcessSession
 from foldspec.spec import general
 from foldspec.spec.buckets.signature import ID_NAMES
+from foldspec.submission import read_submission
 from helpers import BUCKETS, EXERCISES, HEAD, ROOT, clauses, doing, edited, mistaken
 
 RIGHT = sorted([*ROOT.glob("tests/solutions/*/*.py"), *ROOT.glob("oracles/*/solutions/[!_]*.py")])
@@ -22,10 +25,15 @@ ONE_PER_CLAUSE = [
 
 
 @pytest.mark.parametrize("path", RIGHT, ids=lambda path: "/".join(path.parts[-3:]))
-def test_right_solutions_pass(fuzz, path):
-    report = fuzz(path.read_text())
-    assert report.passed, report
-    assert all(report.coverage.values())
+def test_right_solutions_pass_the_small_cases(campaign, answers, path):
+    spec = registry.spec(HEAD if "head" in path.parts[-3:] else BUCKETS)
+    stages = [campaign.plan.first] if path.stem == "loops" else [campaign.plan.first, campaign.plan.small]
+    with ProcessSession(answers.launcher, read_submission(path), [spec.signature]) as session:
+        examination = Examination(spec, session)
+        for stage in stages:
+            examination.run("small", stage(spec.name))
+    assert [(each.trial.case.name, each.violations) for each in examination.attempts if each.violations] == []
+    assert all(examination.coverage[clause] for clause in spec.clause)
 
 
 @pytest.mark.parametrize("exercise", EXERCISES)

@@ -9,10 +9,12 @@ import numpy as np
 from foldspec.judging.comparison import excess, wrong_results
 from foldspec.judging.trial import Trial
 from foldspec.runner.protocol import Kind, Outcome, Problem
+from foldspec.spec.case import GRADIENT
 
 # Symptoms that are no result's name begin with this. Unlike a wrong number, they can have many causes.
 _VAGUE = "!"
 _NOT_FINITE = f"{_VAGUE}not finite"
+_NOT_FINITE_GRADIENT = f"{_VAGUE}gradient not finite"
 # The share of a mistake's own error that may remain unexplained.
 _RESIDUE = 1e-4
 # How far apart the errors of two programs may be when both are rounding noise.
@@ -27,16 +29,16 @@ class Behaviour:
     @staticmethod
     def of(trial: Trial, outcome: Outcome) -> "Behaviour":
         wrong = wrong_results(trial.expected, outcome.results)
-        # Where a NaN spreads to is a matter of style.
-        if not all(np.isfinite(outcome.results[name]).all() for name in wrong):
-            wrong = [_NOT_FINITE]
+        # Where a NaN spreads to is a matter of style, except for whether it reaches an output.
+        if spoilt := [name for name in wrong if not np.isfinite(outcome.results[name]).all()]:
+            wrong = [_NOT_FINITE_GRADIENT if all(name.startswith(GRADIENT) for name in spoilt) else _NOT_FINITE]
         return Behaviour(outcome, frozenset([*wrong, *map(_symptom, outcome.problems)]))
 
     def shows(self, symptom: str) -> bool:
         """Whether this call could have shown the symptom."""
         if symptom.startswith(_VAGUE):
             return not self.outcome.had(Kind.RAISED) or symptom == _VAGUE + Kind.RAISED
-        return symptom in self.outcome.results and _NOT_FINITE not in self.symptoms
+        return symptom in self.outcome.results and self.symptoms.isdisjoint((_NOT_FINITE, _NOT_FINITE_GRADIENT))
 
 
 def _symptom(problem: Problem) -> str:

@@ -29,7 +29,10 @@ def write_suite(answers: Answers, exercise: str, seed: int, folder: Path, *, for
         rng = cases.rng("sketches")
         return [entries.sketched(replace(each, private=True), rng) for each in answers.trials(given, keep=False)]
 
-    quick = [*answers.trials(cases.examples), *private(cases.first + cases.pairs)]
+    quick = [
+        *answers.trials(cases.examples),
+        *private([x for x in cases.first + cases.pairs if x.is_small or not small]),
+    ]
     swept, large = private(cases.small[len(cases.pairs) :]), [] if small else private(cases.large)
     # A mistake's first form is tried on each of the quick cases, for the audit; on others, only while it is in doubt.
     forms = suspects(exercise)
