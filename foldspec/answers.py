@@ -18,6 +18,7 @@ from foldspec.spec.case import Case, Expected
 from foldspec.trials import exact_values, promoted, question_for, trials_from
 
 _MOST_WORKERS = 4
+_MOST_FOR_A_KEPT_WORKER = 2**22
 _GROUPS_IN_A_CHUNK = 12
 # How far the workers may run ahead of the reader, and so how much memory they use at once.
 _CHUNKS_AHEAD, _ELEMENTS_AHEAD = 8, 2**24
@@ -73,7 +74,12 @@ class Answers:
                 channel.close()
                 largest = max(questions, key=lambda case: case.elements).sizes_text
                 raise FoldspecError(f"the reference did not finish at {largest}; memory may have run out") from None
-            self._idle.append((pid, channel))
+            # A worker keeps the memory that it has used, so one that has used much is not kept.
+            if questions[0].elements > _MOST_FOR_A_KEPT_WORKER:
+                channel.close()
+                self.launcher.end(pid)
+            else:
+                self._idle.append((pid, channel))
             if isinstance(derived, FoldspecError):
                 raise derived
             return cast(Derived, derived)
