@@ -35,7 +35,7 @@ def test_a_standard_case_shows_it_and_the_report_says_what_it_needs(fuzz_in_full
     assert (report.verdict, "aimed" in report.cases) == ("fail", False)
     assert clause in (None, *clauses(report))
     assert needs in " ".join(report.observations)
-    assert not re.search("eps|ignore_index", " ".join(report.observations)), "a condition that is false"
+    assert not re.search("eps|ignore_index|mode", " ".join(report.observations)), "a condition that is false"
 
 
 @pytest.mark.parametrize(

@@ -96,7 +96,7 @@ class StandardCases:
         rounds = {level: count() for level in space.factors[sizes.GROWN].levels}
         cases = [self._large(rng, row, _TWO_LARGE_AXES) for row in space.large_array(rng).rows_until_covered()]
         cases = _named("large", sorted(cases, key=lambda case: case.elements))
-        turns = {case: next(rounds[case.levels[sizes.GROWN]]) for case in cases}
+        turns = {case: next(rounds[case.levels[sizes.GROWN]]) for case in sorted(cases, key=self._says_little)}
         turns |= dict.fromkeys(self._peaks(rng), 2)
         turns |= {case: 1 + place // 8 for place, case in enumerate(x for x in self._swept if not x.is_small)}
         return sorted(turns, key=lambda case: (turns[case], case.elements))
@@ -121,6 +121,11 @@ class StandardCases:
     def _base(self, rng: Rng, dtype: str, changes: Levels | None = None) -> Case:
         """An ordinary case with every option given, in which every input has a part."""
         return self.space.case(rng, {**self.space.plain, **(changes or {}), DTYPE: dtype, sizes.SHAPE: "distinct"})
+
+    def _says_little(self, case: Case) -> bool:
+        """Whether a level hides the others, or has cut the sizes short."""
+        factors = self.space.factors
+        return any(level in (*factors[name].narrowing, *factors[name].costly) for name, level in case.levels.items())
 
     def _large(self, rng: Rng, row: Levels, most_for_two_axes: int) -> Case:
         return self.space.case(

@@ -69,8 +69,9 @@ class Conditions:
         told: list[str] = []
         for trait in rare[:_MOST_TRIED] if witnesses else ():
             edited = [self._without(trait, case) for case in witnesses]
-            # Where one change ends two traits, the rarer says it all.
-            is_new = all(each and self._traits(each) >= set(told) for each in edited)
+            # A change must end nothing that was told already, nor what most cases have, such as a target to score.
+            kept = {*told, *(each for each in shared if counts[each] > _COMMON * len(cases))}
+            is_new = all(each and self._traits(each) >= kept for each in edited)
             if len(told) < _MOST_TOLD and is_new and all(each and self._fails(each) is False for each in edited):
                 told.append(trait)
         return [f"Among the cases tried, it goes wrong only {', and only '.join(told)}."] if told else []
