@@ -38,10 +38,6 @@ class CoveringArray:
         self._unused = np.ones(len(kept))
         self._triples = np.ones((len(kept),) * 3, bool)
 
-    @property
-    def pairs_left(self) -> int:
-        return int(np.count_nonzero(self._pairs)) // 2
-
     def rows_until_covered(self, *, fine: bool = True) -> Iterator[Levels]:
         wanted = ~self._fine | fine
         while self._pairs[np.ix_(wanted, wanted)].any():

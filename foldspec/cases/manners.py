@@ -34,13 +34,21 @@ def _pick(rng: Rng, items: Collection[Any]) -> Any:
     return list(items)[rng.integers(len(items))]
 
 
+def _about_half(rng: Rng, names: list[str]) -> list[str]:
+    return [name for name in names if rng.integers(2)]
+
+
 def _some(rng: Rng, names: list[str]) -> list[str]:
-    """All of them, or about half."""
-    return names if rng.integers(2) else [name for name in names if rng.integers(2)] or names[:1]
+    return _about_half(rng, names) or names[:1]
+
+
+def _small_enough_to_lay_out(case: Case) -> list[str]:
+    return [name for name, values in case.stored.items() if prod(values.shape) <= _LARGEST_LAID_OUT]
 
 
 def _laid_out(kinds: tuple[str, ...], case: Case, rng: Rng) -> Case:
-    names = _some(rng, [name for name, values in case.stored.items() if prod(values.shape) <= _LARGEST_LAID_OUT])
+    names = _small_enough_to_lay_out(case)
+    names = names if rng.integers(2) else _some(rng, names)
     return with_layouts(case, {name: _layout(rng, kinds, len(case.stored[name].shape)) for name in names})
 
 
@@ -84,8 +92,7 @@ def _like_rows(case: Case, rng: Rng) -> Case:
 
 
 def _in_one_buffer(case: Case, rng: Rng) -> Case:
-    names = [name for name, values in case.stored.items() if prod(values.shape) <= _LARGEST_LAID_OUT]
-    return with_layouts(case, dict.fromkeys(names, "shared"))
+    return with_layouts(case, dict.fromkeys(_small_enough_to_lay_out(case), "shared"))
 
 
 def in_the_manner_of(other: Case, case: Case) -> Case:
@@ -155,7 +162,7 @@ BACKWARD_FACTORS = (
         {
             "all": _as_it_is,
             "the last": partial(_only, lambda rng, names: names[-1:]),
-            "some": partial(_only, lambda rng, names: [name for name in names if rng.integers(2)] or names[:1]),
+            "some": partial(_only, _some),
         },
     ),
     _edits(
@@ -180,7 +187,7 @@ BACKWARD_FACTORS = (
             "of all, twice": _setting(autograd="backward_twice"),
             "of all, as parameters": _setting(autograd="as_parameters"),
             "first input frozen": partial(_frozen, lambda rng, names: names[:1]),
-            "some frozen": partial(_frozen, lambda rng, names: [name for name in names if rng.integers(2)]),
+            "some frozen": partial(_frozen, _about_half),
             "none": _either(_without_backward, "no_grad", "inference_mode"),
             "forward only": partial(_without_backward, "forward_only"),
         },

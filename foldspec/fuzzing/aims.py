@@ -56,7 +56,7 @@ class Aims:
         # Few large cases are without gradients or in float32, and code has paths of its own for both.
         wholes = dict.fromkeys([*self._widest, products[0]])
         others = (
-            partial(self._thresholds.at_size, each, number + number // 32 + 1, levels)
+            partial(self._thresholds.at_size, each, _just_past(number), levels)
             for levels in ({DTYPE: "float32", GRADIENTS: "of all"}, {GRADIENTS: "none"})
             for number, each in itertools.product(numbers, wholes)
             if number >= _LEAST_BUDGET
@@ -110,7 +110,7 @@ class Aims:
                 return None
             # In float32, a sum this long could lose a few terms unseen.
             if case := self._thresholds.at_size(
-                product, least + least // 32 + 1, {DTYPE: "float64", GRADIENTS: "of all"}, odd=True
+                product, _just_past(least), {DTYPE: "float64", GRADIENTS: "of all"}, odd=True
             ):
                 self._note_sizes(case.sizes)
                 return case
@@ -154,3 +154,7 @@ class Aims:
                 break
         self._thresholds.most_elements = limit
         return sorted(cases, key=self._work_of)
+
+
+def _just_past(number: int) -> int:
+    return number + number // 32 + 1

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import count, takewhile
+from itertools import takewhile
 
 from foldspec.cases import own_sizes
 from foldspec.fuzzing.aims import Aims
@@ -77,7 +77,7 @@ class Search:
 
     def _rounds(self, deadline: float) -> Iterator[list[Case]]:
         aims, elements, seconds = self._aims, _FIRST_LARGER, 0.0
-        for _ in count():
+        while True:
             yield aims.anywhere(_ANYWHERE)
             yield aims.into_branches(self._examination, _BRANCHES)
             yield aims.near_rare_ways(_BRANCHES)
