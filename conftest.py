@@ -5,7 +5,8 @@ from functools import partial
 import pytest
 
 from foldspec.api import fuzz_each
-from foldspec.clause_tests import add_option, install
+from foldspec.fuzzing.settings import Settings
+from foldspec.reporting.clause_tests import add_option, install
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -15,4 +16,6 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    install(config, partial(fuzz_each, seed=config.getoption("seed"), waive=config.getoption("waive")))
+    install(
+        config, partial(fuzz_each, settings=Settings(seed=config.getoption("seed"), waived=config.getoption("waive")))
+    )

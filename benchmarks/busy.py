@@ -6,12 +6,12 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.solutions import corpus, records, write_files
-from foldspec import registry
-from foldspec.parallel import cores
+from foldspec.authoring import registry
+from foldspec.support.parallel import cores
 
 
 def main() -> None:
-    chosen = {each.name: each.solution for name in registry.EXERCISES for each in corpus(name)[::20]}
+    chosen = {each.name: each.solution for name in registry.BUILT_IN for each in corpus(name)[::20]}
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
         command = ("fuzz", *write_files(chosen, work), "--seed", 1)

@@ -15,7 +15,7 @@ import torch
 
 from benchmarks import handrolled
 from benchmarks.solutions import LAST_BATCH, Solution, corpus, new_suite, records, write_files
-from foldspec import registry
+from foldspec.authoring import registry
 
 
 def _worked_example(exercise: str, candidate: handrolled.Function) -> None:
@@ -62,7 +62,7 @@ def _naming(solutions: list[Solution], found: dict[str, Any]) -> None:
 
 
 def main() -> None:
-    for exercise in registry.EXERCISES:
+    for exercise in registry.BUILT_IN:
         print(exercise)
         solutions = [each for each in corpus(exercise) if each.batch in (sys.argv[1:] or [LAST_BATCH])]
         with tempfile.TemporaryDirectory() as folder:

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from benchmarks.memory import peak_megabytes
 from benchmarks.solutions import FOLDSPEC, last_batch, new_suite, run, write_files
-from foldspec import registry
+from foldspec.authoring import registry
 
 
 def main() -> None:
-    for exercise in registry.EXERCISES:
+    for exercise in registry.BUILT_IN:
         with tempfile.TemporaryDirectory() as folder:
             root, runs = Path(folder), []
             new_suite(exercise, root / "suite")

@@ -17,16 +17,17 @@ from cosmic_ray.ast import ast_nodes, get_ast
 from cosmic_ray.mutating import mutate_code
 
 from benchmarks.solutions import ROOT, new_suite, right_sources
-from foldspec import registry
+from foldspec.authoring import registry
+from foldspec.fuzzing.launching import campaign
 from foldspec.fuzzing.search import Search
-from foldspec.fuzzing.starting import campaign
+from foldspec.fuzzing.settings import Settings
 from foldspec.judging.examination import Examination
-from foldspec.parallel import as_finished
-from foldspec.runner.launcher import Launcher
-from foldspec.runner.policy import Policy
+from foldspec.runner.sandbox.launcher import Launcher
+from foldspec.runner.sandbox.policy import Policy
 from foldspec.runner.session import ProcessSession
-from foldspec.submission import from_source
+from foldspec.runner.submission import from_source
 from foldspec.suites.storage import read_suite
+from foldspec.support.parallel import as_finished
 
 _MUTATED = {
     "masked_lm_head_loss": ("reference", "fused", "eligible_rows"),
@@ -58,16 +59,16 @@ def _mutants(source: str) -> Iterator[tuple[str, str]]:
 def _fuzz_survivors(exercise: str, mutants: dict[str, str]) -> set[str]:
     """fuzz's own cases and judge. It leaves out the explanation, which cannot change the verdict."""
     spec = registry.spec(exercise)
-    with campaign(Policy(confined=True)) as started:
+    with campaign(Policy(confined=True), Settings(exercise)) as started:
 
         def survives(name: str) -> bool:
-            submission, launcher = from_source(name, mutants[name]), started.plan.answers.launcher
+            submission, launcher = from_source(name, mutants[name]), started.workers.launcher
             with ProcessSession(launcher, submission, [spec.signature], traced=True) as session:
                 loaded, examination = session.load(), Examination(spec, session)
                 if loaded.problem or loaded.defined[exercise]:
                     return False
-                search = Search(started.plan, examination)
-                examination.run("first", takewhile(lambda _: not examination.failed, started.plan.first(exercise)))
+                search = Search(started.plan(exercise), examination)
+                examination.run("first", takewhile(lambda _: not examination.failed, started.plan(exercise).first()))
                 if examination.failed:
                     return False
                 search.standard()

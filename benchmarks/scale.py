@@ -7,12 +7,12 @@ from pathlib import Path
 
 from benchmarks.memory import peak_megabytes
 from benchmarks.solutions import FOLDSPEC, corpus, new_suite
-from foldspec import registry
+from foldspec.authoring import registry
 
 
 def main() -> None:
-    for exercise in sys.argv[1:] or registry.EXERCISES:
-        right = registry.oracle(exercise).reference
+    for exercise in sys.argv[1:] or registry.BUILT_IN:
+        right = registry.exercise(exercise).oracle.reference
         wrong = [each.solution for each in corpus(exercise) if each.kind == "ordinary"][:10]
         with tempfile.TemporaryDirectory() as folder:
             work = Path(folder)

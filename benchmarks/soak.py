@@ -6,18 +6,18 @@ from collections import Counter
 from functools import partial
 from importlib.metadata import version
 
-from benchmarks.solutions import right_sources
-from foldspec import registry
-from foldspec.answers import Answers
+from benchmarks.solutions import EXAMPLES, named, right_sources
+from foldspec.authoring import registry
 from foldspec.cases.standard import StandardCases
+from foldspec.judging.answers import Answers, Workers
 from foldspec.judging.comparison import excess
 from foldspec.judging.examination import Attempt, Examination
 from foldspec.judging.trial import Trial
-from foldspec.parallel import as_finished, cores
-from foldspec.runner.launcher import Launcher
-from foldspec.runner.policy import Policy
+from foldspec.runner.sandbox.launcher import Launcher
+from foldspec.runner.sandbox.policy import Policy
 from foldspec.runner.session import ProcessSession
-from foldspec.submission import from_source
+from foldspec.runner.submission import from_source
+from foldspec.support.parallel import as_finished, cores
 
 # The worst share, and where it was.
 Worst = dict[str, tuple[float, str]]
@@ -45,16 +45,24 @@ def _try(launcher: Launcher, trials: list[Trial], solution: tuple[str, str]) -> 
     return worst, counts
 
 
-def _soak(answers: Answers, exercise: str, arguments: argparse.Namespace) -> None:
-    sources = {name: text for name, text in right_sources(exercise).items() if name.startswith(tuple(arguments.prefix))}
+def _soak(answers: Answers, arguments: argparse.Namespace) -> None:
+    sources = {
+        name: text
+        for name, text in right_sources(answers.exercise.name).items()
+        if name.startswith(tuple(arguments.prefix))
+    }
     worst, calls, made = Worst(), Counter[str](), Counter[str]()
     for _ in range(arguments.seeds):
-        cases = StandardCases(exercise, seed := secrets.randbits(64) if arguments.seed is None else arguments.seed)
+        cases = StandardCases(
+            answers.exercise, seed := secrets.randbits(64) if arguments.seed is None else arguments.seed
+        )
         print(f"  seed {seed}", flush=True)
         chosen = cases.first + cases.small + cases.more_small(arguments.more) + ([] if arguments.small else cases.large)
         trials = list(answers.trials(chosen))
         made.update("small" if trial.is_small else "large" for trial in trials)
-        for _, _, (own, counts) in as_finished(partial(_try, answers.launcher, trials), sources.items(), cores()):
+        for _, _, (own, counts) in as_finished(
+            partial(_try, answers.workers.launcher, trials), sources.items(), cores()
+        ):
             worst |= {kind: max(found, worst.get(kind, found)) for kind, found in own.items()}
             calls += counts
     print(f"  {len(sources)} right solutions on {dict(made)} cases; calls: {dict(calls)}")
@@ -64,17 +72,17 @@ def _soak(answers: Answers, exercise: str, arguments: argparse.Namespace) -> Non
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("exercises", nargs="*", default=list(registry.EXERCISES))
+    parser.add_argument("exercises", nargs="*", default=[*registry.BUILT_IN, *EXAMPLES])
     parser.add_argument("--seeds", type=int, default=3, help="how many times to draw the standard cases")
     parser.add_argument("--seed", type=int, help="replay this one")
     parser.add_argument("--more", type=int, default=1500, help="further small cases for each seed")
     parser.add_argument("--prefix", nargs="*", default=[""], help="only the solutions whose names begin so, such as e_")
     parser.add_argument("--small", action="store_true", help="leave the large cases out")
     arguments = parser.parse_args()
-    with Launcher(Policy(confined=False)) as launcher, Answers(launcher) as answers:
+    with Launcher(Policy(confined=False)) as launcher, Workers(launcher) as workers:
         for exercise in arguments.exercises:
             print(f"{exercise}, torch {version('torch')}", flush=True)
-            _soak(answers, exercise, arguments)
+            _soak(Answers(workers, registry.exercise(named(exercise))), arguments)
 
 
 if __name__ == "__main__":

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from foldspec import registry
+from foldspec.authoring import registry
 
 ROOT = Path(__file__).resolve().parent.parent
 FOLDSPEC = (sys.executable, "-m", "foldspec")
+EXAMPLES = ("pair_bias_attention", "packed_positions", "distogram")
 # Written after the cases and the catalogue were, and without sight of them.
 LAST_BATCH = "k"
 
@@ -33,21 +34,24 @@ class Solution:
 
 
 def corpus(exercise: str) -> list[Solution]:
-    stem = registry.EXERCISES[exercise]
-    files = sorted((ROOT / "tests" / "solutions" / stem).glob("*.py"))
-    lines = (ROOT / "benchmarks" / "corpus" / f"{stem}.jsonl").read_text(encoding="utf-8").splitlines()
-    in_tests = [Solution(f"a_{path.stem}", "a", "right", path.read_text(encoding="utf-8")) for path in files]
-    return in_tests + [Solution(**json.loads(line)) for line in lines]
+    path = ROOT / "benchmarks" / "corpus" / f"{registry.BUILT_IN.get(exercise, exercise)}.jsonl"
+    return [Solution(**json.loads(line)) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+def named(exercise: str) -> str:
+    """As the command line takes it."""
+    return exercise if exercise in registry.BUILT_IN else str(ROOT / "examples" / "exercises" / f"{exercise}.py")
 
 
 def last_batch(exercise: str, *, right: bool) -> dict[str, str]:
-    held_out = (each for each in corpus(exercise) if each.batch == LAST_BATCH)
+    solutions = corpus(exercise)
+    held_out = (each for each in solutions if each.batch == max(each.batch for each in solutions))
     return {each.name: each.solution for each in held_out if (each.kind == "right") == right}
 
 
 def right_sources(exercise: str) -> dict[str, str]:
     written = {each.name: each.solution for each in corpus(exercise) if each.kind == "right"}
-    return registry.oracle(exercise).solutions | written
+    return {**registry.exercise(named(exercise)).oracle.solutions, **written}
 
 
 def write_files(sources: dict[str, str], folder: Path) -> list[Path]:
@@ -74,4 +78,4 @@ def records(*arguments: object, cwd: Path) -> tuple[float, dict[str, Any]]:
 
 
 def new_suite(exercise: str, folder: Path, *options: str) -> float:
-    return run(*FOLDSPEC, "generate", exercise, "--out", folder, "--force", *options, cwd=folder.parent)[0]
+    return run(*FOLDSPEC, "generate", named(exercise), "--out", folder, "--force", *options, cwd=folder.parent)[0]

@@ -10,7 +10,7 @@ from statistics import median
 
 from benchmarks.memory import peak_megabytes
 from benchmarks.solutions import FOLDSPEC, LAST_BATCH, ROOT, corpus, last_batch, new_suite, records, run, write_files
-from foldspec import registry
+from foldspec.authoring import registry
 
 _REPEATS = int(sys.argv[1]) if sys.argv[1:] else 3
 _BASELINE = (
@@ -29,7 +29,7 @@ def _median(*command: object, cwd: Path) -> float:
     return median(run(*command, cwd=cwd)[0] for _ in range(_REPEATS))
 
 
-def _baseline_seconds(work: Path) -> float:
+def baseline_seconds(work: Path) -> float:
     seconds, output = run(*_BASELINE, cwd=work)
     if "1 passed" not in output:
         sys.exit(f"the baseline did not pass the reference: {output}")
@@ -38,7 +38,7 @@ def _baseline_seconds(work: Path) -> float:
 
 def _fuzz_times(exercise: str, work: Path) -> None:
     right = work / "reference.py"
-    baseline = median(_baseline_seconds(work) for _ in range(_REPEATS))
+    baseline = median(baseline_seconds(work) for _ in range(_REPEATS))
     passing = _median(*FOLDSPEC, "fuzz", right, cwd=work)
     wrong = {
         each.name: each.solution for each in corpus(exercise) if (each.batch, each.kind) == (LAST_BATCH, "ordinary")
@@ -59,14 +59,14 @@ def _fuzz_times(exercise: str, work: Path) -> None:
 def _baselines_a_second(work: Path) -> float:
     start = time.perf_counter()
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda _: _baseline_seconds(work), range(2)))
+        list(pool.map(lambda _: baseline_seconds(work), range(2)))
     return 2 / (time.perf_counter() - start)
 
 
 def _grade_times(exercise: str, work: Path) -> None:
     for options, count in (((), 20 * _REPEATS), (("--small",), 150 * _REPEATS)):
         print(f"  {' '.join(['generate', *options])} {new_suite(exercise, work / 'suite', *options):.0f} s")
-        write_files({f"s{n}": registry.oracle(exercise).reference for n in range(count)}, work / f"{count}")
+        write_files({f"s{n}": registry.exercise(exercise).oracle.reference for n in range(count)}, work / f"{count}")
         before = _baselines_a_second(work)
         seconds, graded = records("grade", "suite", count, "--jobs", 2, cwd=work)
         rate = sum(record["verdict"] == "pass" for record in graded.values()) / seconds
@@ -78,10 +78,10 @@ def _grade_times(exercise: str, work: Path) -> None:
 def main() -> None:
     for command in ((sys.executable, "-c", "import torch"), (*FOLDSPEC, "--help"), (*FOLDSPEC, "explain")):
         print(f"{command[-1]} {_median(*command, cwd=ROOT / 'docs'):.2f} s")
-    for exercise in registry.EXERCISES:
+    for exercise in registry.BUILT_IN:
         print(exercise)
         with tempfile.TemporaryDirectory() as folder:
-            (right,) = write_files({"reference": registry.oracle(exercise).reference}, Path(folder))
+            (right,) = write_files({"reference": registry.exercise(exercise).oracle.reference}, Path(folder))
             os.environ |= {"EXERCISE": exercise, "CANDIDATE": str(right)}
             _fuzz_times(exercise, Path(folder))
             _grade_times(exercise, Path(folder))

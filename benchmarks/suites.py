@@ -5,13 +5,13 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.solutions import LAST_BATCH, corpus, new_suite, records, write_files
-from foldspec import registry
+from foldspec.authoring import registry
 from foldspec.suites.auditing import audit_record, caught_twice
 from foldspec.suites.storage import read_suite
 
 
 def main() -> None:
-    for exercise in registry.EXERCISES:
+    for exercise in registry.BUILT_IN:
         solutions = [each for each in corpus(exercise) if each.kind == "right" or each.batch == LAST_BATCH]
         with tempfile.TemporaryDirectory() as folder:
             work = Path(folder)

@@ -1,18 +1,45 @@
-"""Checks PyTorch solutions of two protein-modelling exercises against exact oracles."""
+"""Checks, grades and explains PyTorch solutions of exercises: two built in, and any of your own."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from foldspec.api import assert_conforms, assert_matches, fuzz
-    from foldspec.errors import FoldspecError
-    from foldspec.report import Report
+    from foldspec.api import assert_conforms, assert_matches, fuzz, replay
+    from foldspec.definition.declaration import exercise
+    from foldspec.definition.fields import Float, Index, Mask
+    from foldspec.definition.generator import Axis
+    from foldspec.grading.grader import Grader
+    from foldspec.reporting.report import Report
+    from foldspec.support.errors import FoldspecError
 
 __version__ = "0.2.0"
-__all__ = ["FoldspecError", "Report", "assert_conforms", "assert_matches", "fuzz"]
+__all__ = [
+    "Axis",
+    "Float",
+    "FoldspecError",
+    "Grader",
+    "Index",
+    "Mask",
+    "Report",
+    "assert_conforms",
+    "assert_matches",
+    "exercise",
+    "fuzz",
+    "replay",
+]
 
 # Loaded on first use: a candidate's process imports this package too, and must not hold the oracles.
-_HOMES = dict.fromkeys(__all__, "api") | {"FoldspecError": "errors", "Report": "report"}
+_HOMES = {
+    **dict.fromkeys(("assert_conforms", "assert_matches", "fuzz", "replay"), "api"),
+    **dict.fromkeys(("Float", "Index", "Mask"), "definition.fields"),
+    "Axis": "definition.generator",
+    "exercise": "definition.declaration",
+    "FoldspecError": "support.errors",
+    "Grader": "grading.grader",
+    "Report": "reporting.report",
+}
+# A confined process cannot read them, so that a file which names them loads only if they are imported beforehand.
+PUBLIC_MODULES = ("foldspec.api", "foldspec.definition.declaration", "foldspec.definition.fields")
 
 
 def __getattr__(name: str) -> Any:

@@ -1,3 +1,3 @@
-from foldspec.cli import main
+from foldspec.commands.main import main
 
 main()

@@ -3,12 +3,17 @@
 import os
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from foldspec.errors import FoldspecError
-from foldspec.report import Report
-from foldspec.runner.policy import CANDIDATE_MARK, Policy
-from foldspec.spec.case import Case
+from foldspec.definition.case import Case
+from foldspec.fuzzing.launching import campaign
+from foldspec.fuzzing.settings import Settings
+from foldspec.runner.sandbox.policy import CANDIDATE_MARK, Policy
+from foldspec.support.errors import FoldspecError
+
+if TYPE_CHECKING:
+    from foldspec.authoring.registry import Named
+    from foldspec.reporting.report import Report
 
 Candidate = Callable[..., Any] | str | os.PathLike[str]
 
@@ -16,20 +21,23 @@ Candidate = Callable[..., Any] | str | os.PathLike[str]
 def fuzz(
     candidate: Candidate,
     *,
-    exercise: str | None = None,
+    exercise: "Named | None" = None,
     seed: int | None = None,
     seconds: float = 0,
     exhaustive: bool = False,
     waive: Collection[str] = (),
     sandbox: bool = True,
     size: str | Mapping[str, int] | None = None,
-) -> Report:
+    layout: Collection[str] = (),
+    hints: int = 1,
+) -> "Report":
     """Checks a function in this process, or a file in a process of its own.
 
     For a file that defines several exercises, the report is the first that does not pass, if there is one.
     Raises FoldspecError for a fault of usage or set-up, never for a wrong solution.
     """
-    reports = fuzz_each(candidate, exercise, seed, seconds, exhaustive, waive, sandbox, size)
+    settings = Settings(exercise, seed, seconds, exhaustive, _listed(waive), size, _listed(layout), hints)
+    reports = fuzz_each(candidate, settings, sandbox=sandbox)
     return next((report for report in reports if not report.passed), reports[0])
 
 
@@ -41,7 +49,9 @@ def assert_conforms(candidate: Candidate, **options: Any) -> None:
         raise AssertionError(str(report))
 
 
-def assert_matches(function: Callable[..., Any], case: Case, *, waive: Collection[str] = ()) -> None:
+def assert_matches(
+    function: Callable[..., Any], case: Case, *, waive: Collection[str] = (), layout: Collection[str] = ()
+) -> None:
     """Raises AssertionError unless one call is right by the case's own tolerances, gradients included.
 
     Inside a hypothesis test, a case that rounding alone would decide is rejected; elsewhere it raises FoldspecError.
@@ -49,12 +59,13 @@ def assert_matches(function: Callable[..., Any], case: Case, *, waive: Collectio
     __tracebackhide__ = True
     import hypothesis
 
-    from foldspec.matching import IllConditioned, mismatch
+    from foldspec.authoring import registry
+    from foldspec.fuzzing.one_case import IllConditioned, mismatch
 
     if not callable(function) or not isinstance(case, Case):
         raise FoldspecError("assert_matches takes a function and a case, such as one from foldspec.generators")
     try:
-        found = mismatch(function, [case], [waive] if isinstance(waive, str) else waive)
+        found = mismatch(registry.exercise_of(case), function, [case], _listed(waive), _listed(layout))
     except IllConditioned:
         if hypothesis.currently_in_test_context():
             hypothesis.reject()
@@ -63,35 +74,44 @@ def assert_matches(function: Callable[..., Any], case: Case, *, waive: Collectio
         raise AssertionError(found)
 
 
-def fuzz_each(
-    candidate: Candidate,
-    exercise: str | None = None,
-    seed: int | None = None,
-    seconds: float = 0,
-    exhaustive: bool = False,
+def replay(
+    solution: str,
+    case_file: Path,
+    *,
     waive: Collection[str] = (),
-    sandbox: bool = True,
-    size: str | Mapping[str, int] | None = None,
-) -> list[Report]:
+    layout: Collection[str] = (),
+    exercise: str | None = None,
+) -> None:
+    """The body of a script that `fuzz` saves. It exits with the failure, if the solution still fails the case."""
+    from foldspec.fuzzing import one_case
+
+    one_case.replay(solution, case_file, waive, layout, exercise)
+
+
+def fuzz_each(candidate: Candidate, settings: Settings, *, sandbox: bool = True) -> "list[Report]":
     if CANDIDATE_MARK in os.environ:
         raise FoldspecError(
             'a file that is being checked cannot run foldspec; put that under `if __name__ == "__main__":`'
         )
     from foldspec.fuzzing.candidates import fuzz_function, fuzz_submission
-    from foldspec.fuzzing.starting import campaign
-    from foldspec.runner.confinement import obstacle
-    from foldspec.submission import read_submission
+    from foldspec.runner.sandbox.confinement import obstacle
+    from foldspec.runner.submission import read_submission
 
-    waived = [waive] if isinstance(waive, str) else waive
     if callable(candidate):
-        with campaign(Policy(confined=False), seed, seconds, exhaustive, waived, size) as started:
-            return [fuzz_function(started, candidate, exercise)]
+        with campaign(Policy(confined=False), settings) as started:
+            return [fuzz_function(started, candidate)]
     submission = read_submission(Path(candidate))
     if submission.missing:
         raise FoldspecError(submission.unreadable)
-    reason = obstacle() if sandbox else None
-    with campaign(Policy(confined=sandbox), seed, seconds, exhaustive, waived, size) as started:
-        reports = fuzz_submission(started, submission, exercise)
-    for report in reports if reason else ():
-        report.notes.append(f"It was not fully confined: {reason}.")
+    with campaign(Policy(confined=sandbox), settings) as started:
+        reports = fuzz_submission(started, submission)
+    if sandbox and (reason := obstacle()):
+        for report in reports:
+            report.notes.append(f"It was not fully confined: {reason}.")
     return reports
+
+
+def _listed(given: Collection[str]) -> list[str]:
+    if isinstance(given, Mapping):
+        return [f"{key}={value}" for key, value in given.items()]
+    return [given] if isinstance(given, str) else list(given)

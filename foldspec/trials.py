@@ -1,58 +1,11 @@
-"""A case's right answer: values from the exact oracle where it can afford them, and the rest from the reference."""
+"""A case's expected values and tolerances, for users who want to look at them."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-
-import numpy as np
-
-from foldspec import registry
+from foldspec.authoring import registry
+from foldspec.definition.case import Case
+from foldspec.judging.expecting import trial_here
 from foldspec.judging.trial import Trial
-from foldspec.numerics.service import function_in
-from foldspec.spec.case import CONNECTED, GRADIENT, Arrays, Case, Expected
-from foldspec.spec.packing import narrowed
 
 
-def trial_of(case: Case) -> Trial | None:
-    """None if the case is too ill-conditioned to say anything. It runs the reference in this process."""
-    from foldspec.numerics.reference import derive
-
-    name, question = case.signature.name, question_for(case)
-    derived = derive(function_in(registry.oracle(name).reference_with_detours, name), question)
-    return trials_from([case], derived, exact_values(question))[0] if derived else None
-
-
-def question_for(case: Case) -> Case:
-    """What the oracles are asked. Small cases that differ only in their manner share one answer."""
-    return case.with_plain_call() if case.is_small else case
-
-
-def exact_values(question: Case) -> Arrays:
-    oracle = registry.oracle(question.signature.name)
-    with np.errstate(all="ignore"):
-        return oracle.exact(question) if oracle.affords(question) else {}
-
-
-def trials_from(cases: Sequence[Case], derived: Expected, exact: Arrays) -> list[Trial]:
-    spec, values = registry.spec(cases[0].signature.name), dict(derived.values)
-    for name in values.keys() & exact.keys():
-        values[name] = np.asarray(exact[name]) if name in derived.tolerances else narrowed(exact[name])
-    answer = replace(derived, values=values)
-    return [Trial(spec, case, _for_its_manner(case, answer, spec.needs_graph(case))) for case in cases]
-
-
-def promoted(case: Case) -> Case:
-    """A case that says nothing in float32 is used in float64."""
-    return replace(case.with_dtype("float64"), name=case.name and f"{case.name}-promoted").packed()
-
-
-def _for_its_manner(case: Case, answer: Expected, needs_graph: bool) -> Expected:
-    """A frozen input has no gradient, and a tensor that is passed twice has the sum of two."""
-    values = {name: answer.values[name] for name in case.output_shapes}
-    tolerances = {name: answer.tolerances[name] for name in values if name in answer.tolerances}
-    for name in case.differentiated:
-        tensor = case.aliases.get(name, name)
-        uses = [GRADIENT + each for each in case.differentiated if case.aliases.get(each, each) == tensor]
-        for known, given in ((values, answer.values), (tolerances, {} if needs_graph else answer.tolerances)):
-            if parts := [given[use] for use in uses if use in given]:
-                known[GRADIENT + name] = parts[0] if len(uses) == 1 else np.array(parts, np.float64).sum(0)
-    return replace(answer, values=values | ({CONNECTED: np.array(True)} if needs_graph else {}), tolerances=tolerances)
+def trial_of(case: Case, exercise: registry.Named | None = None) -> Trial | None:
+    """None if the case is too ill-conditioned to say anything. `exercise` is needed unless it is built in."""
+    return trial_here(registry.exercise(exercise) if exercise else registry.exercise_of(case), case)

@@ -1,7 +1,7 @@
 """Hypothesis strategies for the exercises' inputs. docs/python.md shows them in use."""
 
+from foldspec.definition.strategies import rngs, token_masks
 from foldspec.generators.buckets.strategies import bucket_cases, chain_layouts
 from foldspec.generators.head.strategies import head_cases, ignore_patterns, selections
-from foldspec.generators.strategies import token_masks
 
-__all__ = ["bucket_cases", "chain_layouts", "head_cases", "ignore_patterns", "selections", "token_masks"]
+__all__ = ["bucket_cases", "chain_layouts", "head_cases", "ignore_patterns", "rngs", "selections", "token_masks"]

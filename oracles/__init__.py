@@ -1,10 +1,16 @@
 """Right answers. The two functions take an exercise's own arguments and return its dict, rounded from exact values."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from foldspec import registry
-from foldspec.spec.validity import InvalidCase, parse_case, validate
+from foldspec.definition.case import Arrays, Case
+from foldspec.definition.declaration import Declaration
+from foldspec.definition.specifying import spec_of
+from foldspec.definition.validity import InvalidCase, parse_case, validate
+from foldspec.oracles.buckets import exact as buckets_exact
+from foldspec.oracles.head import exact as head_exact
+from foldspec.spec.buckets import BUCKETS
+from foldspec.spec.head import HEAD
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -23,7 +29,7 @@ def masked_lm_head_loss(
     eps: float = 1e-05,
 ) -> dict[str, "Tensor"]:
     """The head's outputs, without a graph. Raises InvalidCase outside the exercise's domain."""
-    return _answer("masked_lm_head_loss", locals())
+    return _answer(HEAD, head_exact.exact, locals())
 
 
 def esmfold2_relative_position_buckets(
@@ -38,10 +44,12 @@ def esmfold2_relative_position_buckets(
     chain_radius: int = 2,
 ) -> dict[str, "Tensor"]:
     """The buckets' outputs, without a graph. Raises InvalidCase outside the exercise's domain."""
-    return _answer("esmfold2_relative_position_buckets", locals())
+    return _answer(BUCKETS, buckets_exact.exact, locals())
 
 
-def _answer(exercise: str, arguments: Mapping[str, Any]) -> dict[str, "Tensor"]:
+def _answer(
+    declaration: Declaration, oracle: Callable[[Case], Arrays], arguments: Mapping[str, Any]
+) -> dict[str, "Tensor"]:
     import torch
 
     float_dtypes = set()
@@ -55,11 +63,11 @@ def _answer(exercise: str, arguments: Mapping[str, Any]) -> dict[str, "Tensor"]:
             float_dtypes.add(str(value.dtype).removeprefix("torch."))
         return value.tolist()
 
-    spec, lists = registry.spec(exercise), plain(arguments)
+    spec, lists = spec_of(declaration, declaration.signature), plain(arguments)
     if len(float_dtypes) > 1:
         raise InvalidCase(f"dtype: the float tensors must share one, but have {' and '.join(sorted(float_dtypes))}")
     case = validate(spec, parse_case(spec.signature, lists, *float_dtypes))
-    exact = registry.oracle(exercise).exact(case)
+    exact = oracle(case)
     return {
         field.name: torch.tensor(exact[field.name]).to(getattr(torch, field.dtype(case.dtype)))
         for field in spec.signature.outputs

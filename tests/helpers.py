@@ -2,24 +2,27 @@ import ast
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
-from foldspec import registry
-from foldspec.oracles.catalogue import apply_edits
+from benchmarks.solutions import corpus
+from foldspec.authoring import registry
+from foldspec.definition.mistake import apply_edits
+from foldspec.runner.local import LocalSession
 
 ROOT = Path(__file__).resolve().parent.parent
 STORED_SUITE = ROOT / "tests" / "data" / "suite-format-1"
-HEAD, BUCKETS = EXERCISES = tuple(registry.EXERCISES)
+HEAD, BUCKETS = EXERCISES = tuple(registry.BUILT_IN)
 
 
 def reference(exercise):
-    return registry.oracle(exercise).reference
+    return registry.exercise(exercise).oracle.reference
 
 
 def mistaken(exercise, *mistakes):
     source = reference(exercise)
     for mistake in mistakes:
-        source = apply_edits(source, registry.oracle(exercise).mistakes[mistake].forms[0])
+        source = apply_edits(source, registry.exercise(exercise).oracle.mistakes[mistake].forms[0])
     return source
 
 
@@ -33,6 +36,24 @@ def edited(exercise, old, new):
 def doing(exercise, statement):
     """The reference, which runs a statement of its own in every call."""
     return edited(exercise, "    return {", f"    {statement}\n    return {{")
+
+
+def right_styles(exercise):
+    """The built-in solutions, and the twelve styles of the first batch."""
+    first = {each.name: each.solution for each in corpus(exercise)[:12]}
+    return {**registry.exercise(exercise).oracle.solutions, **first}
+
+
+def with_oracle(answers, **changes):
+    return replace(answers, exercise=replace(answers.exercise, oracle=replace(answers.exercise.oracle, **changes)))
+
+
+def without_mistakes(answers):
+    return with_oracle(answers, mistakes={})
+
+
+def session_of(exercise, source):
+    return LocalSession(function_of(exercise, source), registry.spec(exercise).signature)
 
 
 def function_of(exercise, source):

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from foldspec import registry
+from foldspec.authoring import registry
+from foldspec.spec.buckets.declaration import radii
 from foldspec.spec.buckets.examples import REAL_COMPLEX
-from foldspec.spec.buckets.signature import radii
 from foldspec.spec.head.clauses import exclusions
 
 _GREY, _GREEN = "#e4e4e4", "#c6e9c6"
@@ -34,7 +34,7 @@ def _offset_colour(offset: int, radius: int) -> str:
 
 def bucket_maps() -> str:
     case, cell, parts = REAL_COMPLEX, 19, list[str]()
-    indices = registry.oracle(case.signature.name).exact(case)["indices"][0]
+    indices = registry.exercise_of(case).oracle.exact(case)["indices"][0]
     (r, c), chains = radii(case), ["ABCDE"[chain] for chain in case["asym_id"][0]]
     side = cell * len(chains)
     for column, (title, radius) in enumerate((("residue", r), ("token", r), ("symmetry", c))):

@@ -6,12 +6,12 @@ from math import prod
 
 import numpy as np
 
-from foldspec.generators.generator import Rng
-from foldspec.spec.case import COTANGENT, Array, Case
+from foldspec.definition.case import COTANGENT, Array, Case
+from foldspec.definition.generator import Rng
 
 
 def from_sum(case: Case, rng: Rng) -> Case:
-    ones = {name: np.broadcast_to(np.ones((), case.dtype), case.output_shapes[name]) for name in case.cotangents}
+    ones = {name: np.broadcast_to(np.ones((), each.dtype), each.shape) for name, each in case.cotangents.items()}
     return laid_out(replace(case, cotangents=ones), lambda rank: "expanded")
 
 
@@ -70,5 +70,5 @@ def rank(case: Case) -> int:
 
 def _changed(case: Case, change: Callable[[Array], Array]) -> Case:
     return replace(
-        case, cotangents={name: np.asarray(change(each), case.dtype) for name, each in case.cotangents.items()}
+        case, cotangents={name: np.asarray(change(each), each.dtype) for name, each in case.cotangents.items()}
     )

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from foldspec.generators.generator import Factor, Rng
+from foldspec.definition.generator import Factor, Rng
 
 # The level of each factor, by name.
 Levels = Mapping[str, str]

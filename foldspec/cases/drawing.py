@@ -6,15 +6,18 @@ from typing import Any, TypeVar, cast
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from foldspec.errors import FoldspecError
-from foldspec.generators.generator import Rng
+from foldspec.definition.generator import Rng
+from foldspec.support.errors import FoldspecError
 
 T = TypeVar("T")
 
 _BYTES = 2048
-_ATTEMPTS = 100
 _lock = threading.Lock()
 _pending: list[Any] = []
+
+
+class Rejected(FoldspecError):
+    """A strategy gave no value."""
 
 
 @settings(settings.get_profile("default"), database=None)
@@ -23,12 +26,12 @@ def _draw_pending(data: st.DataObject) -> None:
     _pending.append(data.draw(_pending[0]))
 
 
-def draw(strategy: st.SearchStrategy[T], rng: Rng) -> T:
+def draw(strategy: st.SearchStrategy[T], rng: Rng, attempts: int = 100) -> T:
     """Hypothesis's own search mixes in constants from every imported module. Fed with bytes, it does not."""
     with _lock:
-        for _ in range(_ATTEMPTS):
+        for attempt in range(attempts):
             _pending[:] = [strategy]
-            _draw_pending.hypothesis.fuzz_one_input(rng.bytes(_BYTES))  # type: ignore[attr-defined]
+            _draw_pending.hypothesis.fuzz_one_input(rng.bytes(_BYTES << min(attempt, 4)))  # type: ignore[attr-defined]
             if len(_pending) > 1:
                 return cast(T, _pending.pop())
-    raise FoldspecError(f"a strategy rejected {_ATTEMPTS} draws in a row: {strategy!r:.200}")
+    raise Rejected(f"a strategy rejected {attempts} draws in a row: {strategy!r:.200}")

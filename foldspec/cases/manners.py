@@ -10,10 +10,10 @@ from typing import Any
 from hypothesis import strategies as st
 
 from foldspec.cases import cotangents
-from foldspec.generators.calls import repeated, with_cotangents, with_layouts
-from foldspec.generators.generator import Factor, Rng, constants
-from foldspec.spec.case import Autograd, Case
-from foldspec.spec.validity import layouts_for
+from foldspec.definition.calls import repeated, with_cotangents, with_layouts
+from foldspec.definition.case import Autograd, Case
+from foldspec.definition.generator import Factor, Rng, constants
+from foldspec.definition.validity import layouts_for
 
 Edit = Callable[[Case, Rng], Case]
 
@@ -62,8 +62,8 @@ def _one_expanded(case: Case, rng: Rng) -> Case:
 
 def twins(case: Case) -> list[tuple[str, str]]:
     """The inputs for which another could be passed, each with that other."""
-    pairs = combinations(case.stored.items(), 2)
-    return [(name, other) for (other, a), (name, b) in pairs if a.shape == b.shape and a.dtype == b.dtype]
+    forms = {name: (each.shape, each.dtype, name in case.trainable) for name, each in case.stored.items()}
+    return [(name, other) for other, name in combinations(forms, 2) if forms[name] == forms[other]]
 
 
 def with_alias(case: Case, name: str, other: str) -> Case:
@@ -104,13 +104,13 @@ def in_the_manner_of(other: Case, case: Case) -> Case:
 
 def _frozen(choose: Callable[[Rng, list[str]], Collection[str]], case: Case, rng: Rng) -> Case:
     """Some input always needs a gradient."""
-    frozen = choose(rng, case.float_names)
-    return replace(case, frozen=tuple(frozen)) if len(frozen) < len(case.float_names) else case
+    frozen = choose(rng, case.trainable)
+    return replace(case, frozen=tuple(frozen)) if len(frozen) < len(case.trainable) else case
 
 
 def _without_backward(autograd: Autograd, case: Case, rng: Rng) -> Case:
     """Without a graph to keep, a solution may reuse its buffers, which a second call shows."""
-    frozen = (*case.float_names,) if rng.integers(2) else ()
+    frozen = (*case.trainable,) if rng.integers(2) else ()
     return replace(case, cotangents={}, autograd=autograd, frozen=frozen, company="before_another_call")
 
 

@@ -2,15 +2,15 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
-from foldspec import registry
 from foldspec.cases import manners
-from foldspec.cases.space import DTYPE, LEFT_OUT, Space, space_of
-from foldspec.errors import FoldspecError
-from foldspec.generators.calls import named
-from foldspec.generators.generator import Rng, Sizes
-from foldspec.spec.case import FLOAT_DTYPES, MOST_IN_A_CASE, MOST_IN_A_TENSOR, Case
+from foldspec.cases.space import DTYPE, LEFT_OUT, Space
+from foldspec.definition.calls import named
+from foldspec.definition.case import FLOAT_DTYPES, MOST_IN_A_CASE, MOST_IN_A_TENSOR, Case
+from foldspec.definition.generator import Rng
+from foldspec.definition.signature import Sizes
+from foldspec.support.errors import FoldspecError
 
 # The reference holds about this much for each element of a case, and a plain solution less.
 BYTES_PER_ELEMENT = 64
@@ -19,30 +19,30 @@ _MOST_CASES = 16
 _ELEMENTS = 2**26
 
 
-def parse_sizes(given: str | Mapping[str, int]) -> Sizes:
-    """From text such as B=4,L=1024. Each axis must be a free one of some exercise."""
-    axes = {axis.casefold(): axis for name in registry.EXERCISES for axis in registry.generator(name).axes}
+def parse_sizes(given: str | Mapping[str, int], known: Iterable[str]) -> Sizes:
+    """From text such as B=4,L=1024. Each axis must be one of the `known` ones, in any case that tells which."""
+    axes = list(dict.fromkeys(known))
     text = given if isinstance(given, str) else ",".join(f"{axis}={size}" for axis, size in given.items())
     sizes: dict[str, int] = {}
     for part in re.split(r"[,\s]+", re.sub(r"\s*=\s*", "=", text).strip(", \t")):
         name, _, size = part.partition("=")
         if not re.fullmatch("[1-9][0-9_]{0,17}(?<!_)", size) or "__" in size:
             raise FoldspecError(f"size: write each axis with a whole number from 1 up, as in B=4,L=1024; not {part!r}")
-        if name.casefold() not in axes:
-            raise FoldspecError(f"size: {name} is no axis that can be set. Choose from: {', '.join(axes.values())}.")
-        if axes[name.casefold()] in sizes:
+        axis = name if name in axes else next((each for each in axes if each.casefold() == name.casefold()), None)
+        if axis is None:
+            raise FoldspecError(f"size: {name} is no axis that can be set. Choose from: {', '.join(axes)}.")
+        if axis in sizes:
             raise FoldspecError(f"size: {name} is given twice")
-        sizes[axes[name.casefold()]] = int(size)
+        sizes[axis] = int(size)
     return sizes
 
 
-def check_sizes(exercise: str, given: Sizes) -> Sizes:
+def check_sizes(space: Space, given: Sizes) -> Sizes:
     """Those of the sizes that belong to the exercise. Raises FoldspecError if no case can have them."""
-    space = space_of(exercise)
     axes = space.generator.axes
     own = {name: size for name, size in given.items() if name in axes}
     if not own:
-        raise FoldspecError(f"size: {exercise} has none of these axes. Choose from: {', '.join(axes)}.")
+        raise FoldspecError(f"size: {space.spec.name} has none of these axes. Choose from: {', '.join(axes)}.")
     for name, size in own.items():
         if size < axes[name].least:
             raise FoldspecError(f"size: {name} must be at least {axes[name].least}")
@@ -54,8 +54,10 @@ def check_sizes(exercise: str, given: Sizes) -> Sizes:
 def cases_at(space: Space, rng: Rng, given: Sizes) -> Iterator[Case]:
     """First an ordinary call in each dtype, with the default options if they fit. Axes that are left out stay small."""
     array, elements = space.array_at_given_sizes(rng), 0
-    defaults = {factor.name: LEFT_OUT for factor in space.generator.options}
-    rows = [space.plain | defaults | {DTYPE: FLOAT_DTYPES[0]}, space.plain]
+    defaults = {
+        factor.name: LEFT_OUT for factor in space.generator.options if LEFT_OUT in space.factors[factor.name].levels
+    }
+    rows = [space.plain | defaults | {DTYPE: space.spec.signature.float_dtypes[-1]}, space.plain]
     rows += [dict(array.row({manners.COMPANY: "none"}, may_narrow=False)) for _ in range(_MOST_CASES - len(rows))]
     for number, row in enumerate(rows, start=1):
         plainer = row | {name: space.plain[name] for name in defaults}
@@ -67,16 +69,23 @@ def cases_at(space: Space, rng: Rng, given: Sizes) -> Iterator[Case]:
                 elements += space.elements(draft.sizes)
                 if number > len(FLOAT_DTYPES) and elements > _ELEMENTS:
                     return
-                yield named(f"own-size-{number}", space.build(rng, draft, levels))
+                case = space.build(rng, draft, levels)
+                if number == 1 and not given.items() <= case.sizes.items():
+                    raise FoldspecError(
+                        f"size: the exercise's conditions allow no such case; one has {case.sizes_text}"
+                    )
+                yield named(f"own-size-{number}", case)
                 break
 
 
 def _excess(space: Space, sizes: Sizes) -> str | None:
     signature = space.spec.signature
     elements = signature.elements(sizes)
-    largest, field = max(zip(elements, signature.inputs + signature.outputs, strict=True), key=lambda each: each[0])
+    names = [field.name for field in signature.inputs + signature.outputs]
+    largest = max(elements)
+    name = dict(zip(elements, names, strict=False)).get(largest, "a tensor in the reference")
     if largest > MOST_IN_A_TENSOR:
-        return f"{field.name} would have {largest:,} elements, and the limit is {MOST_IN_A_TENSOR:,}"
+        return f"{name} would have {largest:,} elements, and the limit is {MOST_IN_A_TENSOR:,}"
     if sum(elements) > MOST_IN_A_CASE:
         return f"the tensors would have {sum(elements):,} elements in all, and the limit is {MOST_IN_A_CASE:,}"
     needed = BYTES_PER_ELEMENT * sum(elements)

@@ -6,10 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from foldspec.cases.space import Space
-from foldspec.generators.calls import with_cotangents
-from foldspec.generators.generator import Rng
-from foldspec.spec.case import Array, Case
-from foldspec.spec.validity import is_valid
+from foldspec.definition.calls import with_cotangents
+from foldspec.definition.case import Array, Case
+from foldspec.definition.generator import Rng
 
 
 def one_change_at_a_time(space: Space, base: Case, rng: Rng, *, gradients: bool) -> Iterator[Case]:
@@ -21,11 +20,11 @@ def one_change_at_a_time(space: Space, base: Case, rng: Rng, *, gradients: bool)
     other = space.case(rng, base.levels, base.sizes)
     for name in base.arrays:
         changes = (case.with_arrays(**{name: values}) for values in _other_values(case[name], other[name], gradients))
-        case = next((each for each in changes if is_valid(space.spec, each)), case)
+        case = next((each for each in changes if space.admits(each)), case)
         yield case
     for name in case.signature.defaults:
         values = (value for value in space.option_values(rng, name, case.sizes) if value != case.option(name))
-        case = next((space.generator.with_option(case, name, value) for value in values), case)
+        case = next(filter(space.admits, (space.generator.with_option(case, name, value) for value in values)), case)
         yield case
     yield from (case.with_dtype("float32" if case.dtype == "float64" else "float64"), case)
     yield from _of_the_same_contents(space, case, rng)
@@ -44,14 +43,14 @@ def slightest_changes(space: Space, base: Case, rng: Rng) -> Iterator[Case]:
         else:
             steps = [values ^ inner if field.kind == "bool" else values * (1 + 1e-7 * inner)]
         for step in steps:
-            if is_valid(space.spec, changed := case.with_arrays(**{field.name: step})):
+            if space.admits(changed := case.with_arrays(**{field.name: step})):
                 case = changed
                 yield case
 
 
 def _of_the_same_contents(space: Space, case: Case, rng: Rng) -> Iterator[Case]:
     """Other calls with the same flat contents: in another shape, and with two options that make up for each other."""
-    if (folded := _other_shape(case)) and is_valid(space.spec, folded):
+    if (folded := _other_shape(case)) and space.admits(folded):
         yield with_cotangents(folded, rng, case.cotangents)
     yield from (case.with_options(**options) for options in space.other_options(rng, case) if len(options) > 1)
 
@@ -66,6 +65,8 @@ def _other_values(values: Array, other: Array, keeping_sum: bool) -> Iterator[Ar
 def _other_shape(case: Case) -> Case | None:
     """The same flat contents, with the sizes of the two leading axes exchanged."""
     leading = case.signature.inputs[0].axes[:2]
+    if len(leading) < 2:
+        return None
     names = [field.name for field in case.signature.inputs if field.axes[:2] == leading]
     swapped = {name: case[name].reshape(*case[name].shape[1::-1], *case[name].shape[2:]) for name in names}
-    return replace(case.with_arrays(**swapped), cotangents={}) if len(leading) == 2 else None
+    return replace(case.with_arrays(**swapped), cotangents={})

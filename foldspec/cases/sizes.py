@@ -6,8 +6,9 @@ from itertools import combinations, pairwise
 
 from hypothesis import strategies as st
 
-from foldspec.generators.generator import Axis, Factor, Rng, Sizes, constants
-from foldspec.spec.signature import Product, Signature, size_of
+from foldspec.definition.axes import names_in
+from foldspec.definition.generator import Axis, Factor, Rng, constants
+from foldspec.definition.signature import Product, Signature, Sizes, size_of
 
 SHAPE, GROWN, REMAINDER, PROPORTIONS = "shape", "grown axes", "remainder", "proportions"
 # Two axes that are large together make a product past this.
@@ -44,6 +45,8 @@ def shape_factor(axes: Axes) -> Factor:
     def all_at(chosen: tuple[str, ...], size: int) -> Sizes:
         return {name: max(size, axes[name].least) for name in chosen}
 
+    if not names:
+        return Factor(SHAPE, {"distinct": thin})
     some_equal = st.sampled_from([*combinations(names, 2), tuple(names)])
     least = {f"least {name}": changed(st.just(all_at((name,), 1))) for name in names}
     levels = {
@@ -61,7 +64,7 @@ def shape_factor(axes: Axes) -> Factor:
 
 def cut_to_fit(signature: Signature, axes: Axes, sizes: Sizes, most_elements: int) -> Sizes:
     """Where an option makes a tied axis long, the longest free axes give way."""
-    while sum(signature.elements(sizes)) > most_elements:
+    while axes and sum(signature.elements(sizes)) > most_elements:
         longest = max(axes, key=lambda name: sizes[name] - axes[name].least)
         if sizes[longest] == axes[longest].least:
             break
@@ -71,9 +74,11 @@ def cut_to_fit(signature: Signature, axes: Axes, sizes: Sizes, most_elements: in
 
 def large_factors(signature: Signature, axes: Axes) -> list[Factor]:
     """Each axis alone, and each two that are neighbours in a tensor."""
-    neighbours = (pair for field in signature.inputs + signature.outputs for pair in pairwise(field.axes))
+    neighbours = (
+        pair for shape in signature.shapes for pair in pairwise(name for axis in shape for name in names_in(axis))
+    )
     pairs = {frozenset(pair): pair for pair in neighbours if pair[0] != pair[1] and axes.keys() >= set(pair)}
-    grown = {" and ".join(names): names for names in [*((name,) for name in axes), *pairs.values()]}
+    grown = {" and ".join(names): names for names in [*((name,) for name in axes), *pairs.values()]} or {"none": ()}
     remainders: dict[str, Remainder] = {
         "odd": lambda rng, room: 2 * int(rng.integers(1, room // 4 + 2)) + 1,
         "one": lambda rng, room: 1,

@@ -1,8 +1,7 @@
 """All the factors of one exercise, and the case that a level of each stands for."""
 
-from collections.abc import Collection
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache
 from itertools import combinations, islice, product
 from math import prod
 from typing import Any
@@ -10,14 +9,14 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
-from foldspec import registry
 from foldspec.cases import manners, sizes
 from foldspec.cases.covering import CoveringArray, Levels
 from foldspec.cases.drawing import draw
-from foldspec.generators.calls import with_cotangents
-from foldspec.generators.generator import Draft, Factor, Rng, Sizes, constants
-from foldspec.spec.case import FLOAT_DTYPES, SMALL, Case
-from foldspec.spec.validity import is_valid
+from foldspec.definition.calls import with_cotangents
+from foldspec.definition.case import SMALL, Case
+from foldspec.definition.exercise import Exercise
+from foldspec.definition.generator import Draft, Factor, Rng, constants
+from foldspec.definition.signature import Sizes
 
 DTYPE, LEFT_OUT = "dtype", "left out"
 # The most elements in a large case that must meet every level.
@@ -26,11 +25,16 @@ MEDIUM, _COSTLY = 20_000, 2**18
 
 
 class Space:
-    def __init__(self, exercise: str) -> None:
-        self.spec, self.generator = registry.spec(exercise), registry.generator(exercise)
-        generator = self.generator
-        options = [replace(each, levels={**each.levels, LEFT_OUT: st.just(LEFT_OUT)}) for each in generator.options]
-        self.settings = [Factor(DTYPE, constants({name: name for name in FLOAT_DTYPES[::-1]})), *options]
+    def __init__(self, exercise: Exercise) -> None:
+        self.spec, self.generator, self.admits = exercise.spec, exercise.generator, exercise.admits
+        generator, signature = self.generator, self.spec.signature
+        options = [
+            replace(each, levels={**each.levels, LEFT_OUT: st.just(LEFT_OUT)})
+            if each.name in signature.omissible
+            else each
+            for each in generator.options
+        ]
+        self.settings = [Factor(DTYPE, constants({name: name for name in signature.float_dtypes})), *options]
         self.common = [*self.settings, *generator.factors, *manners.INPUT_FACTORS, *manners.BACKWARD_FACTORS]
         self.shape = sizes.shape_factor(generator.axes)
         self.growth = sizes.large_factors(self.spec.signature, generator.axes)
@@ -66,8 +70,8 @@ class Space:
         drawn = dict(zip(levels, values, strict=True))
         options = {each.name: drawn[each.name] for each in self.generator.options if drawn[each.name] != LEFT_OUT}
         options |= settings
-        found = {**drawn.get(sizes.SHAPE, thin), **(given or {}), **self.generator.tied_sizes(options)}
-        if sizes.GROWN in drawn and not given:
+        found = {**drawn.get(sizes.SHAPE, thin), **(given or {}), **self.spec.signature.tied_sizes(options)}
+        if drawn.get(sizes.GROWN) and not given:
             if any(level in self.factors[name].costly for name, level in levels.items()):
                 most_elements = min(most_elements, _COSTLY)
             found = dict(sizes.grown_sizes(rng, self.spec.signature, self.generator.axes, found, drawn, most_elements))
@@ -82,12 +86,8 @@ class Space:
 
     def weight(self, at: Sizes) -> int:
         """The elements, of which those of an output without gradients cost the reference a quarter as much."""
-        cheap = (field for field in self.spec.signature.outputs if field.name not in self._differentiable)
+        cheap = (field for field in self.spec.signature.outputs if not field.differentiable)
         return self.elements(at) - 3 * sum(prod(field.shape(at)) for field in cheap) // 4
-
-    @cached_property
-    def _differentiable(self) -> Collection[str]:
-        return self.case(np.random.default_rng(0), self.plain).cotangents.keys()
 
     def elements(self, at: Sizes) -> int:
         return sum(self.spec.signature.elements(at))
@@ -96,7 +96,7 @@ class Space:
         case = self.generator.build(rng, draft)
         for factor in manners.INPUT_FACTORS:
             edited = draft.drawn[factor.name](case, rng)
-            case = edited if edited is case or is_valid(self.spec, edited) else case
+            case = edited if edited is case or self.admits(edited) else case
         case = with_cotangents(case, rng, self.generator.outputs(case))
         for factor in manners.BACKWARD_FACTORS:
             case = draft.drawn[factor.name](case, rng)
@@ -108,6 +108,10 @@ class Space:
 
     def case(self, rng: Rng, levels: Levels, given: Sizes | None = None, most_elements: int = LARGE) -> Case:
         return self.build(rng, self.draft(rng, levels, given, most_elements), levels)
+
+    def any_case(self, rng: Rng, rows: CoveringArray) -> Case:
+        """From the exercise's strategy for whole cases, if it has one, and else from the next of the rows."""
+        return draw(self.generator.strategy, rng) if self.generator.strategy is not None else self.case(rng, rows.row())
 
     def least_sizes(self, given: Sizes) -> Sizes:
         """Every other axis as short as it can be with the plainest options."""
@@ -125,7 +129,7 @@ class Space:
             choices.append(
                 [{name: case.option(name) + x for name, x in zip(pair, each, strict=True)} for each in steps]
             )
-        valid = ((each for each in changes if is_valid(self.spec, case.with_options(**each))) for changes in choices)
+        valid = ((each for each in changes if self.admits(case.with_options(**each))) for changes in choices)
         return [found for each in valid for found in islice(each, 1)]
 
     def option_values(self, rng: Rng, name: str, at: Sizes) -> list[Any]:
@@ -135,5 +139,5 @@ class Space:
 
 
 @cache
-def space_of(exercise: str) -> Space:
+def space_of(exercise: Exercise) -> Space:
     return Space(exercise)

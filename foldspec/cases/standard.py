@@ -10,23 +10,23 @@ import numpy as np
 
 from foldspec.cases import manners, sequences, sizes, sweeps
 from foldspec.cases.covering import Levels
-from foldspec.cases.drawing import draw
-from foldspec.cases.mutations import BLEMISHES, blemished
+from foldspec.cases.edits import BLEMISHES, blemished
 from foldspec.cases.space import DTYPE, LARGE, MEDIUM, space_of
-from foldspec.generators.calls import named
-from foldspec.generators.generator import Rng
-from foldspec.spec.case import SMALL, Case
-from foldspec.spec.validity import is_valid
+from foldspec.definition.calls import named
+from foldspec.definition.case import SMALL, Case
+from foldspec.definition.exercise import Exercise
+from foldspec.definition.generator import Rng
 
 _OPENING_ROWS, _ORDINARY_ROWS, _PLAIN_ROWS, _LARGER_ROUNDS = 4, 6, 50, 4
 # The most elements in a case with two large axes.
 _TWO_LARGE_AXES = 360_000
 # In a peak, a larger input is frozen: its gradient would cost more than all the rest.
 _LARGEST_DIFFERENTIATED = 2**23
+_DRAWN = ("plain", "square", "combined", "crossed", "single", "nearly-regular", "medium", "large", "larger", "drawn")
 
 
 class StandardCases:
-    def __init__(self, exercise: str, seed: int) -> None:
+    def __init__(self, exercise: Exercise, seed: int) -> None:
         self.space, self._seed = space_of(exercise), seed
         self._small = self.space.small_array(self.rng("small array"))
 
@@ -49,12 +49,12 @@ class StandardCases:
         rows += [self._small.row(manners.PLAIN_CALL) for _ in range(_PLAIN_ROWS)]
         cases = [space.case(rng, row) for row in rows]
         cases[:_OPENING_ROWS] = [replace(case, company="after_inference_mode") for case in cases[:_OPENING_ROWS]]
-        base = self._base(rng, "float32")
+        base = self._base(rng, space.spec.signature.float_dtypes[-1])
         return [
-            *_named("plain", cases),
-            *_named("strided", sweeps.all_strided(base)),
-            *_named("forward-sequence", sequences.one_change_at_a_time(space, base, rng, gradients=False)),
-            *_named("square", sweeps.each_two_equal(space, rng)),
+            *self._named("plain", cases),
+            *self._named("strided", sweeps.all_strided(base)),
+            *self._named("forward-sequence", sequences.one_change_at_a_time(space, base, rng, gradients=False)),
+            *self._named("square", sweeps.each_two_equal(space, rng)),
             *space.generator.by_hand(rng),
         ]
 
@@ -63,30 +63,39 @@ class StandardCases:
         """The rest of the pairs of those levels that large cases have too."""
         rng = self.rng("pairs")
         self.first  # noqa: B018
-        return _named("combined", [self.space.case(rng, row) for row in self._small.rows_until_covered(fine=False)])
+        return self._named(
+            "combined", [self.space.case(rng, row) for row in self._small.rows_until_covered(fine=False)]
+        )
 
     @cached_property
-    def small(self) -> list[Case]:
+    def crossed(self) -> list[Case]:
+        return self._named("crossed", self._crossed(self.rng("crossed")))
+
+    @cached_property
+    def swept(self) -> list[Case]:
         return [case for case in self._swept if case.is_small]
+
+    @property
+    def small(self) -> list[Case]:
+        return self.pairs + self.crossed + self.swept
 
     @cached_property
     def _swept(self) -> list[Case]:
-        """`pairs`, each level alone, the sweeps, and the sizes between small and large."""
+        """Each level alone, the sweeps, and the sizes between small and large."""
         space, rng = self.space, self.rng("small")
-        base, regular = self._base(rng, "float64"), self._base(rng, "float64", space.regular(rng, 1))
+        base, regular = self._base(rng, space.plain[DTYPE]), self._base(rng, space.plain[DTYPE], space.regular(rng, 1))
         return [
-            *self.pairs,
-            *_named("single", self._each_level_alone(rng)),
-            *_named("narrow", sweeps.narrowest_twice(space, rng)),
-            *_named("layout", sweeps.layouts_and_frozen_sets(base, rng)),
-            *_named("repeating", sweeps.repeating_inputs(space, base, rng)),
-            *_named("cotangent", sweeps.cotangent_patterns(base, regular)),
-            *_named("special", sweeps.special_values(base, rng)),
-            *_named("company", sweeps.in_company(space, base, rng)),
-            *_named("sequence", sequences.one_change_at_a_time(space, base, rng, gradients=True)),
-            *_named("slight", sequences.slightest_changes(space, base, rng)),
-            *_named("medium", self._medium(rng)),
-            *_named("nearly-regular", self._nearly_regular(rng)),
+            *self._named("single", self._each_level_alone(rng)),
+            *self._named("narrow", sweeps.narrowest_twice(space, rng)),
+            *self._named("layout", sweeps.layouts_and_frozen_sets(base, rng)),
+            *self._named("repeating", sweeps.repeating_inputs(space, base, rng)),
+            *self._named("cotangent", sweeps.cotangent_patterns(base, regular)),
+            *self._named("special", sweeps.special_values(base, rng)),
+            *self._named("company", sweeps.in_company(space, base, rng)),
+            *self._named("sequence", sequences.one_change_at_a_time(space, base, rng, gradients=True)),
+            *self._named("slight", sequences.slightest_changes(space, base, rng)),
+            *self._named("medium", self._medium(rng)),
+            *self._named("nearly-regular", self._nearly_regular(rng)),
         ]
 
     @cached_property
@@ -95,7 +104,7 @@ class StandardCases:
         space, rng = self.space, self.rng("large")
         rounds = {level: count() for level in space.factors[sizes.GROWN].levels}
         cases = [self._large(rng, row, _TWO_LARGE_AXES) for row in space.large_array(rng).rows_until_covered()]
-        cases = _named("large", sorted(cases, key=lambda case: case.elements))
+        cases = self._named("large", sorted(cases, key=lambda case: case.elements))
         turns = {case: next(rounds[case.levels[sizes.GROWN]]) for case in sorted(cases, key=self._says_little)}
         turns |= dict.fromkeys(self._peaks(rng), 2)
         turns |= {case: 1 + place // 8 for place, case in enumerate(x for x in self._swept if not x.is_small)}
@@ -108,15 +117,15 @@ class StandardCases:
         array = space.large_array(rng)
         pairs = [level for level in space.factors[sizes.GROWN].levels if level not in space.generator.axes]
         rows = [array.row({sizes.GROWN: level}, may_narrow=False) for level in pairs * _LARGER_ROUNDS]
-        return _named("larger", [self._large(rng, row, LARGE) for row in rows])
+        return self._named("larger", [self._large(rng, row, LARGE) for row in rows])
 
     def more_small(self, number: int) -> list[Case]:
         """The rest of all pairs. Then so many more: rows with new triples, and draws from the exercise's strategy."""
         space, rng = self.space, self.rng("more small")
         self.small  # noqa: B018
         rest = [space.case(rng, row) for row in self._small.rows_until_covered()]
-        turns = ((space.case(rng, self._small.row()), draw(space.generator.strategy, rng)) for _ in count())
-        return _named("drawn", [*rest, *islice((case for turn in turns for case in turn), number)])
+        turns = ((space.case(rng, self._small.row()), space.any_case(rng, self._small)) for _ in count())
+        return self._named("drawn", [*rest, *islice((case for turn in turns for case in turn), number)])
 
     def _base(self, rng: Rng, dtype: str, changes: Levels | None = None) -> Case:
         """An ordinary case with every option given, in which every input has a part."""
@@ -181,7 +190,7 @@ class StandardCases:
                 whole = case(1, changes)
                 flawed = whole.with_arrays(**{field.name: blemished(whole[field.name], kind, rng)})
                 is_new = not np.array_equal(flawed[field.name], whole[field.name])
-                yield from [flawed.packed()] if is_new and is_valid(space.spec, flawed) else []
+                yield from [flawed.packed()] if is_new and space.admits(flawed) else []
 
     def _peaks(self, rng: Rng) -> Iterator[Case]:
         array = self.space.array_at_given_sizes(rng)
@@ -190,23 +199,25 @@ class StandardCases:
         for name, peak in self.space.generator.peaks.items():
             row = array.row(whole | dict(peak.levels), may_narrow=False)
             case = self.space.build(rng, self.space.draft(rng, row, peak.sizes, **peak.options), row)
-            huge = [each for each in case.float_names if prod(case.stored[each].shape) > _LARGEST_DIFFERENTIATED]
+            huge = [each for each in case.trainable if prod(case.stored[each].shape) > _LARGEST_DIFFERENTIATED]
             yield named(name, replace(case, frozen=tuple(huge)))
+
+    def _crossed(self, rng: Rng) -> Iterator[Case]:
+        """In plain calls, so that nothing else hides what the combination shows."""
+        space, array = self.space, self.space.array_at_given_sizes(rng, large=False)
+        names = [*space.generator.crossed, DTYPE] if space.generator.crossed else []
+        ordinary = {name: level for name, level in space.plain.items() if name not in space.option_names}
+        for levels in product(*(space.factors[name].levels for name in names)) if names else ():
+            yield space.case(rng, array.row(ordinary | dict(zip(names, levels, strict=True))))
+
+    def _named(self, kind: str, cases: Iterable[Case]) -> list[Case]:
+        """Without those that an edit has made invalid."""
+        edited = kind not in _DRAWN
+        return [
+            named(f"{kind}-{n}", case) for n, case in enumerate(cases, start=1) if not edited or self.space.admits(case)
+        ]
 
 
 def is_drawn(case: Case) -> bool:
     """Whether all of it was drawn from strategies, unlike a sweep's cases, a peak, or one written by hand."""
-    return case.name.partition("-")[0] in (
-        "plain",
-        "square",
-        "combined",
-        "single",
-        "nearly",
-        "medium",
-        "large",
-        "drawn",
-    )
-
-
-def _named(kind: str, cases: Iterable[Case]) -> list[Case]:
-    return [named(f"{kind}-{number}", case) for number, case in enumerate(cases, start=1)]
+    return case.name.startswith(tuple(f"{kind}-" for kind in _DRAWN))

@@ -8,11 +8,14 @@ from typing import get_args
 import numpy as np
 
 from foldspec.cases import cotangents, manners
-from foldspec.cases.space import Space
-from foldspec.generators.calls import with_layouts
-from foldspec.generators.generator import Rng
-from foldspec.spec.case import COTANGENT, Case, Company
-from foldspec.spec.validity import is_valid, layouts_for
+from foldspec.cases.space import LARGE, Space
+from foldspec.definition.calls import with_layouts
+from foldspec.definition.case import COTANGENT, Case, Company
+from foldspec.definition.generator import Rng
+from foldspec.definition.validity import layouts_for
+
+# With more inputs, there are too many subsets.
+_MOST_FROZEN_EVERY_WAY = 8
 
 
 def all_strided(base: Case) -> Iterator[Case]:
@@ -23,12 +26,15 @@ def all_strided(base: Case) -> Iterator[Case]:
 def each_two_equal(space: Space, rng: Rng) -> Iterator[Case]:
     """Square tensors, in which one axis can be taken for another. One of the two may be an axis that options decide."""
     axes, array = space.generator.axes, space.array_at_given_sizes(rng)
-    for pair in combinations(space.spec.signature.axes, 2):
+    for pair in (each for each in combinations(space.spec.signature.axes, 2) if axes.keys() & set(each)):
         row = array.row({name: level for name, level in space.plain.items() if name not in space.option_names})
         row = row if axes.keys() >= set(pair) else space.plain
         draft = space.draft(rng, row)
         size = max(draft.sizes[axis] for axis in set(pair) - axes.keys() or pair)
-        case = space.build(rng, space.resized(draft, {**draft.sizes, **{x: size for x in pair if x in axes}}), row)
+        at = {**draft.sizes, **{axis: size for axis in pair if axis in axes}}
+        if space.elements(at) > LARGE:
+            continue
+        case = space.build(rng, space.resized(draft, at), row)
         yield from (case, replace(case, layouts=dict.fromkeys(case.arrays, "transposed")))
 
 
@@ -37,8 +43,13 @@ def layouts_and_frozen_sets(base: Case, rng: Rng) -> Iterator[Case]:
     tensors = {**base.arrays, **{COTANGENT + name: values for name, values in base.cotangents.items()}}
     changed = [replace(base, layouts={name: x}) for name, each in tensors.items() for x in _distinct_layouts(each.ndim)]
     changed += [with_layouts(base, {name: "expanded"}, axis) for name in base.arrays for axis in range(base[name].ndim)]
-    names = base.float_names
-    subsets = [each for count in range(len(names)) for each in combinations(names, count)]
+    names = base.trainable
+    counts = [
+        count
+        for count in range(len(names))
+        if len(names) <= _MOST_FROZEN_EVERY_WAY or count in (0, 1, 2, len(names) - 1)
+    ]
+    subsets = [each for count in counts for each in combinations(names, count)]
     subsets = [subsets[position] for position in rng.permutation(len(subsets))]
     for case, _ in zip_longest(changed, list(subsets)):
         # A tensor's layout may matter to its own gradient alone.
@@ -62,7 +73,7 @@ def repeating_inputs(space: Space, base: Case, rng: Rng) -> Iterator[Case]:
     for name, other in combinations((name for name in square.arrays if square[name].shape == (5, 5)), 2):
         if square[name].dtype == square[other].dtype:
             cases.append(with_layouts(square.with_arrays(**{name: square[other].T}), {name: "shared", other: "shared"}))
-    return (case for case in cases if is_valid(space.spec, case))
+    return (case for case in cases if space.admits(case))
 
 
 def in_company(space: Space, base: Case, rng: Rng) -> Iterator[Case]:
@@ -82,12 +93,14 @@ def narrowest_twice(space: Space, rng: Rng) -> Iterator[Case]:
             case = space.case(rng, {**space.plain, space.shape.name: "distinct", factor.name: level})
             yield from (replace(case, cotangents=each) for each in (case.cotangents, {}) for _ in range(2))
             if space.spec.needs_graph(case):
-                names = case.float_names
+                names = case.trainable
                 yield from (replace(case, frozen=tuple(x for x in names if x != name)) for name in names)
 
 
 def cotangent_patterns(base: Case, regular: Case) -> Iterator[Case]:
     """Each output alone; sums over each set of axes; differences along each axis, where no mask upsets them."""
+    if not base.cotangents:
+        return
     yield from (replace(base, cotangents={name: each}) for name, each in base.cotangents.items())
     axes = range(cotangents.rank(base))
     for case in _without_scalars(base):
@@ -95,7 +108,7 @@ def cotangent_patterns(base: Case, regular: Case) -> Iterator[Case]:
         sets = (each for count in range(rank) for each in combinations(range(rank), count + 1))
         yield from (cotangents.from_sum_over(each, case) for each in sets)
     uneven = {name: x * 1e-10 ** (np.arange(x.shape[-1]) % 3) for name, x in base.cotangents.items() if x.ndim}
-    yield replace(base, cotangents=uneven)
+    yield replace(base, cotangents=uneven).with_dtype(base.dtype)
     # Their squares leave float32's range.
     for scale in (1e-25, 1e21):
         yield replace(
@@ -127,4 +140,6 @@ def _without_scalars(case: Case) -> Iterator[Case]:
 def _distinct_layouts(rank: int) -> list[str]:
     """Those that keep any values, and that differ from each other at this rank."""
     same_as_others = {0: layouts_for(0), 1: ["transposed", "padded", "stepped"]}.get(rank, [])
-    return [layout for layout in layouts_for(rank) if layout not in ("expanded", "shared", *same_as_others)]
+    found = [layout for layout in layouts_for(rank) if layout not in ("expanded", "shared", *same_as_others)]
+    # Of the many orders of five axes or more, those that exchange two.
+    return [x for x in found if rank < 5 or not x.startswith("permuted") or sum(map(str.__ne__, x[9:], "012345")) == 2]

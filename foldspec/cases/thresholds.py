@@ -9,10 +9,9 @@ import numpy as np
 from foldspec.cases import manners, sizes
 from foldspec.cases.covering import Levels
 from foldspec.cases.space import MEDIUM, Space
-from foldspec.generators.generator import Rng, Sizes
-from foldspec.spec.case import SMALL, Case
-from foldspec.spec.signature import Product, size_of
-from foldspec.spec.validity import is_valid
+from foldspec.definition.case import SMALL, Case
+from foldspec.definition.generator import Rng
+from foldspec.definition.signature import Product, Sizes, size_of
 
 _ROWS_TRIED = 3
 # A product of four axes need not be the size of any tensor.
@@ -48,15 +47,15 @@ class Thresholds:
 
     def at_option(self, name: str, value: Any) -> Case | None:
         space, plain = self._space, self._space.case(self._rng, self._space.plain)
-        at = {**plain.sizes, **space.generator.tied_sizes({**plain.options, name: value})}
-        if min(at.values()) < 1 or space.weight(at) > self.most_elements // 4:
+        at = {**plain.sizes, **space.spec.signature.tied_sizes({**plain.options, name: value})}
+        if min(at.values(), default=1) < 1 or space.weight(at) > self.most_elements // 4:
             return None
-        if not is_valid(space.spec, space.generator.with_option(plain, name, value)):
+        if not space.admits(space.generator.with_option(plain, name, value)):
             return None
         row = self._row()
         given = {axis: plain.sizes[axis] for axis in space.generator.axes}
         case = space.build(self._rng, space.draft(self._rng, row, given, **{name: value}), row)
-        return case if is_valid(space.spec, case) else None
+        return case if space.admits(case) else None
 
     def at_ids(self, number: int) -> Case | None:
         """Ids that equal the number, lie that far apart, count from it, or lie just inside it on both sides of 0."""
@@ -75,13 +74,15 @@ class Thresholds:
         cases = (self.at_size((axis,), number + 2) for axis in reversed(list(space.generator.axes)) if number < SMALL)
         for case in filter(None, chain([self._small_case()], cases) if names else ()):
             edited = case.with_arrays(**{name: moved(case[name]) for name in chosen})
-            if is_valid(space.spec, edited):
+            if space.admits(edited):
                 return edited.packed()
         return None
 
     def at_magnitude(self, number: float) -> Case | None:
         """One float input, or each, spread around the number, or around its root, as a variance would be."""
         rng, case = self._rng, self._small_case(*(factor.name for factor in self._space.generator.factors))
+        if not case.float_names:
+            return None
         names = [case.float_names[rng.integers(len(case.float_names))]] if rng.integers(3) else case.float_names
         wanted, shifts = number ** rng.choice([1, 1, 0.5]), rng.integers(3) == 0
         arrays = {
@@ -97,22 +98,24 @@ class Thresholds:
         share = rng.choice([0.6, 0.85])
         row = self._row({name: level for name, level in common.items() if rng.random() < share})
         given = {axis: parent.sizes[axis] for axis in space.generator.axes}
-        axis = list(given)[rng.integers(len(given))]
-        given[axis] = given[axis] * int(rng.integers(1, 3)) + int(rng.choice([0, 0, 1, 2, 3]))
-        kept = {name: value for name, value in parent.options.items() if row[name] == common.get(name)}
+        if given:
+            axis = list(given)[rng.integers(len(given))]
+            given[axis] = given[axis] * int(rng.integers(1, 3)) + int(rng.choice([0, 0, 1, 2, 3]))
+        kept = {name: value for name, value in parent.options.items() if name in row and row[name] == common.get(name)}
         draft = space.draft(rng, row, given, **kept)
         if space.weight(draft.sizes) > min(max(4 * space.weight(parent.sizes), MEDIUM), self.most_elements):
             return None
         case = space.build(rng, draft, row)
         if parent.manner and rng.integers(2):
             case = manners.in_the_manner_of(parent, case)
-        return case.packed() if is_valid(space.spec, case) else None
+        return case.packed() if space.admits(case) else None
 
     def _row(self, pinned: Levels | None = None) -> Levels:
         if pinned is None or len(pinned) < len(self._space.plain) // 2:
             pinned = {**self._space.regular(self._rng, self._rng.choice([0, 0.75])), **(pinned or {})}
         if self._rng.random() < _WITHOUT_GRADIENTS:
             pinned = {manners.GRADIENTS: "none", **pinned}
+        pinned = {name: level for name, level in pinned.items() if level in self._space.factors[name].levels}
         known = {name: level for name, level in pinned.items() if level not in self._space.factors[name].fine}
         return {**self._array.row(known, may_narrow=False), **pinned}
 

@@ -8,7 +8,7 @@ import typer
 
 from foldspec.commands import options
 from foldspec.commands.output import Output
-from foldspec.runner.policy import CPU_SECONDS, Policy
+from foldspec.runner.sandbox.policy import CPU_SECONDS, Policy
 
 
 def fuzz(
@@ -19,6 +19,11 @@ def fuzz(
     size: Annotated[
         str | None, typer.Option(metavar="B=4,L=1024", help="Also try these sizes. Other axes stay small.")
     ] = None,
+    exercise: Annotated[
+        str | None, typer.Option(metavar="FILE", help="An exercise's file, or a built-in name.")
+    ] = None,
+    layout: options.Layout = None,
+    hints: options.Hints = 1,
     json: options.Json = False,
     waive: options.Waive = None,
     jobs: options.Jobs = None,
@@ -26,20 +31,21 @@ def fuzz(
     no_sandbox: options.NoSandbox = False,
 ) -> None:
     """Find out whether solutions are right and, if not, why."""
-    from foldspec.fuzzing.starting import campaign
-    from foldspec.runner.confinement import obstacle
-    from foldspec.submission import read_submission
+    from foldspec.fuzzing.launching import campaign
+    from foldspec.fuzzing.settings import Settings
+    from foldspec.runner.sandbox.confinement import obstacle
+    from foldspec.runner.submission import read_submission
 
     reason = None if no_sandbox else obstacle()
     if reason:
         typer.echo(f"foldspec: candidates are not fully confined: {reason}.", err=True)
     policy, status = Policy(confined=not no_sandbox, cpu_seconds=cpu_limit), 0
     with (
-        campaign(policy, seed, time, exhaustive, waive or [], size) as started,
+        campaign(policy, Settings(exercise, seed, time, exhaustive, waive or [], size, layout or [], hints)) as started,
         Output("Fuzzing", len(solutions)) as output,
     ):
         from foldspec.fuzzing.candidates import fuzz_submission
-        from foldspec.parallel import as_finished, cores
+        from foldspec.support.parallel import as_finished, cores
 
         submissions = map(read_submission, solutions)
         for _, submission, reports in as_finished(partial(fuzz_submission, started), submissions, jobs or cores()):

@@ -1,32 +1,39 @@
 """foldspec grade"""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from foldspec import files
 from foldspec.commands import options
 from foldspec.commands.output import Output
-from foldspec.errors import FoldspecError
-from foldspec.report import Report
-from foldspec.runner.policy import CPU_SECONDS, Policy
-from foldspec.submission import Submission
+from foldspec.runner.sandbox.policy import CPU_SECONDS
+from foldspec.support.errors import FoldspecError
 
 if TYPE_CHECKING:
-    from foldspec.grading.journal import Journal
-    from foldspec.grading.results import Row
-
-    # For each file, what makes its text.
-    Tables = Mapping[Path, Callable[[list[Row], str], str]]
+    from foldspec.grading.classes.platforms import Student
+    from foldspec.reporting.report import Report
+    from foldspec.runner.submission import Submission
 
 
 def grade(
     suite: options.Suite,
     submissions: Annotated[
-        list[Path], typer.Argument(metavar="SUBMISSION", help="Files, notebooks, folders of them, or samples.jsonl.")
+        list[Path],
+        typer.Argument(
+            metavar="SUBMISSION", help="Files, notebooks, folders of them, a model's samples, or - for stdin."
+        ),
     ],
+    students: Annotated[
+        bool,
+        typer.Option("--students", help="It is a class's download, a folder or a zip: give each student one mark."),
+    ] = False,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="With --students: for the page and feedback. [default: a new marks/]"),
+    ] = None,
     jobs: options.Jobs = None,
     json: options.Json = False,
     csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a CSV file.")] = None,
@@ -35,111 +42,104 @@ def grade(
         bool, typer.Option("--reveal", help="Show failed private cases in full. For the author.")
     ] = False,
     no_diagnosis: Annotated[bool, typer.Option("--no-diagnosis", help="Save time by not naming mistakes.")] = False,
+    hints: options.Hints = 1,
     waive: options.Waive = None,
     cpu_limit: options.CpuLimit = CPU_SECONDS,
     no_sandbox: options.NoSandbox = False,
+    force: options.Force = False,
 ) -> None:
     """Judge submissions with a suite, without leaking it."""
-    from foldspec.runner.confinement import obstacle
-    from foldspec.runner.launcher import Launcher
+    from foldspec.grading.grader import Grader
+    from foldspec.support.parallel import as_finished, cores
 
-    if not no_sandbox and (reason := obstacle()):
-        raise FoldspecError(f"submissions cannot be confined here: {reason}. If you trust them, pass --no-sandbox.")
-    _check_tables([path for path in (csv, junit) if path], [suite, *submissions])
-    hidden = tuple(str(path.resolve()) for path in (suite.parent if suite.is_file() else suite, *submissions))
-    with Launcher(Policy(not no_sandbox, torch_only=True, hidden=hidden, cpu_seconds=cpu_limit)) as launcher:
+    if out and (reveal or not students):
+        raise FoldspecError("--out holds the students' feedback, so it needs --students, and cannot go with --reveal")
+    settings = {
+        "waive": waive or [],
+        "reveal": reveal,
+        "diagnosis": not no_diagnosis,
+        "hints": hints,
+        "cpu_limit": cpu_limit,
+    }
+    with Grader(suite, jobs=jobs, sandbox=not no_sandbox, hidden=submissions, retry_alone=True, **settings) as grader:  # type: ignore[arg-type]
         # Imported here, while the template imports torch on another core.
-        from foldspec.answers import Answers
-        from foldspec.formatting import counted
-        from foldspec.grading import results
-        from foldspec.grading.advice import Adviser
+        from foldspec.commands import results
         from foldspec.grading.collecting import Collection
-        from foldspec.grading.grader import Grader
         from foldspec.grading.journal import Journal
-        from foldspec.judging.examination import check_waivers
-        from foldspec.parallel import as_finished, cores
-        from foldspec.suites.storage import read_suite
+        from foldspec.reporting import tables
+        from foldspec.support.formatting import counted
 
-        opened = read_suite(suite)
-        check_waivers(waive or [], [opened.spec])
-        collection, finished, status = Collection(submissions, opened.spec.signature), {}, 0
-        journal = Journal(opened.manifest["sha256"], hidden, waive, reveal, no_diagnosis, cpu_limit, no_sandbox)
-        tables = {path: text_of for path, text_of in ((csv, results.csv_text), (junit, results.junit_text)) if path}
+        spec, checksum = grader.suite.spec, grader.suite.manifest["sha256"]
+        files = results.Tables(spec.name, csv, junit, [suite, *submissions])
+        folder = results.class_folder(out, submissions, force=force) if students and not reveal else None
+        members = _students_in(submissions) if students else []
+        collection = Collection([] if students else submissions, spec)
+        journal = Journal(checksum, [str(path.resolve()) for path in submissions], settings, no_sandbox)
         if journal.earlier:
             typer.echo(f"foldspec: going on from {counted(journal.earlier, 'result')} of an earlier run.", err=True)
+
+        def report_of(submission: "Submission") -> "Report":
+            earlier = journal.find(submission)
+            return grader.submit(submission) if earlier is None else earlier
+
+        finished, reports, status = dict[int, tables.Row](), dict[int, "Report"](), 0
         try:
-            with Answers(launcher) as answers, Output("Grading", collection.known_total(), bool(tables)) as output:
-                grader = Grader(launcher, opened, waive or [], reveal, None if no_diagnosis else Adviser(answers))
-
-                def report_of(submission: Submission) -> Report:
-                    earlier = journal.find(submission)
-                    return grader.grade(submission) if earlier is None else earlier
-
-                for position, submission, report in as_finished(report_of, collection, jobs or cores()):
+            with Output("Grading", len(members) or collection.known_total(), bool(files.texts or folder)) as output:
+                work = _handed_in(members, spec.name) if students else collection
+                for position, submission, report in as_finished(report_of, work, jobs or cores()):
                     journal.add(submission, report)
-                    finished[position] = results.Row.of(submission, report)
+                    finished[position] = tables.Row.of(submission, report)
+                    reports |= {position: report} if folder else {}
                     status = max(status, 2 if submission.missing else int(not report.passed))
                     output.advance()
-                    output.record(results.record_of(submission, report)) if json else output.text(
-                        results.text_of(report)
-                    )
+                    if json:
+                        output.record(tables.record_of(submission, report))
+                    else:
+                        output.text(tables.text_of(report, briefly=bool(folder)))
         except BaseException:
-            _keep([finished[position] for position in sorted(finished)], tables, opened.spec.name, journal)
+            files.keep([finished[position] for position in sorted(finished)], journal)
             raise
 
     rows = [finished[position] for position in sorted(finished)]
     if collection.skipped:
-        typer.echo(
-            f"foldspec: samples skipped because their task_id names another exercise: {collection.skipped}", err=True
-        )
+        typer.echo(f"foldspec: samples skipped because they are for another exercise: {collection.skipped}", err=True)
     if not rows:
         journal.discard()
-        raise FoldspecError(f"there was no submission for {opened.spec.name}")
-    faults = _write(tables, rows, opened.spec.name)
-    typer.echo(f"\n{results.summary(rows)}", err=True) if json else output.text(f"\n{results.summary(rows)}")
+        raise FoldspecError(f"there was no submission for {spec.name}")
+    faults, summary = files.write(rows), f"\n{tables.summary(rows, checksum)}"
+    if folder:
+        results.write_class(folder, [reports[position] for position in sorted(reports)], rows, spec.name, force=force)
+        summary += (
+            f"\nOpen {folder / 'index.html'}. Beside it are marks.csv and, in feedback/, a file for each student."
+        )
+    typer.echo(summary, err=True) if json else output.text(summary)
     if faults:
         raise FoldspecError(f"{'; '.join(faults)}. The same command writes it without grading again.")
     journal.discard()
-    for path in tables if journal.earlier else ():
-        _partial(path).unlink(missing_ok=True)
+    if journal.earlier:
+        files.remove_partial()
     raise typer.Exit(status)
 
 
-def _keep(rows: "list[Row]", tables: "Tables", exercise: str, journal: "Journal") -> None:
-    """Under another name, so that no part of a class is taken for the whole."""
-    from foldspec.formatting import counted, printable
+def _students_in(downloads: list[Path]) -> "list[Student]":
+    from foldspec.grading.classes.platforms import read_download
+    from foldspec.support.formatting import counted, printable
 
-    if not rows:
-        if not journal.earlier:
-            journal.discard()
-        return
-    partial = {_partial(path): text_of for path, text_of in tables.items()}
-    faults = _write(partial, rows, exercise)
-    where = f" They are in {' and '.join(map(str, partial))}." if partial and not faults else ""
-    again = " The same command goes on from them." if journal.is_kept else ""
-    typer.echo(printable(f"foldspec: stopped after {counted(len(rows), 'result')}.{where}{again}"), err=True)
-
-
-def _partial(table: Path) -> Path:
-    return table.with_suffix(f".partial{table.suffix}")
+    if len(downloads) > 1:
+        raise FoldspecError("with --students, give one folder or zip, which holds the whole class")
+    download = read_download(downloads[0])
+    strays = f" These belong to no student: {', '.join(download.strays[:10])}." if download.strays else ""
+    typer.echo(
+        printable(f"foldspec: {counted(len(download.students), 'student')} ({download.platform}).{strays}"), err=True
+    )
+    return download.students
 
 
-def _write(tables: "Tables", rows: "list[Row]", exercise: str) -> list[str]:
-    """Returns why any could not be written."""
-    faults = []
-    for path, text_of in tables.items():
-        try:
-            files.write_text(path, text_of(rows, exercise))
-        except FoldspecError as error:
-            faults.append(str(error))
-    return faults
+def _handed_in(students: "Iterable[Student]", exercise: str) -> "Iterator[Submission]":
+    from foldspec.grading.classes.choosing import submission_from
 
-
-def _check_tables(tables: list[Path], inputs: list[Path]) -> None:
-    """A forgotten file name after --csv would make a submission the output."""
-    taken = {path.resolve() for path in inputs} | {part.resolve() for part in inputs[0].glob("*")}
-    for path in tables:
-        files.require_writable(path)
-        if path.is_dir() or path.resolve() in taken or path.suffix.lower() in (".py", ".ipynb", ".jsonl"):
-            raise FoldspecError(f"will not write a table to {path}; name a file of its own, such as results.csv")
-        taken.add(path.resolve())
+    for student in students:
+        chosen = submission_from(student.files, exercise)
+        yield replace(
+            chosen, student=student.name, notes=(*student.notes, *chosen.notes), extra={"student_id": student.id}
+        )

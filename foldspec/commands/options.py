@@ -12,3 +12,13 @@ Waive = Annotated[list[str] | None, Option(metavar="CLAUSE", help="Switch a waiv
 NoSandbox = Annotated[bool, Option("--no-sandbox", help="Run candidates unconfined. Only for code that you trust.")]
 CpuLimit = Annotated[float, Option(min=0.1, max=3600, metavar="SECONDS", help="CPU time for one small call.")]
 Force = Annotated[bool, Option("--force", help="Replace what an earlier run wrote at that path.")]
+Exercise = Annotated[str, Argument(metavar="EXERCISE", help="A built-in function's name, or an exercise's file.")]
+Hints = Annotated[int, Option(min=1, metavar="N", help="Show so many of a mistake's hints.")]
+Layout = Annotated[
+    list[str] | None, Option(metavar="labels=activations", help="Move or rename a key of a dict. May be repeated.")
+]
+
+
+def case_file(given: Path) -> Path:
+    """A failure's script has its case beside it."""
+    return given.with_suffix(".json") if given.suffix == ".py" else given

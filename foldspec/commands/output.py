@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import typer
 
-from foldspec.errors import FoldspecError
+from foldspec.support.errors import FoldspecError
 
 _COLOURS = {"PASS": "green", "FAIL": "red", "TIMEOUT": "yellow", "INVALID": "yellow"}
 

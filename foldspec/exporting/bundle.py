@@ -3,22 +3,15 @@
 import json
 import zipfile
 from collections.abc import Collection, Iterator
-from importlib import import_module, metadata
+from importlib import metadata
 from pathlib import Path
 
-from foldspec import files, registry
+import foldspec
 from foldspec.suites.storage import CONTENTS, Suite
+from foldspec.support import files
 
-# What `exported` needs, by package: no oracle, generator or right solution is among it.
-_CARRIED = {
-    "foldspec": "__init__ api clause_tests errors files formatting parallel registry rendering report submission",
-    "foldspec.exporting": "__init__ exported gradescope pytest_hooks",
-    "foldspec.grading": "__init__ folders grader",
-    "foldspec.judging": "*",
-    "foldspec.runner": "*",
-    "foldspec.spec": "*",
-    "foldspec.suites": "__init__ entries storage",
-}
+# An export carries all of the engine, and neither an oracle nor a right solution.
+_LEFT_BEHIND = ("oracles", "generators", "commands")
 _TEMPLATES = Path(__file__).parent
 _PYTEST_CONTENTS = frozenset(
     {"__main__.py", "conftest.py", "pytest.ini", "foldspec", "suite", "settings.json", "__pycache__", ".pytest_cache"}
@@ -83,9 +76,7 @@ def export_gradescope(suite: Suite, target: Path, waived: Collection[str], *, fo
 def _common(suite: Suite, waived: Collection[str]) -> Iterator[tuple[str, bytes]]:
     yield "settings.json", json.dumps({"waived": sorted(waived)}).encode()
     yield from ((f"suite/{name}", (suite.folder / name).read_bytes()) for name in sorted(CONTENTS))
-    own = registry.EXERCISES[suite.spec.name]
-    for package, modules in _CARRIED.items():
-        folder = Path(import_module(package).__path__[0])
-        for pattern in [*modules.split(), *([f"{own}/*"] if package == "foldspec.spec" else [])]:
-            for path in sorted(folder.glob(f"{pattern}.py")):
-                yield f"{package.replace('.', '/')}/{path.relative_to(folder).as_posix()}", path.read_bytes()
+    package = Path(foldspec.__file__).parent
+    for entry in sorted(each for each in package.iterdir() if each.name not in _LEFT_BEHIND):
+        for path in sorted(entry.rglob("*.py")) if entry.is_dir() else [entry] if entry.suffix == ".py" else []:
+            yield f"foldspec/{path.relative_to(package).as_posix()}", path.read_bytes()

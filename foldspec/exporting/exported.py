@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import foldspec
-from foldspec.grading.grader import Grader
-from foldspec.report import Report
-from foldspec.runner.confinement import obstacle
-from foldspec.runner.launcher import Launcher
-from foldspec.runner.policy import Policy
-from foldspec.submission import Submission
+from foldspec.grading.marking import Marker
+from foldspec.reporting.report import Report
+from foldspec.runner.sandbox.confinement import obstacle
+from foldspec.runner.sandbox.launcher import Launcher
+from foldspec.runner.sandbox.policy import Policy
+from foldspec.runner.submission import Submission
 from foldspec.suites.storage import Suite, read_suite
 
 HOME = Path(foldspec.__file__).resolve().parent.parent
@@ -27,8 +27,8 @@ def grade(choose: Callable[[str], Submission], *, fallback_user: str | None = No
         replace(policy, memory_bytes=_TIGHT_MEMORY, cpu_seconds=_TIGHT_SECONDS) if tight else policy
     ) as launcher:
         suite, settings = read_suite(HOME / "suite"), json.loads((HOME / "settings.json").read_bytes())
-        grader = Grader(launcher, for_gradescope(suite) if tight else suite, settings["waived"])
-        return grader.grade(choose(suite.spec.name))
+        marker = Marker(launcher, for_gradescope(suite) if tight else suite, settings["waived"])
+        return marker.grade(choose(suite.spec.name))
 
 
 def for_gradescope(suite: Suite) -> Suite:

@@ -9,34 +9,25 @@ from pathlib import Path
 from typing import Any
 
 from foldspec.exporting.exported import HOME, grade
-from foldspec.formatting import printable
-from foldspec.grading.folders import found_in, read_found
-from foldspec.rendering import failure_lines, report_text
-from foldspec.report import Report
-from foldspec.submission import Submission
+from foldspec.grading.classes.choosing import submission_from
+from foldspec.grading.classes.trees import in_folder
+from foldspec.reporting.report import Report
+from foldspec.reporting.text import advice_lines, failure_lines, report_text
+from foldspec.runner.submission import Submission
 from foldspec.suites.storage import SMALL_NOTE
+from foldspec.support.formatting import printable
+
+# The score is given out of this many.
+_POINTS = 10
 
 
 def choose(folder: Path, exercise: str) -> Submission:
-    """The one file that defines the function. Several would leave open which is meant."""
-    found = [replace(read_found(each), name=str(each.path.relative_to(folder))) for each in found_in(folder)]
-    defining = [each for each in found if each.mentions(f"def {exercise}")]
-    likeliest = (
-        defining
-        or [each for each in found if each.mentions(exercise)]
-        or [each for each in found if each.content]
-        or found
-    )
-    if len(likeliest) == 1:
-        return likeliest[0]
-    names = ", ".join(each.name for each in likeliest[:10]) or "none"
-    return Submission(
-        "submission", unreadable=f"Submit one .py or .ipynb file that defines {exercise}. Found: {names}."
-    )
+    """Where several files might be meant, the student is told so at once, and can hand in one."""
+    return replace(submission_from(list(in_folder(folder)), exercise), rivals=())
 
 
 def results(report: Report) -> dict[str, Any]:
-    """A point for the public cases and, shown only with the marks, nine for the whole suite."""
+    """The public cases are shown at once, and the score only with the marks."""
     public, private = report.cases["public"], report.cases["private"]
     shown = [failure for failure in report.failures if not failure.private]
     hidden = [line for failure in report.failures if failure.private for line in failure_lines(failure)]
@@ -44,21 +35,30 @@ def results(report: Report) -> dict[str, Any]:
     verdict = "pass" if public.passed == public.total else "fail" if public.ran else report.verdict
     visible = Report(report.candidate, report.exercise, verdict, shown, cases={"public": public})
     visible.notes = [f"The score also depends on {private.total} private cases, whose result comes with the marks."]
-    visible.notes += [note for note in report.notes if note == SMALL_NOTE or note.startswith("Skipped")]
+    visible.notes += [
+        note for note in report.notes if note == SMALL_NOTE or note.startswith("Skipped") or " was marked" in note
+    ]
     summary = (
         f"{report.verdict.upper()}: {private.ran} of {private.total} private cases ran, and {private.passed} passed."
     )
     return {
         "stdout_visibility": "hidden",
         "tests": [
-            _test("Public cases", visible.passed, 1, report_text(visible), "visible"),
-            _test("Private cases", report.passed, 9, "\n".join([summary, *hidden, *report.notes]), "after_published"),
+            _test("Public cases", visible.passed, 0, 0, report_text(visible), "visible"),
+            _test(
+                "Private cases",
+                report.passed,
+                _POINTS * (report.score or 0),
+                _POINTS,
+                "\n".join([summary, *hidden, *advice_lines(report)]),
+                "after_published",
+            ),
         ],
     }
 
 
-def _test(name: str, passed: bool, points: int, output: str, visibility: str) -> dict[str, Any]:
-    scoring = {"score": points * passed, "max_score": points, "status": "passed" if passed else "failed"}
+def _test(name: str, passed: bool, score: float, points: int, output: str, visibility: str) -> dict[str, Any]:
+    scoring = {"score": round(score, 3), "max_score": points, "status": "passed" if passed else "failed"}
     return {"name": name, **scoring, "output": output, "output_format": "text", "visibility": visibility}
 
 

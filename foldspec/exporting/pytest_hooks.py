@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from foldspec.clause_tests import add_option, install
-from foldspec.errors import FoldspecError
 from foldspec.exporting.exported import HOME, grade
-from foldspec.report import Report
-from foldspec.submission import read_submission
+from foldspec.reporting.clause_tests import add_option, install
+from foldspec.reporting.report import Report
+from foldspec.runner.submission import read_submission
+from foldspec.support.errors import FoldspecError
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

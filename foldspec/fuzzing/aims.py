@@ -4,17 +4,16 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
-from foldspec.cases.drawing import draw
 from foldspec.cases.manners import GRADIENTS
 from foldspec.cases.space import DTYPE, Space
 from foldspec.cases.thresholds import Thresholds
+from foldspec.definition.calls import named
+from foldspec.definition.case import Case
+from foldspec.definition.generator import Rng
+from foldspec.definition.signature import Product, Sizes, size_of
 from foldspec.fuzzing.branches import Branches
-from foldspec.generators.calls import named
-from foldspec.generators.generator import Rng, Sizes
 from foldspec.judging.examination import Attempt, Examination
 from foldspec.runner.trace import Trace
-from foldspec.spec.case import Case
-from foldspec.spec.signature import Product, size_of
 
 Aim = Callable[[], Case | None]
 
@@ -54,7 +53,7 @@ class Aims:
         products = self._space.spec.signature.products[::-1]
         past = (partial(self._past, each, number) for each in products for number in numbers[::-1])
         # Few large cases are without gradients or in float32, and code has paths of its own for both.
-        wholes = dict.fromkeys([*self._widest, products[0]])
+        wholes = dict.fromkeys([*self._widest, *products[:1]])
         others = (
             partial(self._thresholds.at_size, each, _just_past(number), levels)
             for levels in ({DTYPE: "float32", GRADIENTS: "of all"}, {GRADIENTS: "none"})
@@ -84,7 +83,7 @@ class Aims:
 
         def aim(number: int) -> Case:
             space, rng = self._space, self._rng
-            return space.case(rng, self._rows.row()) if number % 3 else draw(space.generator.strategy, rng)
+            return space.case(rng, self._rows.row()) if number % 3 else space.any_case(rng, self._rows)
 
         return self._made((partial(aim, number) for number in range(work)), work)
 
@@ -148,7 +147,7 @@ class Aims:
         """No case is dearer than `most`."""
         cases, limit = [], self._thresholds.most_elements
         self._thresholds.most_elements = most * _ELEMENTS_PER_UNIT if most else limit
-        for case in filter(None, (aim() for aim in aims)):
+        for case in (case for aim in aims if (case := aim()) and self._space.admits(case)):
             cases.append(named(f"aimed-{next(self._numbering)}", case))
             if (work := work - self._work_of(case)) <= 0:
                 break

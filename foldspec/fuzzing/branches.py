@@ -9,12 +9,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from foldspec.cases.mutations import Mutations
+from foldspec.cases.edits import RandomEdits
 from foldspec.cases.space import Space
-from foldspec.generators.generator import Rng
+from foldspec.definition.case import Case
+from foldspec.definition.generator import Rng
 from foldspec.judging.examination import Examination
 from foldspec.runner.protocol import Request
-from foldspec.spec.case import Case
 
 # A way is rare if less than this share of the judged cases took it, and new while fewer than so many have.
 _RARE, _NEW = 0.2, 6
@@ -48,11 +48,11 @@ class Branches:
 
     def explore(self, examination: Examination, numbers: list[int], calls: int) -> Iterator[Case]:
         """Makes about so many small calls, and yields the cases that are worth judging."""
-        mutations, found = Mutations(self._space, self._rng, numbers, _HEAVIEST), Counter[str]()
+        edits, found = RandomEdits(self._space, self._rng, numbers, _HEAVIEST), Counter[str]()
         while calls > 0 and (way := self._pick(self._targets())):
             calls -= 1
             (parent,) = self._some_parents(way, 1)
-            case = mutations.of(parent) if self._is_light(parent) else None
+            case = edits.of(parent) if self._is_light(parent) else None
             if case is None or not examination.may_go_on(case):
                 continue
             calls -= self._space.weight(case.sizes) // _WEIGHT_PER_CALL

@@ -1,82 +1,115 @@
-"""One solution through one run of `fuzz`: search, then explain."""
+"""One run of `fuzz`: for each solution, search and then explain."""
 
+import threading
 import time
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import replace
 
-from foldspec.cases.own_sizes import check_sizes
-from foldspec.diagnosing.diagnosis import diagnose
-from foldspec.errors import FoldspecError
-from foldspec.fuzzing.plan import Plan
+from foldspec.authoring import registry
+from foldspec.cases.own_sizes import check_sizes, parse_sizes
+from foldspec.definition.layout import laid_out
 from foldspec.fuzzing.saved import SavedFailures
 from foldspec.fuzzing.search import Search
-from foldspec.fuzzing.shrinking import shrink_all
-from foldspec.generators.generator import Sizes
+from foldspec.fuzzing.settings import Settings
+from foldspec.judging.answers import Answers, Workers
 from foldspec.judging.causes import root_causes
 from foldspec.judging.compiled import run_compiled
-from foldspec.judging.evidence import failure_of
-from foldspec.judging.examination import Examination, waivers_for
-from foldspec.parallel import Turns
-from foldspec.report import Report
+from foldspec.judging.examination import Examination, check_waivers, waivers_for
+from foldspec.judging.plan import Plan
+from foldspec.judging.shrinking import shrink_all
+from foldspec.mistakes.conditions import Conditions
+from foldspec.mistakes.diagnosis import diagnose
+from foldspec.mistakes.variants import VariantRunner, variants_of
+from foldspec.reporting.assembling import explain, report_of
+from foldspec.reporting.evidence import failure_of
+from foldspec.reporting.report import Report
 from foldspec.runner.protocol import Session
-from foldspec.spec.exercise import Spec
+from foldspec.support.errors import FoldspecError
+from foldspec.support.parallel import Turns
 
 
-@dataclass(frozen=True)
 class Campaign:
-    """`seconds` is how long to search in all, if that is longer than a default run. `retry` is off when replaying."""
+    """`specs` are the exercises that a candidate may solve, as it sees them. Safe to share between threads."""
 
-    plan: Plan
-    seconds: float = 0
-    exhaustive: bool = False
-    waived: Collection[str] = ()
-    sizes: Sizes = field(default_factory=dict)
-    retry: bool = True
-    turns: Turns = field(default_factory=Turns)
+    def __init__(self, workers: Workers, settings: Settings, seed: int) -> None:
+        self.workers, self.settings, self.seed, self.turns = workers, settings, seed, Turns()
+        self._asked = registry.exercise(settings.exercise) if settings.exercise else None
+        specs = [self._asked.spec] if self._asked else registry.specs()
+        movable = [spec for spec in specs if spec.signature.dicts] or specs
+        self.specs = {spec.name: spec for spec in specs}
+        self.specs |= {
+            x.name: replace(x, signature=laid_out(x.signature, settings.layout)) for x in movable if settings.layout
+        }
+        check_waivers(settings.waived, specs if self._asked and self._asked.file else registry.specs())
+        free_axes = (axis for spec in specs for axis in spec.signature.free_axes)
+        self.sizes = {} if settings.size is None else parse_sizes(settings.size, free_axes)
+        self._plans, self._lock = dict[str, Plan](), threading.Lock()
 
-    def check(self, name: str, spec: Spec, session: Session, saved: SavedFailures | None) -> Report:
-        sizes = check_sizes(spec.name, self.sizes) if self.sizes else {}
-        examination = Examination(spec, session, waivers_for(spec, self.waived))
-        deadline, search = time.monotonic() + self.seconds, Search(self.plan, examination)
-        if saved and self.retry:
-            examination.run("earlier failures", self.plan.answers.trials(saved.cases()))
+    def plan(self, exercise: str) -> Plan:
+        with self._lock:
+            if exercise not in self._plans:
+                self._plans[exercise] = Plan(
+                    Answers(self.workers, self._asked or registry.exercise(exercise)), self.seed
+                )
+            return self._plans[exercise]
+
+    def check(self, name: str, exercise: str, session: Session, saved: SavedFailures | None) -> Report:
+        settings, spec, plan = self.settings, self.specs[exercise], self.plan(exercise)
+        sizes = check_sizes(plan.cases.space, self.sizes) if self.sizes else {}
+        examination = Examination(spec, session, waivers_for(spec, settings.waived))
+        deadline, search = time.monotonic() + settings.seconds, Search(plan, examination)
+        if saved and settings.seed is None:
+            examination.run("earlier failures", plan.answers.trials(saved.cases()))
             # A pass must not depend on what was saved, or its seed would not replay it.
             if examination.sizes_judged and not examination.failed:
                 session.restart()
         search.standard()
         if not examination.failed:
             search.aimed()
-        search.notes += run_compiled(examination, self.plan.first(spec.name))
+        search.notes += run_compiled(examination, plan.first())
         if sizes and not examination.failed:
             search.at_own_sizes(sizes)
-        if self.exhaustive and not examination.failed:
+        if settings.exhaustive and not examination.failed:
             search.exhaustive()
-        if self.seconds:
+        if settings.seconds:
             search.until(deadline)
 
         if examination.failed:
-            report = self._explain(name, examination, saved)
+            report = self._explain(name, plan.answers, examination, saved)
             if broken := search.properties.broken:
                 report.observations.append(f"These invariants do not hold: {'; '.join(broken)}.")
         else:
-            report = examination.report(name, [])
+            report = report_of(examination, name, [])
             report.never_ran = session.trace.never_ran() if session.trace else []
             report.notes += [*search.properties.summary(), *search.notes]
         if strays := self.sizes.keys() - sizes.keys():
             report.notes.append(f"This exercise has no axis {' or '.join(sorted(strays))}, so that size was not used.")
-        report.seed = self.plan.seed
+        report.seed = self.seed
         return report
 
-    def _explain(self, name: str, examination: Examination, saved: SavedFailures | None) -> Report:
-        answers = self.plan.answers
-        findings = shrink_all(answers, examination, root_causes(examination, examination.attempts))
-        failures = [failure_of(finding) for finding in findings]
-        report = examination.report(name, failures)
-        diagnose(answers, report, examination, [finding.attempt for finding in findings])
+    def _explain(self, name: str, answers: Answers, examination: Examination, saved: SavedFailures | None) -> Report:
+        exercise, causes = (
+            answers.exercise,
+            shrink_all(answers, examination, root_causes(examination, examination.attempts)),
+        )
+        failures = [failure_of(examination.spec, cause) for cause in causes]
+        report = report_of(examination, name, failures)
+        explanation = diagnose(
+            examination,
+            [cause.clause for cause in causes],
+            variants_of(exercise.oracle.reference, exercise.oracle.mistakes),
+            VariantRunner(self.workers.launcher, exercise.spec.signature, exercise.file),
+            Conditions(answers, examination, [cause.attempt for cause in causes]),
+        )
+        explain(report, explanation, self.settings.hints)
         try:
-            for finding, failure in zip(findings, failures, strict=True):
+            for cause, failure in zip(causes, failures, strict=True):
                 if saved:
-                    saved.save(finding, failure, examination.waived)
+                    saved.save(
+                        cause,
+                        failure,
+                        examination.waived,
+                        self.settings.layout if examination.spec.signature.dicts else (),
+                    )
         except FoldspecError as error:
             report.notes.append(f"The failure was not saved: {error}.")
         return report

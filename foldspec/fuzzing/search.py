@@ -7,14 +7,14 @@ from functools import partial
 from itertools import takewhile
 
 from foldspec.cases import own_sizes
+from foldspec.definition.case import Case
+from foldspec.definition.signature import Sizes
 from foldspec.fuzzing.aims import Aims
-from foldspec.fuzzing.plan import Plan
-from foldspec.fuzzing.properties import Properties
-from foldspec.generators.generator import Sizes
 from foldspec.judging.examination import Attempt, Examination
+from foldspec.judging.plan import Plan
+from foldspec.judging.properties import Properties
 from foldspec.judging.trial import Trial
 from foldspec.runner.trace import Trace
-from foldspec.spec.case import Case
 
 # In units of work, so that a seed replays exactly.
 _PAST_UNREACHED, _AROUND_NUMBERS, _BRANCHES, _ANYWHERE = 300, 160, 50, 80
@@ -24,21 +24,20 @@ _FIRST_LARGER = 2**20
 
 class Search:
     def __init__(self, plan: Plan, examination: Examination) -> None:
-        self._plan, self._examination, self._exercise = plan, examination, examination.spec.name
-        self._cases = plan.cases(self._exercise)
+        self._plan, self._examination, self._cases = plan, examination, plan.cases
         self._aims = Aims(self._cases.space, self._cases.rng("aims"), examination.session.trace or Trace())
         self.properties = Properties(examination, plan.answers)
         self.notes: list[str] = []
 
     def standard(self) -> None:
-        self._run_whole(self._plan.first(self._exercise))
+        self._run_whole(self._plan.first())
         if not self._examination.failed:
             # The references run ahead, while this process is busy with the exact oracle.
-            small = self._plan.small(self._exercise).begin_all()
-            self._plan.large(self._exercise).begin_all()
+            small = self._plan.small().begin_all()
+            self._plan.large().begin_all()
             self._run_whole(small)
         if not self._examination.failed:
-            self._run("large", self._plan.large(self._exercise))
+            self._run("large", self._plan.large())
 
     def aimed(self) -> None:
         aims, examination = self._aims, self._examination
@@ -63,7 +62,7 @@ class Search:
                 break
 
     def exhaustive(self) -> None:
-        statement, trials = self._plan.exhaustive(self._exercise)
+        statement, trials = self._plan.exhaustive()
         self._afresh(math.inf)
         self._run("exhaustive", trials)
         self.notes += [] if self._examination.failed else [f"Enumerated {statement}."]

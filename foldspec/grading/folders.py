@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from foldspec.submission import Submission, read_submission
+from foldspec.runner.submission import Submission, read_submission
 
 _CODE = (".py", ".ipynb")
 # Handed in instead of code. Directly in the folder, each of these is someone's.

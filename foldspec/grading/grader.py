@@ -1,70 +1,135 @@
-"""One submission through one suite. `grade` and both exports get their verdicts here."""
+"""A suite that stays open, for a site, a training loop or one run of `grade`."""
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
-from functools import partial
+import os
+import threading
+from collections.abc import Callable, Collection, Iterable
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
 
-from foldspec.judging.causes import root_causes
-from foldspec.judging.compiled import run_compiled
-from foldspec.judging.evidence import failure_of
-from foldspec.judging.examination import Examination, unloaded, waivers_for
-from foldspec.parallel import Turns
-from foldspec.report import Count, Failure, Report
-from foldspec.runner.launcher import Launcher
-from foldspec.runner.session import Loaded, ProcessSession
-from foldspec.submission import Submission
-from foldspec.suites.storage import Suite
+from foldspec.runner.sandbox import confinement
+from foldspec.runner.sandbox.launcher import Launcher
+from foldspec.runner.sandbox.policy import CPU_SECONDS, Policy
+from foldspec.runner.submission import Submission, from_source, read_submission
+from foldspec.support.errors import FoldspecError
+from foldspec.support.parallel import Turns, cores
+
+if TYPE_CHECKING:
+    from foldspec.grading.marking import Marker
+    from foldspec.reporting.report import Report
+
+Solution = str | os.PathLike[str] | Submission
+
+_MOST_REVIVALS = 3
 
 
-@dataclass(frozen=True)
 class Grader:
-    """`reveal` puts private cases into reports, for the suite's author. `advise` adds a diagnosis to a failure."""
+    """Confined, and safe to share between threads, of which `jobs` are served at once.
 
-    launcher: Launcher
-    suite: Suite
-    waived: Collection[str] = ()
-    reveal: bool = False
-    advise: Callable[[Report, Examination], None] | None = None
-    turns: Turns = field(default_factory=Turns)
+    A str is always source text, and never a path, since a student could name the file of a right solution. Nothing
+    in `hidden` can be read by a solution. With `retry_alone`, one that timed out is tried again while all else waits.
+    """
 
-    def grade(self, submission: Submission) -> Report:
-        report = self.turns.with_second_try(partial(self._try, submission.without_its_place()))
-        report.notes += self.suite.notes
-        return report
+    def __init__(
+        self,
+        suite: str | os.PathLike[str],
+        *,
+        jobs: int | None = None,
+        diagnosis: bool = True,
+        hints: int = 1,
+        waive: Collection[str] = (),
+        cpu_limit: float = CPU_SECONDS,
+        sandbox: bool = True,
+        reveal: bool = False,
+        hidden: Iterable[str | os.PathLike[str]] = (),
+        retry_alone: bool = False,
+    ) -> None:
+        if sandbox and (reason := confinement.obstacle()):
+            raise FoldspecError(f"submissions cannot be confined here: {reason}. If you trust them, pass --no-sandbox.")
+        path = Path(suite)
+        secrets = tuple(str(Path(each).resolve()) for each in (path.parent if path.is_file() else path, *hidden))
+        self._policy = Policy(sandbox, torch_only=True, hidden=secrets, cpu_seconds=cpu_limit)
+        self._lock, self._seats = threading.Lock(), threading.Semaphore(jobs or cores())
+        self._diagnosis, self._is_closed, self._open = diagnosis, False, ExitStack()
+        with self._open as opening:
+            launcher = opening.enter_context(Launcher(self._policy))
+            # Imported here, while the template imports torch on another core.
+            from foldspec.grading.marking import Marker
+            from foldspec.judging.examination import check_waivers
+            from foldspec.suites.storage import read_suite
 
-    def _try(self, submission: Submission) -> tuple[Report, bool]:
-        with ProcessSession(self.launcher, submission, [self.suite.spec.signature]) as session:
-            loaded = session.load()
-            report = self._judge(submission.name, session, loaded)
-            report.notes[:0] = loaded.notes
-            is_in_doubt = session.was_stopped and not report.passed
-        return report, is_in_doubt
+            self.suite, waived = read_suite(path), [waive] if isinstance(waive, str) else list(waive)
+            check_waivers(waived, [self.suite.spec])
+            self._marker = self._with(
+                Marker(launcher, self.suite, waived, reveal, None, hints, Turns(alone=retry_alone))
+            )
+            self._open = opening.pop_all()
 
-    def _judge(self, name: str, session: ProcessSession, loaded: Loaded) -> Report:
-        spec = self.suite.spec
-        public = [trial for trial in self.suite.trials if not trial.private]
-        private = [trial for trial in self.suite.trials if trial.private]
-        if problem := loaded.problem or loaded.defined[spec.name]:
-            report = unloaded(name, spec.name, problem)
-            report.cases = {"public": Count(len(public)), "private": Count(len(private))}
-            return report
-        examination = Examination(spec, session, waivers_for(spec, self.waived))
-        # Public cases come first: once a process has seen a private one, nothing that it says is passed on.
-        examination.run("public", public)
-        examination.run("private", private)
-        notes = run_compiled(examination, private)
-        report = examination.report(name, self._failures(examination))
-        report.notes += notes
-        if self.advise and report.verdict == "fail" and "compiled" not in report.cases:
-            self.advise(report, examination)
-        return report
+    def __enter__(self) -> Self:
+        return self
 
-    def _failures(self, examination: Examination) -> list[Failure]:
-        attempts = examination.attempts
-        findings = root_causes(examination, [attempt for attempt in attempts if not attempt.trial.private])
-        if any(attempt.violations and attempt.trial.private for attempt in attempts):
-            shown = {finding.clause for finding in findings}
-            findings += [finding for finding in root_causes(examination, attempts) if finding.clause not in shown]
-        order = list(examination.spec.clause)
-        findings.sort(key=lambda finding: order.index(finding.clause))
-        return [failure_of(finding, reveal=self.reveal) for finding in findings]
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+            self._open.close()
+
+    def run(self, solution: Solution, *, reply: bool = False) -> "Report":
+        """The public cases, each of which is in the report's `examples`. With `reply`, the text is a model's."""
+        submission = self._submission(solution, reply)
+        return self._served(lambda marker: marker.run(submission))
+
+    def submit(self, solution: Solution, *, reply: bool = False) -> "Report":
+        """All cases, and a score, as from `grade`."""
+        submission = self._submission(solution, reply)
+        return self._served(lambda marker: marker.grade(submission))
+
+    def _submission(self, solution: Solution, reply: bool) -> Submission:
+        from foldspec.reporting.starter import preamble
+
+        if isinstance(solution, Submission):
+            return solution
+        if isinstance(solution, str):
+            given = from_source("solution.py", solution)
+            if "\n" not in solution and solution.endswith((".py", ".ipynb")):
+                return replace(
+                    given, unreadable="This is the name of a file, and not code. Give a file as a pathlib.Path."
+                )
+            return replace(given, form="reply", prompt=preamble(self.suite.spec)) if reply else given
+        if not isinstance(solution, os.PathLike):
+            raise FoldspecError(f"a solution is source text or a pathlib.Path, not {type(solution).__name__}")
+        if (submission := read_submission(Path(solution))).missing:
+            raise FoldspecError(submission.unreadable)
+        return submission
+
+    def _served(self, work: "Callable[[Marker], Report]") -> "Report":
+        with self._seats:
+            for _ in range(_MOST_REVIVALS):
+                marker = self._living()
+                try:
+                    return work(marker)
+                except (FoldspecError, RuntimeError, OSError):
+                    if not marker.launcher.has_died:
+                        raise
+            return work(self._living())
+
+    def _living(self) -> "Marker":
+        with self._lock:
+            if self._is_closed:
+                raise FoldspecError("this Grader is closed")
+            if self._marker.launcher.has_died:
+                self._open.close()
+                launcher = self._open.enter_context(Launcher(self._policy))
+                self._marker = self._with(replace(self._marker, launcher=launcher))
+            return self._marker
+
+    def _with(self, marker: "Marker") -> "Marker":
+        """With an adviser on its launcher, if there is to be one."""
+        from foldspec.grading.advice import Adviser
+        from foldspec.judging.answers import Workers
+
+        workers = self._open.enter_context(Workers(marker.launcher))
+        return replace(marker, advise=Adviser(workers, self.suite)) if self._diagnosis else marker

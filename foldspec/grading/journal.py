@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TextIO
 
 from foldspec import __version__
-from foldspec.report import Report
-from foldspec.submission import Submission
+from foldspec.reporting.report import Report
+from foldspec.runner.submission import Submission
 
 FOLDER = Path(".foldspec")
 
@@ -60,4 +60,4 @@ class Journal:
 
 
 def _key(submission: Submission) -> str:
-    return hashlib.sha256(ascii(submission.name).encode() + b"\0" + submission.content).hexdigest()
+    return hashlib.sha256(ascii(submission).encode()).hexdigest()

@@ -1,1 +1,1 @@
-"""From what a solution did to the clauses that it broke. Exported graders carry this package unchanged."""
+"""Right answers, the one comparison with them, and from failed calls to root causes and a score."""

@@ -7,15 +7,15 @@ found by making the same call again without them.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from foldspec.definition import general
+from foldspec.definition.case import Case
 from foldspec.judging.comparison import Violation
 from foldspec.judging.examination import Attempt, Examination
 from foldspec.runner.protocol import Kind
-from foldspec.spec import general
-from foldspec.spec.case import Case
 
 
 @dataclass(frozen=True)
-class Finding:
+class Cause:
     """`clause` is the cause, `violation` its symptom, and `remark` what links the two."""
 
     clause: str
@@ -25,8 +25,8 @@ class Finding:
     earlier: tuple[Case, ...] = ()
 
 
-def root_causes(examination: Examination, attempts: Sequence[Attempt]) -> list[Finding]:
-    spec, found = examination.spec, dict[str, Finding]()
+def root_causes(examination: Examination, attempts: Sequence[Attempt]) -> list[Cause]:
+    spec, found = examination.spec, dict[str, Cause]()
     pending = sorted((attempt for attempt in attempts if attempt.violations), key=_plainest_first)
     for basic in (general.FLOAT64, general.UNTOUCHED):
         if any(each.violation_of(basic) and not each.trial.presumes(basic) for each in pending):
@@ -40,11 +40,11 @@ def root_causes(examination: Examination, attempts: Sequence[Attempt]) -> list[F
         if clause is None:
             break
         witness, violation = next((each, seen) for each in pending if (seen := each.violation_of(clause)))
-        finding = _attribute(examination, witness, violation)
-        found.setdefault(finding.clause, finding)
-        if finding.clause == general.STRIDED:
+        cause = _attribute(examination, witness, violation)
+        found.setdefault(cause.clause, cause)
+        if cause.clause == general.STRIDED:
             pending = [attempt for attempt in pending if not attempt.trial.case.strided_inputs]
-        elif finding.clause == general.DEFAULTS:
+        elif cause.clause == general.DEFAULTS:
             pending = [attempt for attempt in pending if not attempt.trial.case.left_out]
     return [found[clause] for clause in spec.clause if clause in found]
 
@@ -56,31 +56,31 @@ def _plainest_first(attempt: Attempt) -> tuple[int, ...]:
     return trial.private, not trial.is_small, confusing, complicated, trial.expected.needs_float64, trial.case.elements
 
 
-def _attribute(examination: Examination, witness: Attempt, violation: Violation) -> Finding:
+def _attribute(examination: Examination, witness: Attempt, violation: Violation) -> Cause:
     trial, case = witness.trial, witness.trial.case
-    finding = Finding(violation.clause, witness, violation)
+    cause = Cause(violation.clause, witness, violation)
     if case.autograd == "compiled":
-        return replace(finding, remark="As written, without torch.compile, it goes right.")
+        return replace(cause, remark="As written, without torch.compile, it goes right.")
     if violation.clause == general.STATELESS or witness.outcome.had(Kind.TIMED_OUT):
-        return finding
+        return cause
 
     def cured_by(changed: Case) -> bool:
         again = examination.attempt(replace(trial, case=changed))
         return not again.violation_of(violation.clause, general.RETURNS)
 
     if cured_by(case):
-        return replace(finding, clause=general.STATELESS, remark="In a new process, the same call goes right.")
+        return replace(cause, clause=general.STATELESS, remark="In a new process, the same call goes right.")
     if case.company:
         examination.session.restart()
         if cured_by(replace(case, company="")):
-            return replace(finding, clause=general.STATELESS, remark="Without the other call, it goes right.")
+            return replace(cause, clause=general.STATELESS, remark="Without the other call, it goes right.")
     of_cotangents = {name: layout for name, layout in case.layouts.items() if name not in case.strided_inputs}
     if case.strided_inputs and cured_by(replace(case, layouts=of_cotangents)):
-        return replace(finding, clause=general.STRIDED, remark="With contiguous inputs, it goes right.")
+        return replace(cause, clause=general.STRIDED, remark="With contiguous inputs, it goes right.")
     defaults = {name: case.option(name) for name in case.left_out}
     if defaults and cured_by(case.with_options(**defaults)):
         single = ({name: value} for name, value in defaults.items())
         culprits = next((each for each in single if cured_by(case.with_options(**each))), defaults)
         passed = " and ".join(f"{name}={value!r}" for name, value in culprits.items())
-        return replace(finding, clause=general.DEFAULTS, remark=f"With {passed} passed explicitly, it goes right.")
-    return finding
+        return replace(cause, clause=general.DEFAULTS, remark=f"With {passed} passed explicitly, it goes right.")
+    return cause

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from foldspec.definition import general
+from foldspec.definition.case import GRADIENT, UNIT_ROUNDOFF, Array, Arrays, Expected
 from foldspec.judging.trial import Trial
 from foldspec.runner.protocol import Kind, Outcome, Problem
-from foldspec.spec import general
-from foldspec.spec.case import GRADIENT, UNIT_ROUNDOFF, Array, Arrays, Expected
 
 FLOAT32_SLACK = UNIT_ROUNDOFF["float32"] / UNIT_ROUNDOFF["float64"]
 
@@ -41,26 +41,18 @@ class Violation:
     excess: float = math.inf
 
 
-def within(expected: Expected, name: str, actual: Array, slack: float = 1.0) -> Array:
-    """Which elements are right. NaN never is."""
-    if name not in expected.tolerances:
-        return np.asarray(actual == expected.values[name])
-    error = np.abs(np.subtract(actual, expected.values[name], dtype=np.float64))
-    return np.asarray(error <= (expected.tolerances[name] if slack == 1 else slack * expected.tolerances[name]))
-
-
 def excess(expected: Expected, name: str, actual: Array) -> Array:
     """Each element's error over its tolerance: infinite for NaN, and for any error where none is allowed."""
     with np.errstate(all="ignore"):
         error = np.abs(actual.astype(np.float64) - expected.values[name])
-        ratio = np.where(error == 0, 0, error / expected.tolerances.get(name, 0.0))
+        ratio = np.where(actual == expected.values[name], 0, error / expected.tolerances.get(name, 0.0))
     return np.where(np.isnan(ratio), np.inf, ratio)
 
 
 def wrong_results(expected: Expected, results: Arrays, names: Iterable[str] | None = None) -> list[str]:
     with np.errstate(all="ignore"):
         given = (name for name in (expected.values if names is None else names) if name in results)
-        return [name for name in given if not within(expected, name, results[name]).all()]
+        return [name for name in given if not expected.accepts(name, results[name]).all()]
 
 
 def violations(trial: Trial, outcome: Outcome) -> list[Violation]:
@@ -93,16 +85,22 @@ def _in_doubt(trial: Trial, outcome: Outcome) -> list[str] | None:
 def _clause_of(problem: Problem, trial: Trial) -> str:
     if problem.kind is not Kind.BACKWARD:
         return _CLAUSES[problem.kind]
-    return next((region.clause for region in trial.regions() if region.result.startswith(GRADIENT)), general.RETURNS)
+    regions = (region for name in trial.case.differentiated for region in trial.regions(GRADIENT + name)[-1:])
+    return next((region.clause for region in regions), general.RETURNS)
 
 
 def _blame(trial: Trial, name: str, actual: Array) -> Iterator[Violation]:
     expected, sketch = trial.expected, trial.expected.sketches.get(name)
     with np.errstate(all="ignore"):
-        unblamed = ~within(expected, name, actual)
-        rounds = name in expected.tolerances and not (sketch and sketch.is_of_exact_values)
-        imprecise = rounds and trial.case.dtype == "float64" and not expected.needs_float64
-        imprecise = imprecise and bool(within(expected, name, actual, FLOAT32_SLACK).all())
+        unblamed = ~expected.accepts(name, actual)
+        rounds = name in expected.tolerances and actual.dtype.kind == "f" and not (sketch and sketch.is_of_exact_values)
+        imprecise = (
+            rounds
+            and general.FLOAT64 in trial.spec.clause
+            and trial.case.dtype == "float64"
+            and not expected.needs_float64
+        )
+        imprecise = imprecise and bool(expected.accepts(name, actual, FLOAT32_SLACK).all())
     ratios = excess(expected, name, actual).ravel()
 
     def violation(clause: str, wrong: Array, reason: str) -> Iterator[Violation]:
@@ -114,10 +112,9 @@ def _blame(trial: Trial, name: str, actual: Array) -> Iterator[Violation]:
     if imprecise:
         yield from violation(general.FLOAT64, unblamed, "as accurate as float32, and no more")
         return
-    regions = [region for region in trial.regions() if region.result == name]
+    regions = trial.regions(name)
     if sketch:
-        wheres = [np.broadcast_to(region.where, trial.shape_of(name)) for region in regions]
-        shares, unblamed = sketch.shares(wheres, unblamed)
+        shares, unblamed = sketch.shares([np.asarray(region.where) for region in regions], unblamed)
         regions = [replace(region, where=share) for region, share in zip(regions, shares, strict=True)]
     for region in regions:
         wrong = unblamed & region.where

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from foldspec.formatting import counted
 from foldspec.judging.examination import Examination
 from foldspec.judging.trial import Trial
 from foldspec.runner.protocol import Kind
+from foldspec.support.formatting import counted
 
 # The compiler's own failures, which say nothing of the solution.
 _OF_THE_COMPILER = ("BackendCompilerFailed", "InductorError", "FailOnRecompileLimitHit")
@@ -16,7 +16,8 @@ def run_compiled(examination: Examination, trials: Iterable[Trial]) -> list[str]
     """On the first plain call in each dtype. Returns a note on what was done, if the solution compiles anything."""
     if examination.failed or not examination.may_compile:
         return []
-    plain = (each for each in trials if each.case.cotangents and each.case.name not in each.spec.examples)
+    has_gradients = any(field.differentiable for field in examination.spec.signature.outputs)
+    plain = (x for x in trials if bool(x.case.cotangents) == has_gradients and x.case.name not in x.spec.examples)
     plain = (each for each in plain if each.is_small and not each.case.manner and examination.admits(each))
     done = []
     for trial in {each.case.dtype: each for each in reversed(list(plain))}.values():

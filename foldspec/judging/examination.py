@@ -5,23 +5,29 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby, islice
 
-from foldspec.errors import FoldspecError
-from foldspec.formatting import counted
+from foldspec.definition import general
+from foldspec.definition.case import Case
+from foldspec.definition.spec import Spec
 from foldspec.judging.comparison import Violation, violations
 from foldspec.judging.pace import Pace
 from foldspec.judging.trial import Trial
-from foldspec.report import Count, Failure, Report
-from foldspec.runner.protocol import Kind, Outcome, Problem, Request, Session
-from foldspec.spec import general
-from foldspec.spec.case import Case
-from foldspec.spec.exercise import Spec
-from foldspec.spec.signature import product_text, size_of
+from foldspec.runner.protocol import Outcome, Request, Session
+from foldspec.support.errors import FoldspecError
 
 _BATCH = 12
 
 
+@dataclass
+class Count:
+    total: int = 0
+    ran: int = 0
+    passed: int = 0
+
+
 @dataclass(frozen=True, eq=False)
 class Attempt:
+    """A trial, what came of it, and what is wrong with that."""
+
     trial: Trial
     outcome: Outcome
     violations: list[Violation]
@@ -31,15 +37,19 @@ class Attempt:
 
 
 class Examination:
-    def __init__(self, spec: Spec, session: Session, waived: Collection[str] = ()) -> None:
-        self.spec, self.session, self.waived = spec, session, waived
+    """When it `is_for_a_score`, a failure that lies only in the manner of calling does not spare the large cases."""
+
+    def __init__(
+        self, spec: Spec, session: Session, waived: Collection[str] = (), *, is_for_a_score: bool = False
+    ) -> None:
+        self.spec, self.session, self.waived, self._is_for_a_score = spec, session, waived, is_for_a_score
         self.pace = Pace(session.cpu_seconds)
         self.attempts: list[Attempt] = []
         self.counts: dict[str, Count] = {}
         self.coverage: Counter[str] = Counter()
         self.sizes_judged: set[tuple[int, ...]] = set()
         self.failed = self.may_compile = False
-        self._cut_short = False
+        self.is_cut_short = self._is_settled = False
         self._last: Trial | None = None
 
     def attempt(self, trial: Trial) -> Attempt:
@@ -67,7 +77,7 @@ class Examination:
         count = self.counts.setdefault(kind, Count())
         for batch in _batches(filter(self.admits, trials)):
             count.total += len(batch)
-            if self._cut_short or (self.failed and not batch[0].is_small):
+            if self.is_cut_short or (self._is_settled and not batch[0].is_small):
                 continue
             fitting = [trial for trial in batch if self._fits(trial, self.pace.shortage(trial.case))]
             outcomes = self.session.calls([trial.request for trial in fitting]) if fitting else ()
@@ -76,8 +86,9 @@ class Examination:
                 for outcome, trial in zip(outcomes, fitting, strict=False)
                 if self._fits(trial, self.pace.learn(trial.case, outcome, self.limit(trial.request)))
             ]
-            for attempt in attempts if watch else ():
-                watch(attempt)  # type: ignore[misc]
+            if watch:
+                for attempt in attempts:
+                    watch(attempt)
 
     def record(self, kind: str, attempt: Attempt, *, keep_pass: bool = True) -> Attempt:
         trial, count = attempt.trial, self.counts.setdefault(kind, Count())
@@ -85,20 +96,20 @@ class Examination:
         count.passed += not attempt.violations
         count.total = max(count.total, count.ran)
         self.coverage.update(trial.clauses)
-        self.coverage[general.STATELESS] += general.STATELESS not in trial.clauses and trial.follows_its_twin(
-            self._last
-        )
+        if general.STATELESS not in trial.clauses and trial.follows_its_twin(self._last):
+            self.coverage[general.STATELESS] += 1
         self.sizes_judged.add(tuple(trial.case.sizes.values()))
         self._last = trial if trial.is_small else None
         self.may_compile |= attempt.outcome.compiled is not None
         self.failed |= bool(attempt.violations)
-        self._cut_short |= attempt.outcome.ended_the_process
+        self._is_settled |= bool(attempt.violations) and (not self._is_for_a_score or _is_of_substance(attempt))
+        self.is_cut_short |= attempt.outcome.ended_the_process
         if attempt.violations or (keep_pass and trial.is_small):
             self.attempts.append(attempt)
         return attempt
 
     def may_go_on(self, case: Case) -> bool:
-        return not self._cut_short and not self.pace.shortage(case)
+        return not self.is_cut_short and not self.pace.shortage(case)
 
     def limit(self, request: Request) -> float:
         return request.slowness * self.session.cpu_seconds
@@ -108,54 +119,34 @@ class Examination:
             self.pace.unfit[shortage].append(trial.case)
         return not shortage
 
-    def report(self, candidate: str, failures: list[Failure]) -> Report:
-        if self.failed != bool(failures):
-            raise FoldspecError(f"{candidate} failed a case, but no clause was blamed; this is a fault in foldspec")
-        timed_out = any(attempt.outcome.had(Kind.TIMED_OUT) for attempt in self.attempts)
-        named = {failure.clause for failure in failures}
+    def unjudged(self, blamed: Collection[str]) -> list[str]:
+        """The clauses that the failures hide."""
         broken = {violation.clause for attempt in self.attempts for violation in attempt.violations}
-        judged = [clause for clause in self.spec.clauses if clause.id not in self.waived]
-        unjudged = [
+        return [
             clause.id
-            for clause in judged
-            if clause.id not in named
+            for clause in self.spec.clauses
+            if clause.id not in (*blamed, *self.waived)
             and ({clause.id, clause.within, *self.spec.causes(clause.id)} & broken or self._lacks_results(clause.id))
         ]
-        return Report(
-            candidate,
-            self.spec.name,
-            "timeout" if timed_out else "fail" if failures else "pass",
-            failures,
-            cases={kind: count for kind, count in self.counts.items() if count.total},
-            coverage={clause.id: self.coverage[clause.id] for clause in judged},
-            unjudged=unjudged,
-            waived=[clause for clause in self.spec.clause if clause in self.waived],
-            notes=[] if failures else list(self._unfit_notes()),
-            largest={} if failures else self._largest(),
-        )
-
-    def _largest(self) -> dict[str, int]:
-        signature = self.spec.signature
-        judged = [dict(zip(signature.axes, sizes, strict=True)) for sizes in self.sizes_judged]
-        products = dict.fromkeys([*((axis,) for axis in signature.axes), *dict(signature.nouns)] if judged else [])
-        return {product_text(each): max(size_of(each, sizes) for sizes in judged) for each in products}
-
-    def _unfit_notes(self) -> Iterator[str]:
-        remedies = {"time": " A higher --cpu-limit gives them more.", "memory": ""}
-        for shortage, cases in self.pace.unfit.items():
-            if cases:
-                smallest = min(cases, key=lambda case: case.elements).sizes_text
-                yield (
-                    f"{counted(len(cases), 'case')} did not fit its {shortage} and went unjudged, the smallest at "
-                    f"{smallest}.{remedies[shortage]}"
-                )
 
     def _lacks_results(self, clause: str) -> bool:
         """Whether no call that bears on the clause gave results that could be judged."""
         if not self.failed or clause == general.INTERFACE:
             return False
         whole = (each.trial for each in self.attempts if not each.violation_of(general.RETURNS, general.OUTPUTS))
-        return self._cut_short or not any(clause in trial.clauses or clause == general.STATELESS for trial in whole)
+        return self.is_cut_short or not any(clause in trial.clauses or clause == general.STATELESS for trial in whole)
+
+
+def _is_of_substance(attempt: Attempt) -> bool:
+    """Whether a failure cannot be owed to the manner of the call alone."""
+    case, trial = attempt.trial.case, attempt.trial
+    slight = (general.UNTOUCHED, general.FLOAT64, general.STATELESS)
+    is_plain = not (case.manner or case.left_out or trial.expected.needs_float64)
+    return (
+        (is_plain or not trial.is_small)
+        and not case.strided_inputs
+        and any(x.clause not in slight for x in attempt.violations)
+    )
 
 
 def _batches(trials: Iterable[Trial]) -> Iterator[list[Trial]]:
@@ -165,16 +156,10 @@ def _batches(trials: Iterable[Trial]) -> Iterator[list[Trial]]:
             yield batch
 
 
-def unloaded(candidate: str, exercise: str | None, problem: Problem) -> Report:
-    """The report on a candidate that could not be called at all."""
-    failure = Failure(general.INTERFACE, problem.message, general.INTERFACE_RULE, traceback=problem.traceback)
-    return Report(candidate, exercise, "timeout" if problem.kind is Kind.TIMED_OUT else "invalid", [failure])
-
-
 def check_waivers(waived: Iterable[str], specs: Iterable[Spec]) -> None:
     waivable = sorted({clause.id for spec in specs for clause in spec.clauses if clause.waivable})
-    for clause in set(waived) - set(waivable):
-        raise FoldspecError(f"{clause} cannot be waived; only {' and '.join(waivable)} can")
+    if strays := set(waived) - set(waivable):
+        raise FoldspecError(f"{min(strays)} cannot be waived; only {' and '.join(waivable) or 'no clause'} can")
 
 
 def waivers_for(spec: Spec, waived: Iterable[str]) -> list[str]:

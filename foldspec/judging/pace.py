@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from foldspec.definition.case import Case
 from foldspec.runner.protocol import Kind, Outcome
-from foldspec.spec.case import Case
 
 # Up to this many elements, a case is always run.
 _TINY = 3000
@@ -20,7 +20,7 @@ class Pace:
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
-        self._spent = dict.fromkeys((True, False), 0.0)
+        self._spent = {"small": 0.0, "large": 0.0}
         self._times: dict[tuple[int, ...], float] = {}
         self._slowest_small = 0.0
         self._too_large: list[tuple[int, ...]] = []
@@ -36,7 +36,7 @@ class Pace:
             return None
         if any(all(map(int.__ge__, case.tensor_sizes, each)) for each in self._too_large):
             return "memory"
-        left = self._seconds - self._spent[case.is_small]
+        left = self._seconds - self._spent[case.size_class]
         # No small case can have grown enough to matter while every small call is quick.
         is_quick = case.is_small and self._slowest_small < _QUICK * self._seconds and left > 0
         return None if is_quick or self._expected(case) <= _SHARE * left else "time"
@@ -47,13 +47,13 @@ class Pace:
             self._too_large.append(case.tensor_sizes)
             return "memory"
         if case.elements > _TINY and outcome.had(Kind.TIMED_OUT) and _HUNG * self._expected(case) > limit:
-            self._spent[case.is_small] += limit
+            self._spent[case.size_class] += limit
             return "time"
         if case.is_small:
             self._slowest_small = max(self._slowest_small, outcome.seconds)
         if not outcome.problems:
             self._times[case.tensor_sizes] = min(outcome.seconds, self._times.get(case.tensor_sizes, np.inf))
-        self._spent[case.is_small] += outcome.seconds if case.elements > _TINY else 0
+        self._spent[case.size_class] += outcome.seconds if case.elements > _TINY else 0
         return None
 
     def _expected(self, case: Case) -> float:

@@ -1,14 +1,14 @@
 """A case together with its right answer."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 
 import numpy as np
 
+from foldspec.definition import general
+from foldspec.definition.case import CONNECTED, Array, Case, Expected
+from foldspec.definition.spec import Region, Spec
 from foldspec.runner.protocol import Request
-from foldspec.spec import general
-from foldspec.spec.case import CONNECTED, GRADIENT, Array, Case, Expected
-from foldspec.spec.exercise import Region, Spec
 
 # An element is evidence only if its tolerance is below this share of its tensor's scale.
 _INFORMATIVE = 0.01
@@ -16,20 +16,30 @@ _INFORMATIVE = 0.01
 
 @dataclass(frozen=True, eq=False)
 class Trial:
+    """One from a suite has its clauses stored, and its regions too unless the exercise is built in."""
+
     spec: Spec = field(repr=False)
     case: Case
     expected: Expected
     private: bool = False
     stored_clauses: frozenset[str] = frozenset()
+    stored_regions: tuple[Region, ...] | None = None
 
     @cached_property
     def request(self) -> Request:
         return Request(self.case, self.expected.sketches)
 
-    def regions(self) -> list[Region]:
-        """Not kept, since those of a large case are as large as its results."""
-        found = self.spec.regions(self.case, self.expected)
-        return [region for region in found if region.result in self.expected.values]
+    def regions(self, result: str | None = None) -> list[Region]:
+        """Of one result, or all. For a sketch, `where` is its cover. Not kept: they can be as large as results."""
+        wanted = [result] if result else self.expected.values
+        if self.stored_regions is not None:
+            return [region for region in self.stored_regions if region.result in wanted]
+        return [self._covering(each) for each in self.spec.regions(self.case, self.expected) if each.result in wanted]
+
+    def _covering(self, region: Region) -> Region:
+        if sketch := self.expected.sketches.get(region.result):
+            return replace(region, where=sketch.cover(np.broadcast_to(region.where, self.case.shape_of(region.result))))
+        return region
 
     @cached_property
     def joined(self) -> tuple[list[str], Array, Array]:
@@ -52,10 +62,12 @@ class Trial:
         found |= {general.STATELESS} if self.case.company else set()
         found |= {general.DEFAULTS} if self.case.left_out else set()
         found |= {general.STRIDED} if self.case.strided_inputs else set()
-        found |= {general.FLOAT64} if self.case.dtype == "float64" else set()
+        found |= {general.FLOAT64} if self.case.float_names and self.case.dtype == "float64" else set()
         informative = cache(self._informative)
         for region in self.regions():
-            if region.clause not in found and _overlap(region.where, informative(region.result)):
+            if not found.issuperset((region.clause, *region.stages)) and _overlap(
+                region.where, informative(region.result)
+            ):
                 found |= {region.clause, *region.stages}
         return frozenset(found)
 
@@ -70,9 +82,6 @@ class Trial:
             shares = not {"expanded", "shared"}.isdisjoint(case.strided_inputs.values())
             return shares or bool(case.aliases) or case.company.startswith("after")
         return clause == general.FLOAT64 and self.expected.needs_float64
-
-    def shape_of(self, result: str) -> tuple[int, ...]:
-        return self.case.signature.field(result.removeprefix(GRADIENT)).shape(self.case.sizes)
 
     def follows_its_twin(self, earlier: "Trial | None") -> bool:
         return earlier is not None and earlier.case.sizes == self.case.sizes

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 from mpmath.ctx_mp import MPContext
 
-from foldspec.spec.case import Array
+from foldspec.definition.case import Array
 
 _BASE_BITS = 128
 

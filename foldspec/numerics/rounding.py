@@ -1,220 +1,289 @@
 """Simulated rounding: torch code runs in float64, and each tensor carries the variance of its rounding error.
 
-Variances are in units of the squared unit roundoff. Errors are never assumed to cancel, so one run allows for other
-orders of evaluation, and nothing is left to chance. docs/tolerances.md gives the method.
+One run allows for other orders of evaluation, and nothing is left to chance. docs/tolerances.md gives the method.
 """
 
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
+from torch._decomp import decomposition_table
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from foldspec.errors import FoldspecError
+from foldspec.definition.sketch import FILLER
+from foldspec.numerics import arithmetic, decisions, exactness, moves
+from foldspec.numerics.ledger import Ledger, Unbounded, is_short, tensors_in
 
-# A tolerance is this many standard deviations.
-SAFETY = 16
-# With this, the tolerance of a sum is twice the worst case in which all its terms err the same way.
-_SHARED = 4 / SAFETY**2
+_EXACT = frozenset(
+    [
+        "_unsafe_view",
+        "empty",
+        "empty_like",
+        "empty_strided",
+        "empty_permuted",
+        "eye",
+        "isinf",
+        "isnan",
+        "isneginf",
+        "isposinf",
+        "new_empty",
+        "new_empty_strided",
+        "new_ones",
+        "new_zeros",
+        "ones",
+        "ones_like",
+        "zero",
+        "zeros",
+        "zeros_like",
+    ]
+)
+_SINGULAR = frozenset(["div", "exp", "log", "pow", "reciprocal", "rsqrt", "sqrt"])
 
-# These copy, select or order values, and treat variances alike.
-_MOVES = "cat clone constant_pad_nd flip gather index index_select repeat roll select_backward slice_backward stack"
-_CREATES = "arange empty empty_like eye full full_like new_empty new_full new_ones new_zeros ones ones_like"
-_CREATES += " scalar_tensor zeros zeros_like"
-# The slope of each function, from its argument and its result.
-_SLOPES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
-    "erf": lambda x, _: x.square().neg_().exp_().mul_(2 / math.sqrt(math.pi)),
-    "exp": lambda _, result: result,
-    "log": lambda x, _: x.reciprocal(),
-    "rsqrt": lambda x, result: result / x / 2,
-    "sqrt": lambda _, result: 0.5 / result,
-}
+
+def _variance(x: Tensor, dim: Any = None, *, correction: float | None = None, keepdim: bool = False) -> Tensor:
+    mean = x.mean(dim, keepdim=True)
+    return (x - mean).square().sum(dim, keepdim) / (
+        x.numel() // mean.numel() - (1 if correction is None else correction)
+    )
+
+
+# torch writes these out as themselves.
+_WRITTEN_OUT = {torch.ops.aten.var.correction: _variance}
+
+Handler = Callable[["Rounding", Any, tuple[Any, ...], dict[str, Any]], Any]
 
 
 class Rounding(TorchDispatchMode):
-    """`strain` is the largest error, in unit roundoffs, relative to the scale on which a function bends. Once it is
-    no longer small, rounding alone decides the results. `reach` is how far from 1 a divisor lay, as a factor."""
+    """With `follows_exactness`, which costs time, a tie of values that nothing rounded is not in doubt."""
 
-    def __init__(self, unit: float) -> None:
+    def __init__(self, unit: float, *, follows_exactness: bool = False) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self.strain, self.reach = 0.0, 1.0
-        self._unit = unit
-        # By storage, so that views need no rule.
-        self._variances: WeakKeyDictionary[torch.UntypedStorage, Tensor] = WeakKeyDictionary()
-        # How many terms each element of a matrix product had.
-        self._terms: WeakKeyDictionary[torch.UntypedStorage, int] = WeakKeyDictionary()
+        self.ledger, self._follows_exactness = Ledger(unit), follows_exactness
+        self._spelled_out: list[Any] = []
+        self._has_infinities = False
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         # Otherwise torch imports its compiler, which takes longer than a whole run.
         return False
 
-    def variance(self, x: object) -> Tensor | None:
-        """None for a value that nothing has rounded."""
-        held = self._variances.get(x.untyped_storage()) if isinstance(x, Tensor) else None
-        return None if held is None else held.as_strided(x.shape, x.stride(), x.storage_offset())  # type: ignore[attr-defined]
-
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        name, kwargs = op.overloadpacket.__name__, kwargs or {}
-        if name in ("add_", "sub_", "mul_", "div_"):
-            # The rules need the operand as it was.
-            result = self.__torch_dispatch__(getattr(torch.ops.aten, name[:-1]).Tensor, types, args, kwargs)
-            self._overwrite(args[0], result)
-            return args[0]
-        result = op(*args, **kwargs)
-        if op.is_view or name in _EXACT:
-            return result
-        if not isinstance(result, Tensor) or not result.is_floating_point():
-            return result
-        if name not in _RULES:
-            raise FoldspecError(f"the reference uses {name}, whose rounding foldspec cannot bound")
-        variance = _RULES[name](self, op, result, *args, **kwargs)
-        if variance is not None:
-            if variance.stride() != result.stride() or variance.shape != result.shape or variance.storage_offset():
-                variance = torch.empty_like(result).copy_(variance)
-            self._variances[result.untyped_storage()] = variance
+        return _handler(op)(self, op, args, kwargs or {})
+
+    def _passed(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return op(*args, **kwargs)
+
+    def _composed(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        with self:
+            return op.impl_aten(*args, **kwargs) if op.namespace == "prims" else op.decompose(*args, **kwargs)
+
+    def _in_place(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """The rules need the operand as it was."""
+        name, target = op.overloadpacket.__name__, args[0]
+        twin = getattr(torch.ops.aten, name.removesuffix("_") if name[:2] != "__" else f"__{name[3:]}", None)
+        if not name.endswith("_") or not hasattr(twin, op._overloadname):
+            raise Unbounded(f"the reference uses {name} with out=, or in place, which foldspec cannot follow")
+        result = self.__torch_dispatch__(getattr(twin, op._overloadname), (), args, kwargs)
+        if result.dtype != target.dtype:
+            result = self.__torch_dispatch__(torch.ops.aten._to_copy.default, (), (result,), {"dtype": target.dtype})
+        states = [exactness.is_whole(self.ledger, each) for each in (target, result) if self._follows_exactness]
+        self.ledger.overwrite(target, result)
+        self.ledger.unrounded.pop(target.untyped_storage(), None)
+        if states and None not in states:
+            self.ledger.unrounded[target.untyped_storage()] = all(states)
+        return target
+
+    def _computed(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        ledger, name, result = self.ledger, op.overloadpacket.__name__, op(*args, **kwargs)
+        self._has_infinities = self._has_infinities or any(type(x) is float and abs(x) >= FILLER for x in args)
+        variances = self._variances(name, op, result, args, kwargs)
+        if variances is not None or ledger.has_doubts:
+            results = [result] if isinstance(result, Tensor) else result if isinstance(result, list | tuple) else []
+            given = variances if isinstance(variances, list | tuple) else [variances] * len(results)
+            for each, variance in zip(results, given, strict=True):
+                if each is not None:
+                    ledger.record(each, self._with_doubts(op, each, variance, args, kwargs))
+        if self._follows_exactness:
+            exactness.follow(ledger, name, result, args)
         return result
 
-    def _overwrite(self, target: Tensor, result: Tensor) -> None:
-        target.copy_(result)
-        if result.is_floating_point():
-            storage = target.untyped_storage()
-            # A new tensor, since rules that change nothing share one variance between storages.
-            held = self._variances.get(storage)
-            whole = target.new_zeros(storage.nbytes() // target.itemsize)
-            self._variances[storage] = whole if held is None else whole.copy_(held.as_strided(whole.shape, (1,), 0))
-            self.variance(target).copy_(self.variance(result))  # type: ignore[union-attr, arg-type]
+    def _variances(self, name: str, op: Any, result: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        ledger, first = self.ledger, result[0] if isinstance(result, list | tuple) else result
+        if isinstance(result, int | float | None):
+            return self._leave_torch(args)
+        if first is not None and first.is_complex():
+            raise Unbounded("the reference uses complex numbers, whose rounding foldspec cannot bound")
+        gives_floats = first is None or first.is_floating_point()
+        is_summing = "reduce" in kwargs or (name.endswith("index_put") and args[3:4] == (True,))
+        if name in moves.MOVES and not is_summing:
+            return moves.moved(ledger, op, result, *args, **kwargs)
+        if name in moves.CONSTANTS:
+            return self._constant(op, result, args) if gives_floats else None
+        if torch.Tag.pointwise not in op.tags and name in decisions.RANKINGS | decisions.EXTREMES:
+            if name.startswith("arg") or (name in decisions.RANKINGS and first is not result):
+                return decisions.ranked(ledger, op, result, *args, **kwargs)
+            if name in decisions.EXTREMES:
+                return decisions.extreme(ledger, op, result, *args, **kwargs)
+        takes_floats = any(x.is_floating_point() if isinstance(x, Tensor) else type(x) is float for x in args)
+        if name in decisions.COMPARISONS and takes_floats:
+            return decisions.compared(ledger, op, result, *args)
+        is_step = name in decisions.STEPS or kwargs.get("rounding_mode") or (name == "_to_copy" and not gives_floats)
+        if is_step and takes_floats:
+            return decisions.stepped(ledger, op, result, *args, **kwargs)
+        if not gives_floats:
+            return [ledger.in_doubt(decisions.spread(ledger, op, each, args, kwargs)) for each in tensors_in(result)]
+        if name == "_to_copy":
+            return self._converted(result, args[0])
+        if kwargs.get("rounding_mode", "") is None:
+            kwargs = {}
+        if rule := arithmetic.accumulated if is_summing and name != "scatter" else arithmetic.RULES.get(name):
+            return self._by_rule(rule, op, result, args, kwargs)
+        if op in decomposition_table and op.overloadpacket not in self._spelled_out:
+            return self._by_decomposition(op, result, args, kwargs)
+        if torch.Tag.pointwise in op.tags and first is result:
+            return self._by_rule(arithmetic.perturbed, op, result, args, kwargs)
+        outermost = self._spelled_out[0].__name__ if self._spelled_out else name
+        raise Unbounded(f"the reference uses {outermost.strip('_')}, whose rounding foldspec cannot bound")
 
-    def _or_zeros(self, x: Any) -> Any:
-        if isinstance(x, list | tuple):
-            return [self._or_zeros(each) for each in x]
-        if not isinstance(x, Tensor) or not x.is_floating_point():
-            return 0.0 if isinstance(x, float) else x
-        variance = self.variance(x)
-        return x.new_zeros(()).expand(x.shape) if variance is None else variance
+    def _by_rule(
+        self, rule: arithmetic.Rule, op: Any, result: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        ledger, name = self.ledger, op.overloadpacket.__name__
+        if not isinstance(result, Tensor) or rule in arithmetic.INDEXED:
+            coarseness, widened = 1.0, args
+        else:
+            coarseness, widened = self._coarseness(result), tuple(map(self._widened, args))
+        if coarseness == 1 and (not isinstance(result, Tensor) or result.dtype == torch.float64):
+            variance = rule(ledger, op, result, *widened, **kwargs)
+        else:
+            variance = self._in_fewer_digits(rule, op, result, args, kwargs)
+        if not isinstance(variance, Tensor):
+            return variance
+        if (
+            self._has_infinities or name in _SINGULAR or rule is arithmetic.perturbed
+        ) and not variance.sum().isfinite():
+            self._has_infinities = True
+            return self._settled(op, result, variance, widened)
+        return variance
 
-    def _as_rounded(self, x: Any) -> Any:
-        """In another order of summation, even an exact term is rounded at its own size."""
-        variance = self.variance(x)
-        return x * x if variance is None else variance
+    def _in_fewer_digits(self, rule: arithmetic.Rule, op: Any, result: Tensor, args: Any, kwargs: Any) -> Tensor | None:
+        """The reference itself computes in float32 here, so its own rounding counts for more."""
+        ledger, coarseness = self.ledger, self._coarseness(result)
+        is_index = rule in arithmetic.INDEXED
+        wide = [
+            x if is_index and not any(map(torch.is_floating_point, tensors_in(x))) else self._widened(x, coarseness)
+            for x in args
+        ]
+        kwargs = {key: value for key, value in kwargs.items() if key != "dtype"}
+        ledger.coarseness = coarseness
+        variance = rule(ledger, op, op(*wide, **kwargs), *wide, **kwargs)
+        ledger.coarseness = 1.0
+        return None if variance is None else variance * coarseness**2
 
-    def _bends(self, variance: Tensor | None, scale: Tensor) -> None:
-        if variance is not None and variance.numel():
-            self.strain = max(self.strain, math.sqrt((variance / scale / scale).nan_to_num_(0).max().item()))
+    def _coarseness(self, result: Tensor) -> float:
+        if result.dtype == torch.float64:
+            return 1.0
+        coarseness = max(torch.finfo(result.dtype).eps / 2 / self.ledger.unit, 1.0)
+        self.ledger.was_coarse |= coarseness > 1
+        return coarseness
 
-    def _moved(self, op: Any, result: Tensor, *args: Any, **kwargs: Any) -> Tensor | None:
-        operands = (each for arg in args for each in (arg if isinstance(arg, list | tuple) else [arg]))
-        if all(self.variance(each) is None for each in operands):
+    def _widened(self, x: Any, coarseness: float = 1.0) -> Any:
+        if not isinstance(x, Tensor) or (x.dtype == torch.float64 and coarseness == 1):
+            return x
+        wide, variance = x.to(torch.float64, copy=True), self.ledger.variance(x)
+        self.ledger.record(wide, None if variance is None else variance / coarseness**2)
+        return wide
+
+    def _converted(self, result: Tensor, x: Tensor) -> Tensor | None:
+        variance, coarseness = self.ledger.variance(x), self._coarseness(result)
+        if x.dtype == torch.bool or (x.is_floating_point() and coarseness == 1) or not x.numel():
+            return variance
+        wide = x.double()
+        is_kept = is_short(wide) if x.is_floating_point() else wide.abs() < 1 / (self.ledger.unit * coarseness)
+        if is_kept.all():
+            return variance
+        return (wide * coarseness).square_().masked_fill_(is_kept, 0).add_(self.ledger.variance_or_zeros(x))
+
+    def _constant(self, op: Any, result: Tensor, args: tuple[Any, ...]) -> Tensor | None:
+        if result.numel() == 1 and not result:
             return None
-        moved: Tensor = op(*self._or_zeros(args), **kwargs)
-        return moved
+        self._has_infinities = self._has_infinities or bool((result.abs() >= FILLER).any())
+        variance = moves.constant(self.ledger, op, result)
+        if variance is not None and any(self.ledger.variance(each) is not None for each in tensors_in(args[:2])):
+            variance = variance + sum(self.ledger.variance_or_zeros(x) for x in tensors_in(args[:2]) if not x.dim())
+        return None if variance is None else variance * self._coarseness(result) ** 2
 
-    def _unchanged(self, op: Any, result: Tensor, x: Tensor, **_: Any) -> Tensor | None:
-        return self.variance(x)
+    def _by_decomposition(self, op: Any, result: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """A fused kernel gets the variance of its formula written out, which is what a solution may compute."""
+        ledger = self.ledger
+        self._spelled_out.append(op.overloadpacket)
+        was_fused = ledger.is_in_fused_operation
+        # torch writes even a plain function out, as itself.
+        ledger.is_in_fused_operation = was_fused or op.overloadpacket.__name__ not in ("log1p", "expm1")
+        try:
+            with self:
+                write_out: Callable[..., Any] = _WRITTEN_OUT.get(op, decomposition_table[op])
+                written = write_out(*args, **kwargs)
+        finally:
+            self._spelled_out.pop()
+            ledger.is_in_fused_operation = was_fused
+        pairs = zip(*([each] if isinstance(each, Tensor) else each for each in (result, written)), strict=True)
+        found = []
+        for own, spelled in pairs:
+            fits = own is not None and spelled is not None and own.numel() == spelled.numel()
+            variance = ledger.variance(spelled) if fits else None
+            found.append(None if variance is None else variance.reshape(own.shape))
+            if fits and spelled.untyped_storage() in ledger.unrounded:
+                ledger.unrounded[own.untyped_storage()] = ledger.unrounded[spelled.untyped_storage()]
+        return found
 
-    def _added(self, op: Any, result: Tensor, a: Any, b: Any, alpha: float = 1) -> Tensor:
-        variance: Tensor = result.square().add_(self._as_rounded(a)).add_(self._as_rounded(b), alpha=alpha**2)
-        # A fused kernel begins its running sum with the bias, and then rounds at that size with every term.
-        for product, bias in ((a, b), (b, a)):
-            if isinstance(product, Tensor) and (terms := self._terms.get(product.untyped_storage())):
-                variance.add_(bias * bias, alpha=terms)
-        return variance
+    def _settled(self, op: Any, result: Tensor, variance: Tensor, args: tuple[Any, ...]) -> Tensor:
+        """What comes of an infinity or an exact zero is exact. Any other error without a bound is a doubt."""
+        ledger, is_odd = self.ledger, ~variance.isfinite()
+        if torch.Tag.pointwise in op.tags:
+            is_exact = torch.tensor(any(type(x) is float and not 0 < abs(x) < FILLER for x in args))
+            for x in tensors_in(args):
+                is_exact = is_exact | ~(x.abs() < FILLER) | ((x == 0) & (ledger.variance_or_zeros(x) == 0))
+            if (inherited := decisions.spread(ledger, op, result, args, {})) is not None:
+                is_exact = is_exact & ~inherited
+        else:
+            is_exact = ~(result.abs() < FILLER)
+        ledger.has_doubts |= bool((is_odd & ~is_exact).any())
+        return variance.masked_fill(is_odd, math.nan).masked_fill_(is_odd & is_exact, 0)
 
-    def _multiplied(self, op: Any, result: Tensor, a: Any, b: Any) -> Tensor:
-        variance = result.square()
-        for factor, other in ((a, b), (b, a)):
-            if (own := self.variance(factor)) is not None:
-                variance.addcmul_(own, other * other) if isinstance(other, Tensor) else variance.add_(
-                    own, alpha=other**2
-                )
-        return variance
+    def _with_doubts(self, op: Any, result: Tensor, variance: Tensor | None, args: Any, kwargs: Any) -> Tensor | None:
+        if not self.ledger.has_doubts or op.overloadpacket.__name__ not in (*moves.MOVES, "scatter_add", "index_add"):
+            return variance
+        doubt = self.ledger.in_doubt(moves.misplaced(self.ledger, op, result, args, kwargs))
+        return variance if doubt is None else doubt if variance is None else doubt + variance
 
-    def _divided(self, op: Any, result: Tensor, a: Any, b: Any) -> Tensor:
-        variance, above, below = result.square(), self.variance(a), self.variance(b)
-        if below is not None:
-            self._bends(below, b)
-            least, most = b.abs().aminmax() if b.numel() else (1, 1)
-            self.reach = max(self.reach, float(most), float(1 / least))
-            variance.mul_((below / b / b).add_(1))
-        if above is not None:
-            variance.addcdiv_(above, b * b) if isinstance(b, Tensor) else variance.add_(above, alpha=b**-2)
-        return variance
-
-    def _powered(self, op: Any, result: Tensor, x: Tensor, exponent: float) -> Tensor | None:
-        variance = self.variance(x)
-        if variance is None or exponent == 1:
-            return result.square() if variance is None else variance
-        if exponent < 2:
-            self._bends(variance, x)
-        # At zero a square has no slope, and yet its argument's error shows.
-        squares = x.square().add_(variance, alpha=(SAFETY * self._unit) ** 2).pow_(exponent - 1)
-        return result.square().addcmul_(squares, variance, value=exponent**2)
-
-    def _applied(self, op: Any, result: Tensor, x: Tensor) -> Tensor:
-        name, variance = op.overloadpacket.__name__, self._as_rounded(x)
-        if name != "erf":
-            # Far to the left, exp is too small for its error to matter.
-            self._bends(variance, x.clamp(max=0).sub_(2).div_(2) if name == "exp" else x)
-        # Libraries compute these functions to about two roundoffs.
-        return (_SLOPES[name](x, result).square().mul_(variance)).addcmul_(result, result, value=4)
-
-    def _largest(self, op: Any, result: Tensor, x: Tensor, dim: Any = (), keepdim: bool = False) -> Tensor | None:
-        variance = self.variance(x)
-        if variance is None:
-            return None
-        return (variance * (x == (result if keepdim else op(x, dim, True)))).amax(dim, keepdim)
-
-    def _summed(self, op: Any, result: Tensor, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        terms = x.numel() // max(result.numel(), 1)
-        # A running sum of like terms drifts in proportion to its length.
-        own: Tensor = op(x.abs(), *args, **kwargs).mul_(math.sqrt(terms) + terms / SAFETY).square_()
-        if (variance := self.variance(x)) is not None:
-            weight = (1 + _SHARED * terms) / (max(terms, 1) if op.overloadpacket.__name__ == "mean" else 1)
-            own.add_(op(variance, *args, **kwargs), alpha=weight)
-        return own
-
-    def _contracted(self, op: Any, result: Tensor, a: Tensor, b: Tensor) -> Tensor:
-        terms = self._terms[result.untyped_storage()] = a.shape[-1]
-        # Terms of mixed sign keep a running sum far below the sum of their sizes, unless they come sorted.
-        left, right = a.abs(), b.abs()
-        own: Tensor = op(left, right).mul_(terms**0.25)
-        own.add_(result.abs(), alpha=math.sqrt(terms) - terms**0.25 + terms / SAFETY).square_()
-        if (variance := self.variance(a)) is not None:
-            own.add_(op(variance, right.square_()), alpha=1 + _SHARED * terms)
-        if (variance := self.variance(b)) is not None:
-            own.add_(op(left.square_(), variance), alpha=1 + _SHARED * terms)
-        return own
-
-    def _accumulated(self, op: Any, result: Tensor, base: Tensor, *args: Any) -> Tensor | None:
-        if op.overloadpacket.__name__ == "index_put" and args[2:] != (True,):
-            return self._moved(op, result, base, *args)
-
-        def total(change: Callable[[Any], Tensor]) -> Tensor:
-            changed = (change(each) if isinstance(each, Tensor) and each.is_floating_point() else each for each in args)
-            summed: Tensor = op(change(base), *changed)
-            return summed
-
-        terms = total(lambda x: (x != 0).to(x.dtype))
-        own = total(torch.abs).mul_(terms.sqrt().add_(terms, alpha=1 / SAFETY)).square_()
-        return own.addcmul_(total(self._or_zeros), terms.mul_(_SHARED).add_(1))
+    def _leave_torch(self, args: tuple[Any, ...]) -> None:
+        for x in tensors_in(args):
+            if self.ledger.doubt(x) is not None:
+                self.ledger.strain = math.inf
+            elif (
+                x.numel() == 1
+                and (variance := self.ledger.variance(x)) is not None
+                and variance.any()
+                and not self._spelled_out
+            ):
+                raise Unbounded("the reference makes a Python number of a computed float; keep it a tensor")
 
 
-_EXACT = frozenset([*_CREATES.split(), "_unsafe_view"])
-_Rule = Callable[..., Tensor | None]
-_OPERATIONS: list[tuple[str, _Rule]] = [
-    (f"{_MOVES} masked_fill where", Rounding._moved),
-    ("_to_copy abs neg", Rounding._unchanged),
-    ("add rsub sub", Rounding._added),
-    (" ".join(_SLOPES), Rounding._applied),
-    ("amax amin", Rounding._largest),
-    ("mean sum", Rounding._summed),
-    ("bmm mm", Rounding._contracted),
-    ("index_add index_put scatter_add", Rounding._accumulated),
-    ("div", Rounding._divided),
-    ("mul", Rounding._multiplied),
-    ("pow", Rounding._powered),
-]
-_RULES = {name: rule for names, rule in _OPERATIONS for name in names.split()}
+@cache
+def _handler(op: Any) -> Handler:
+    name = op.overloadpacket.__name__
+    if torch.Tag.nondeterministic_seeded in op.tags and "attention" not in name:
+        raise Unbounded(f"the reference is not deterministic: it draws random numbers with {name.strip('_')}")
+    if op.namespace == "prims" or op.has_kernel_for_dispatch_key(torch._C.DispatchKey.CompositeImplicitAutograd):
+        return Rounding._composed
+    if (
+        name in _EXACT
+        or torch.Tag.inplace_view in op.tags
+        or (op.is_view and name not in ("lift_fresh", "view_as_complex"))
+    ):
+        return Rounding._passed
+    return Rounding._in_place if op._schema.is_mutable else Rounding._computed

@@ -6,23 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from foldspec.runner import limits
-from foldspec.runner.calling import Caller
-from foldspec.runner.policy import Policy
+from foldspec.definition.signature import Signature
+from foldspec.runner.inside.calling import Caller
 from foldspec.runner.protocol import Outcome, Request
+from foldspec.runner.sandbox import limits
+from foldspec.runner.sandbox.policy import Policy
 from foldspec.runner.trace import Trace
 
 
 class LocalSession:
-    def __init__(self, function: Callable[..., Any], policy: Policy | None = None, *, traced: bool = False) -> None:
-        self._function, self._policy = function, policy or Policy(confined=False)
+    def __init__(self, function: Callable[..., Any], signature: Signature, *, traced: bool = False) -> None:
+        self._function, self._interface, self._policy = function, signature.interface, Policy(confined=False)
         self.trace, self.cpu_seconds = Trace() if traced else None, self._policy.cpu_seconds
         self.more_memory = 0
         self.restart()
 
     def call(self, request: Request) -> Outcome:
         with nullcontext() if request.is_small else limits.memory_capped(self._policy.memory_bytes + self.more_memory):
-            header, results = self._caller.call(self._function, request.header, request.arrays)
+            header, results = self._caller.call(self._function, self._interface, request.header, request.arrays)
         return request.outcome(header, {name: np.array(results[name], order="C") for name in results}, self.trace)
 
     def calls(self, requests: Sequence[Request]) -> Iterator[Outcome]:

@@ -7,12 +7,12 @@ from functools import cached_property
 from math import prod
 from typing import Any, Protocol
 
+from foldspec.definition.case import CONNECTED, COTANGENT, GRADIENT, Array, Arrays, Case
+from foldspec.definition.packing import Cycle, Packed, packed
+from foldspec.definition.sketch import Sketch
 from foldspec.runner import wire
-from foldspec.runner.policy import COMPILED_CALL, LARGE_CALL
+from foldspec.runner.sandbox.policy import COMPILED_CALL, LARGE_CALL
 from foldspec.runner.trace import Trace
-from foldspec.spec.case import CONNECTED, COTANGENT, GRADIENT, Array, Arrays, Case
-from foldspec.spec.packing import Cycle, Packed, packed
-from foldspec.spec.sketch import Sketch
 
 # Before a result's name, among the arrays of a request.
 PLACES, WEIGHTS = "places.", "weights."
@@ -98,7 +98,6 @@ class Request:
         )
         self.header = {
             "function": signature.name,
-            "groups": signature.groups,
             "options": dict(case.options),
             "layouts": dict(case.layouts),
             "tracked": case.tracked,

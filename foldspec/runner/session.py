@@ -7,15 +7,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Self
 
-from foldspec.errors import FoldspecError
+from foldspec.definition.signature import Signature
 from foldspec.runner import wire
-from foldspec.runner.launcher import Launcher
-from foldspec.runner.patience import TICK, Patience
-from foldspec.runner.policy import LIFETIME, LOAD_TIME, OUT_OF_TIME, WALL_CLOCK, Order
-from foldspec.runner.protocol import Kind, Outcome, Problem, Request, parse_problems
+from foldspec.runner.protocol import MOST_PRINTED, Kind, Outcome, Problem, Request, parse_problems
+from foldspec.runner.sandbox.launcher import Launcher
+from foldspec.runner.sandbox.patience import TICK, Patience
+from foldspec.runner.sandbox.policy import LIFETIME, LOAD_TIME, OUT_OF_TIME, WALL_CLOCK, Order
+from foldspec.runner.submission import Submission
 from foldspec.runner.trace import Trace
-from foldspec.spec.signature import Signature
-from foldspec.submission import Submission
+from foldspec.support.errors import FoldspecError
 
 _START_SECONDS = 120
 _MOST_SKIPPED = 5
@@ -30,6 +30,7 @@ class Loaded:
     problem: Problem | None
     defined: dict[str, Problem | None] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    printed: str = ""
 
 
 class _Ended(Exception):
@@ -48,7 +49,7 @@ class ProcessSession:
     ) -> None:
         self._launcher, self._submission = launcher, submission
         self.trace, self.cpu_seconds = Trace() if traced else None, launcher.policy.cpu_seconds
-        self._interfaces = {each.name: (each.required, list(each.defaults)) for each in signatures}
+        self._interfaces = {each.name: each.interface for each in signatures}
         self._process: tuple[int, socket.socket] | None = None
         self._time_left, self.more_memory, self.was_stopped = 0.0, 0, False
 
@@ -64,9 +65,13 @@ class ProcessSession:
         if source.unreadable:
             return Loaded(Problem(Kind.RAISED, source.unreadable))
         message = {"path": source.path, "form": source.form, "size": len(source.content)}
+        message |= {
+            "modules": {name: len(content) for name, content in source.modules.items()},
+            "prompt": source.prompt,
+        }
         try:
             message |= {"interfaces": self._interfaces, "traced": self.trace is not None}
-            self._send(wire.encode(message, [wire.as_array(source.content)]))
+            self._send(wire.encode(message, [wire.as_array(b"".join([source.content, *source.modules.values()]))]))
             header, _ = self._receive(0, LOAD_TIME)
             problems, defined = parse_problems(header.get("problems")), header.get("defined")
             notes = _skipped_notes(header.get("skipped"))
@@ -79,7 +84,7 @@ class ProcessSession:
         except _Ended as ended:
             return Loaded(ended.problem)
         flaws = {name: Problem(Kind.MALFORMED, str(flaw)[:1000]) if flaw else None for name, flaw in defined.items()}
-        return Loaded(None, flaws, notes)
+        return Loaded(None, flaws, notes, str(header.get("printed", ""))[:MOST_PRINTED])
 
     def call(self, request: Request) -> Outcome:
         return next(self.calls([request]))
@@ -106,7 +111,7 @@ class ProcessSession:
 
     def _start(self) -> tuple[int, socket.socket]:
         source = self._submission
-        order = Order(source.folder, more_memory=self.more_memory, notebook=source.form == "notebook")
+        order = Order(source.folder, more_memory=self.more_memory, form=source.form)
         self._process = pid, channel = self._launcher.start(order)
         self._time_left = WALL_CLOCK * LIFETIME * self.cpu_seconds
         channel.settimeout(TICK)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from foldspec.spec.case import Array
+from foldspec.definition.case import Array
 
 _LENGTHS = struct.Struct("<QQ")
 _ALIGNMENT = 8

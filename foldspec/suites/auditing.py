@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from foldspec.formatting import aligned, counted, printable, wrapped
 from foldspec.suites.storage import Suite
+from foldspec.support.formatting import aligned, counted, printable, wrapped
 
 
 def audit_record(suite: Suite) -> dict[str, Any]:
-    cases = suite.manifest["cases"]
+    cases, mutants = suite.manifest["cases"], suite.manifest.get("mutants", {})
     public = {case["name"] for case in cases if case["public"]}
     drawn = {case["name"] for case in cases if case.get("drawn", case["name"].startswith("random"))}
     mistakes = {
@@ -32,7 +32,10 @@ def audit_record(suite: Suite) -> dict[str, Any]:
             }
             for clause in suite.spec.clause
         },
+        "points": {clause.id: clause.points for clause in suite.spec.clauses},
         "mistakes": mistakes,
+        "mutants": mutants,
+        "survivors": [name for name, each in mutants.items() if not each["caught_by"] and not each["equivalent"]],
         "missed": [mistake for mistake, entry in mistakes.items() if not entry["caught_by"]],
         "missed_by_public": [mistake for mistake, entry in mistakes.items() if public.isdisjoint(entry["caught_by"])],
         "missed_by_drawn": [mistake for mistake, entry in mistakes.items() if drawn.isdisjoint(entry["caught_by"])],
@@ -49,26 +52,62 @@ def summary(record: dict[str, Any]) -> str:
     lines = [
         f"{printable(record['suite'])}: {record['exercise']}, {cases['public']} public and "
         f"{counted(cases['private'], 'private case')}: {record['drawn']} drawn, {record['large']} large.",
-        f"They catch {known - len(record['missed'])} of {known} known mistakes, {twice} of them twice or more by a "
-        "wide margin.",
-        f"The drawn ones alone catch {known - len(record['missed_by_drawn'])}, and the public ones alone "
-        f"{known - len(record['missed_by_public'])}.",
     ]
+    if known:
+        lines += [
+            f"They catch {known - len(record['missed'])} of {known} known mistakes, {twice} of them twice or more by a "
+            "wide margin.",
+            f"The drawn ones alone catch {known - len(record['missed_by_drawn'])}, and the public ones alone "
+            f"{known - len(record['missed_by_public'])}.",
+        ]
+    if mutants := record["mutants"].values():
+        caught, survivors = sum(bool(each["caught_by"]) for each in mutants), len(record["survivors"])
+        rest = (
+            [f"{len(mutants) - caught - survivors} are declared equivalent"]
+            if caught + survivors < len(mutants)
+            else []
+        )
+        rest += [f"{survivors} survive, which `foldspec audit` lists"] if survivors else []
+        lines.append(f"They catch {'; '.join([f'{caught} of {len(mutants)} mutants of the reference', *rest])}.")
     return "\n".join([*lines, *record["notes"]])
 
 
 def audit_text(record: dict[str, Any]) -> str:
-    clauses = [(clause, *counts.values()) for clause, counts in record["clauses"].items()]
-    mistakes = []
+    clauses = [(clause, record["points"][clause], *counts.values()) for clause, counts in record["clauses"].items()]
+    lines = aligned([("clause", "points", "public cases", "private cases"), *clauses])
+    lines += [*_mistake_lines(record), *_mutant_lines(record)]
+    return "\n".join([*map(printable, lines), "", summary(record)])
+
+
+def _mistake_lines(record: dict[str, Any]) -> list[str]:
+    rows = []
     for mistake, entry in record["mistakes"].items():
         widely = [name for name in entry["caught_by"] if name not in entry["narrowly"]]
-        mistakes.append((mistake, entry["clause"], len(entry["caught_by"]), len(widely), ", ".join(widely[:2])))
+        rows.append((mistake, entry["clause"], len(entry["caught_by"]), len(widely), ", ".join(widely[:2])))
     lines = [
-        *aligned([("clause", "public cases", "private cases"), *clauses]),
         "",
-        *aligned([("known mistake", "clause", "cases", "widely", "the first of them (--json lists all)"), *mistakes]),
+        *aligned([("known mistake", "clause", "cases", "widely", "the first of them (--json lists all)"), *rows]),
         "",
         "The public cases alone would let through:",
         *wrapped("  ", ", ".join(record["missed_by_public"]) or "nothing"),
     ]
-    return "\n".join([*map(printable, lines), "", summary(record)])
+    return lines if rows else []
+
+
+def _mutant_lines(record: dict[str, Any]) -> list[str]:
+    mutants, survivors = record["mutants"], record["survivors"]
+    lines = [
+        f"The mutant {name} is declared equivalent, but the case {each['caught_by'][0]} catches it."
+        for name, each in mutants.items()
+        if each["equivalent"] and each["caught_by"]
+    ]
+    if survivors:
+        lines += [
+            *aligned(
+                [("survivor", "line", "change"), *((x, mutants[x]["line"], mutants[x]["change"]) for x in survivors)]
+            ),
+            "",
+            "For each, add a case that catches it (an example, or generate --case) or, if none can, say why:",
+            f'  {record["exercise"]}.equivalent("{survivors[0]}", "the reason")',
+        ]
+    return ["", *lines] if lines else []

@@ -6,30 +6,33 @@ from typing import Any
 
 import numpy as np
 
+from foldspec.definition.case import MANNER, Array, Case, Expected
+from foldspec.definition.packing import Cycle, Packed, Unpacking, narrowed, packed
+from foldspec.definition.signature import Field, with_tuples
+from foldspec.definition.sketch import Sketch
+from foldspec.definition.spec import Region, Spec
+from foldspec.definition.validity import validate
 from foldspec.judging.trial import Trial
-from foldspec.spec.case import MANNER, Array, Case, Expected
-from foldspec.spec.exercise import Spec
-from foldspec.spec.packing import Cycle, Packed, Unpacking, narrowed, packed
-from foldspec.spec.sketch import Sketch
-from foldspec.spec.validity import validate
 
 # Arrays by part, such as "input", and then by name.
 Parts = Mapping[str, Mapping[str, Array]]
+
+_OF_A_REGION = ("clause", "result", "reason", "if_zero")
 
 
 def sketched(trial: Trial, rng: np.random.Generator) -> Trial:
     """The trial with a sketch in the place of each large result."""
     values, tolerances, sketches = dict(trial.expected.values), dict(trial.expected.tolerances), {}
     for name, right in trial.expected.values.items():
-        if sketch := Sketch.drawn(rng, right, exact=name not in tolerances):
+        if sketch := Sketch.drawn(rng, right, exact=name not in tolerances or right.dtype.kind != "f"):
             allowed = tolerances.get(name, np.zeros(right.shape, np.int8))
             values[name], tolerances[name], sketches[name] = sketch.of(right), sketch.tolerances(right, allowed), sketch
     expected = Expected(values, tolerances, trial.expected.needs_float64, sketches)
     return replace(trial, expected=expected, stored_clauses=trial.clauses)
 
 
-def stored(trial: Trial) -> tuple[dict[str, Any], Parts]:
-    case, expected = trial.case, trial.expected
+def stored(trial: Trial, *, with_regions: bool = False) -> tuple[dict[str, Any], Parts]:
+    case, expected, regions = trial.case, trial.expected, trial.regions() if with_regions else []
     given = {"input": packed(case.arrays), "cotangent": packed(case.cotangents)}
     entry = {
         "name": case.name,
@@ -45,12 +48,14 @@ def stored(trial: Trial) -> tuple[dict[str, Any], Parts]:
         },
         "sketches": {name: sketch.is_of_exact_values for name, sketch in expected.sketches.items()},
         "needs_float64": expected.needs_float64,
+        "regions": [{key: vars(each)[key] for key in _OF_A_REGION} for each in regions] if with_regions else None,
     }
     parts: Parts = {
         **{
             part: {name: each.pattern if isinstance(each, Cycle) else each for name, each in arrays.items()}
             for part, arrays in given.items()
         },
+        "region": {str(place): np.asarray(x.where) for place, x in enumerate(regions) if x.where is not True},
         "expected": expected.values,
         "tolerance": expected.tolerances,
         "places": {name: sketch.places for name, sketch in expected.sketches.items()},
@@ -62,22 +67,23 @@ def stored(trial: Trial) -> tuple[dict[str, Any], Parts]:
 def restored(spec: Spec, entry: Mapping[str, Any], parts: Parts) -> Trial:
     """Format 1 lacks the fields that are read with a default."""
 
-    def given(part: str) -> Mapping[str, Array]:
+    def given(part: str, fields: Mapping[str, Field]) -> Mapping[str, Array]:
         arrays: dict[str, Packed] = {}
         for name, values in parts[part].items():
-            arrays[name] = values = values.astype(spec.signature.field(name).dtype(entry["dtype"]), copy=False)
+            arrays[name] = values = values.astype(fields[name].dtype(entry["dtype"]), copy=False)
             if repeat := entry.get("repeats", {}).get(f"{part}/{name}"):
                 arrays[name] = Cycle(values, tuple(repeat["core"]), tuple(repeat["shape"]))
         return Unpacking(arrays)
 
     manner: dict[str, Any] = {key: entry[key] for key in MANNER if key in entry} | {
-        "frozen": tuple(entry.get("frozen", ()))
+        "frozen": tuple(entry.get("frozen", ())),
+        "other_options": with_tuples(entry.get("other_options", {})),
     }
     case = Case(
         spec.signature,
-        given("input"),
-        entry["options"],
-        cotangents=given("cotangent"),
+        given("input", spec.signature.input),
+        with_tuples(entry["options"]),
+        cotangents=given("cotangent", spec.signature.output),
         name=entry["name"],
         **manner,
     )
@@ -89,4 +95,7 @@ def restored(spec: Spec, entry: Mapping[str, Any], parts: Parts) -> Trial:
         for name, exact in entry.get("sketches", {}).items()
     }
     expected = Expected(values, tolerances, entry["needs_float64"], sketches)
-    return Trial(spec, validate(spec, case), expected, not entry["public"], frozenset(entry["clauses"]))
+    regions = entry.get("regions") and tuple(
+        Region(where=parts["region"].get(str(place), True), **each) for place, each in enumerate(entry["regions"])
+    )
+    return Trial(spec, validate(spec, case), expected, not entry["public"], frozenset(entry["clauses"]), regions)

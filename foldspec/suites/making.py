@@ -1,57 +1,52 @@
-"""Choosing a suite's cases, proving their strength, and writing them."""
+"""Writing a suite."""
 
 import hashlib
 import json
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 
-from foldspec import __version__, files, registry
-from foldspec.answers import Answers
+from foldspec import __version__
 from foldspec.cases.standard import StandardCases, is_drawn
-from foldspec.diagnosing.laboratory import Suspect, suspects
-from foldspec.errors import FoldspecError
+from foldspec.definition import general
+from foldspec.definition.case import Case
+from foldspec.definition.layout import laid_out
+from foldspec.definition.specifying import with_points
+from foldspec.judging.answers import Answers
 from foldspec.judging.trial import Trial
-from foldspec.runner.launcher import Launcher
-from foldspec.spec import general
-from foldspec.spec.case import Case
+from foldspec.mistakes.strength import WIDE_MARGIN, wide
 from foldspec.suites import entries, storage
-from foldspec.suites.manifest import CaseEntry, Manifest
-from foldspec.suites.strength import WIDE_MARGIN, Catches, catches, wide
+from foldspec.suites.choosing import Choice, choose, unfit
+from foldspec.suites.manifest import CaseEntry, Manifest, MutantEntry, StoredExercise
+from foldspec.support import files
+from foldspec.support.formatting import counted
 
-_POOL = 300
+_LARGEST_PROBE = 3000
+# What a case takes in the manifest and in the header of the tensors, at most.
+_BYTES_PER_ENTRY = 6000
 
 
-def write_suite(answers: Answers, exercise: str, seed: int, folder: Path, *, force: bool, small: bool = False) -> None:
-    launcher, cases = answers.launcher, StandardCases(exercise, seed)
+@dataclass(frozen=True)
+class Wishes:
+    """What the author asks of a suite, as the options of `generate` of these names do."""
 
-    def private(given: list[Case]) -> list[Trial]:
-        rng = cases.rng("sketches")
-        return [entries.sketched(replace(each, private=True), rng) for each in answers.trials(given, keep=False)]
+    small: bool = False
+    cases: Sequence[Case] = ()
+    public: Collection[str] = ()
+    layout: Sequence[str] = ()
+    points: Mapping[str, float] = field(default_factory=dict)
 
-    quick = [
-        *answers.trials(cases.examples),
-        *private([x for x in cases.first + cases.pairs if x.is_small or not small]),
-    ]
-    swept, large = private(cases.small[len(cases.pairs) :]), [] if small else private(cases.large)
-    # A mistake's first form is tried on each of the quick cases, for the audit; on others, only while it is in doubt.
-    forms = suspects(exercise)
-    caught = catches(launcher, {each: each.source for each in forms if each.is_typical}, quick)
-    caught |= catches(launcher, {each: each.source for each in forms if not each.is_typical}, quick, enough=2)
-    needed = _add_catches(launcher, caught, sorted(swept, key=lambda trial: not is_drawn(trial.case)))
-    quick += [trial for trial in swept if not small or trial in needed]
-    _add_catches(launcher, caught, large)
-    if any(len(wide(found)) < 2 for each, found in caught.items() if not each.mistakes[0].past_a_size):
-        quick += _add_catches(launcher, caught, private([each for each in cases.more_small(_POOL) if each.is_small]))
-    for suspect, found in caught.items():
-        if not wide(found) and not (small and suspect.mistakes[0].past_a_size):
-            raise _unfit(f"no case catches the known mistake {suspect.mistakes[0].id} by a wide margin")
-    _require_right_to_pass(launcher, quick + large)
 
-    typical = {each.mistakes[0].id: caught[each] for each in forms if each.is_typical}
-    manifest, tensors = _describe(quick + large, typical, small)
+def write_suite(answers: Answers, seed: int, folder: Path, wishes: Wishes, *, force: bool) -> None:
+    spec = answers.exercise.spec
+    laid_out(spec.signature, wishes.layout)
+    with_points(spec, wishes.points)
+    manifest, tensors = _described(
+        answers, choose(answers, seed, wishes.cases, wishes.public, small=wishes.small), wishes
+    )
     if len(manifest.encode()) + len(tensors) > storage.MAX_BYTES:
-        raise _unfit(f"it would exceed {storage.MAX_BYTES // 10**6} MB")
+        raise unfit(f"it would exceed {storage.MAX_BYTES // 10**6} MB")
     files.require_free(folder, force=force, contents=storage.CONTENTS)
     with files.replacing(folder, force=force, private=True) as staged:
         staged.mkdir()
@@ -59,58 +54,99 @@ def write_suite(answers: Answers, exercise: str, seed: int, folder: Path, *, for
         (staged / storage.MANIFEST).write_bytes(manifest.encode())
 
 
-def _weakly_caught(caught: dict[Suspect, Catches]) -> dict[Suspect, str]:
-    """Those that fewer than two cases catch by a wide margin, or no drawn one."""
-    return {
-        suspect: suspect.source
-        for suspect, found in caught.items()
-        if len(wide(found)) < 2 or (suspect.is_typical and not any(is_drawn(trial.case) for trial in found))
-    }
+def _described(answers: Answers, choice: Choice, wishes: Wishes) -> tuple[str, bytes]:
+    exercise, spec, probes = answers.exercise, answers.exercise.spec, _probes(answers)
+    stored = {trial: entries.stored(trial, with_regions=bool(exercise.file)) for trial in (*choice.trials, *probes)}
+    if len({trial.case.name for trial in stored}) < len(stored):
+        raise unfit("a case of your own has the name of a drawn one; rename it")
+    left_out = _too_many(choice, {trial: parts for trial, (_, parts) in stored.items()}, {x.name for x in wishes.cases})
 
+    def described(trials: list[Trial]) -> list[CaseEntry]:
+        found = []
+        for before, trial in zip([None, *trials], trials, strict=False):
+            tested = trial.clauses | ({general.STATELESS} if trial.follows_its_twin(before) else set())
+            excesses = {mistake: caught[trial] for mistake, caught in choice.mistakes.items() if trial in caught}
+            measured = {
+                "drawn": is_drawn(trial.case),
+                "clauses": [clause for clause in spec.clause if clause in tested],
+                "catches": list(excesses),
+                "narrowly": [mistake for mistake, excess in excesses.items() if excess < WIDE_MARGIN],
+            }
+            found.append(CaseEntry.model_validate(stored[trial][0] | measured))
+        return found
 
-def _add_catches(launcher: Launcher, caught: dict[Suspect, Catches], trials: list[Trial]) -> list[Trial]:
-    """Tries the mistakes that are weakly caught on more trials. Returns those that catch one by a wide margin."""
-    more = catches(launcher, _weakly_caught(caught), trials, enough=2) if trials else {}
-    for suspect, found in more.items():
-        caught[suspect] |= found
-    useful = {trial for found in more.values() for trial in wide(found)}
-    return [trial for trial in trials if trial in useful]
-
-
-def _require_right_to_pass(launcher: Launcher, chosen: list[Trial]) -> None:
-    for name, caught in catches(launcher, registry.oracle(chosen[0].spec.name).solutions, chosen).items():
-        for trial in caught:
-            raise _unfit(f"the right solution {name} fails the case {trial.case.name}")
-
-
-def _describe(chosen: list[Trial], caught: dict[str, Catches], small: bool) -> tuple[str, bytes]:
-    spec, described, parts = chosen[0].spec, [], {}
-    for before, trial in zip([None, *chosen], chosen, strict=False):
-        entry, parts[trial.case.name] = entries.stored(trial)
-        tested = trial.clauses | ({general.STATELESS} if trial.follows_its_twin(before) else set())
-        excesses = {mistake: found[trial] for mistake, found in caught.items() if trial in found}
-        entry |= {
-            "drawn": is_drawn(trial.case),
-            "clauses": [clause for clause in spec.clause if clause in tested],
-            "catches": list(excesses),
-            "narrowly": [mistake for mistake, excess in excesses.items() if excess < WIDE_MARGIN],
-        }
-        described.append(CaseEntry.model_validate(entry))
-    tensors = storage.pack(parts)
-    for clause in spec.clause.keys() - {clause for each in described for clause in each.clauses}:
-        raise _unfit(f"no case puts the clause {clause} to the test")
+    cases = described([trial for trial in choice.trials if trial not in left_out])
+    tested = {clause for case in cases for clause in case.clauses}
+    # Narrower clauses may leave no element to a wider one.
+    if untested := [
+        x.id
+        for x in spec.clauses
+        if x.id not in tested and not any(x.id in y.after for y in spec.clauses[:-1] if y.id in tested)
+    ]:
+        raise unfit(f"no case puts the clause {untested[0]} to the test")
+    tensors = storage.pack({trial.case.name: parts for trial, (_, parts) in stored.items() if trial not in left_out})
+    oracle = exercise.oracle
+    own = (
+        StoredExercise(
+            signature=spec.signature,
+            statement=spec.statement,
+            valid_inputs=list(spec.valid_inputs),
+            clauses=list(spec.clauses),
+            reference=oracle.reference if oracle.mistakes else "",
+            catalogue=list(oracle.mistakes.values()),
+            probes=described(probes),
+        )
+        if exercise.file
+        else None
+    )
     manifest = Manifest(
         format=2,
         exercise=spec.name,
-        small=small,
+        own=own,
+        layout=list(wishes.layout),
+        points=dict(wishes.points),
+        small=wishes.small,
+        notes=[f"To fit its size, the suite leaves out {counted(len(left_out), 'large case')}."] if left_out else [],
         made_with={"foldspec": __version__, "torch": version("torch")},
-        mistakes={name: mistake.clause for name, mistake in registry.oracle(spec.name).mistakes.items()},
-        cases=described,
+        mistakes={name: mistake.clause for name, mistake in oracle.mistakes.items()},
+        mutants={
+            each.id: MutantEntry(
+                line=each.line,
+                change=each.change,
+                caught_by=[trial.case.name for trial in caught if trial not in left_out][:4],
+                equivalent=(oracle.equivalent or {}).get(each.id),
+            )
+            for each, caught in choice.mutants.items()
+        },
+        cases=cases,
         tensors_sha256=hashlib.sha256(tensors).hexdigest(),
         sha256="",
     ).model_dump()
     return json.dumps(manifest | {"sha256": storage.checksum(manifest)}, indent=1) + "\n", tensors
 
 
-def _unfit(reason: str) -> FoldspecError:
-    return FoldspecError(f"no suite was written: {reason}")
+def _probes(answers: Answers) -> list[Trial]:
+    """`grade` can make its own for a built-in exercise."""
+    if not answers.exercise.file or not answers.exercise.oracle.mistakes:
+        return []
+    cases = StandardCases(answers.exercise, storage.PROBE_SEED)
+    chosen = (case for case in cases.first + cases.small if case.elements <= _LARGEST_PROBE)
+    return list(answers.trials(replace(case, name=f"probe-{case.name}") for case in chosen))
+
+
+def _too_many(choice: Choice, parts: Mapping[Trial, entries.Parts], own: Collection[str]) -> set[Trial]:
+    """The bulkiest of the large cases on which nothing was seen to depend, until the rest fit."""
+    sizes = {
+        trial: _BYTES_PER_ENTRY + sum(x.nbytes for part in each.values() for x in part.values())
+        for trial, each in parts.items()
+    }
+    needed = {trial for caught in (*choice.mistakes.values(), *choice.mutants.values()) for trial in wide(caught)[:2]}
+    spare = sorted(
+        (x for x in choice.trials if not x.is_small and x not in needed and x.case.name not in own),
+        key=sizes.__getitem__,
+    )
+    excess, left_out = sum(sizes.values()) - storage.MAX_BYTES, set[Trial]()
+    while excess > 0 and spare:
+        excess -= sizes[spare[-1]]
+        left_out.add(spare.pop())
+    return left_out

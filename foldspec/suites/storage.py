@@ -12,29 +12,41 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from foldspec import files, registry
-from foldspec.errors import FoldspecError
-from foldspec.formatting import counted
+from foldspec.authoring import registry
+from foldspec.definition.case import Array
+from foldspec.definition.layout import laid_out
+from foldspec.definition.signature import Signature
+from foldspec.definition.spec import Spec
+from foldspec.definition.specifying import with_points
 from foldspec.judging.trial import Trial
-from foldspec.spec.case import Array
-from foldspec.spec.exercise import Spec
 from foldspec.suites.entries import Parts, restored
+from foldspec.suites.own_exercise import stored_spec
+from foldspec.support import files
+from foldspec.support.errors import FoldspecError
+from foldspec.support.formatting import counted
 
 FORMAT = 2
 MANIFEST, TENSORS = "manifest.json", "tensors.safetensors"
 CONTENTS = frozenset({MANIFEST, TENSORS})
 MAX_BYTES = 50 * 10**6
+# Beyond what `generate --seed` accepts, so that the cases for diagnosis are no suite's private ones.
+PROBE_SEED = 2**128
 SMALL_NOTE = "The suite was made with --small, and holds no large case."
 
 
 @dataclass(frozen=True)
 class Suite:
-    """`notes` say what it leaves out. Every report that is made with it carries them."""
+    """`notes` say what it leaves out. Every report that is made with it carries them.
+
+    `spec` has the suite's own layout and points, and `signature` is the one that the exercise's own solutions have.
+    """
 
     folder: Path
     spec: Spec
     manifest: dict[str, Any]
+    signature: Signature
     trials: list[Trial]
+    probes: list[Trial]
     notes: tuple[str, ...] = ()
 
     def up_to(self, elements: int, purpose: str) -> "Suite":
@@ -80,9 +92,7 @@ def read_suite(path: Path) -> Suite:
         tensors = _content(folder, TENSORS)
         if hashlib.sha256(tensors).hexdigest() != manifest["tensors_sha256"]:
             raise FoldspecError(f"{folder} is damaged: {TENSORS} is cut short or altered")
-        spec = registry.spec(manifest["exercise"])
-        notes = (SMALL_NOTE,) if manifest.get("small") else ()
-        return Suite(folder, spec, manifest, _unpack(spec, manifest["cases"], tensors), notes)
+        return _opened(folder, manifest, tensors)
     except (ValueError, LookupError, TypeError, SafetensorError) as error:
         raise FoldspecError(f"{folder} is damaged: its manifest and its tensors disagree ({error})") from None
 
@@ -96,11 +106,22 @@ def _content(folder: Path, name: str) -> bytes:
         raise FoldspecError(f"{folder} is not a whole suite: cannot read {name}: {error.strerror}") from None
 
 
-def _unpack(spec: Spec, entries: list[dict[str, Any]], tensors: bytes) -> list[Trial]:
+def _opened(folder: Path, manifest: dict[str, Any], tensors: bytes) -> Suite:
+    own, name = manifest.get("own"), manifest["exercise"]
+    if not own and name not in registry.BUILT_IN:
+        raise FoldspecError(f"{folder} is for {name}, which this foldspec does not have; make it again from its file")
+    plain = stored_spec(own) if own else registry.spec(name)
+    spec = with_points(plain, manifest.get("points", {}))
+    spec = replace(spec, signature=laid_out(spec.signature, manifest.get("layout", ())))
     cases: dict[str, dict[str, dict[str, Array]]] = defaultdict(lambda: defaultdict(dict))
     for key, array in sorted(load(tensors).items()):
-        case_name, part, name = key.rsplit("/", 2)
-        cases[case_name][part][name] = array
-    if not entries:
+        case, part, tensor = key.split("/", 2)
+        cases[case][part][tensor] = array
+    trials, probes = (
+        [restored(spec, entry, cases[entry["name"]]) for entry in entries]
+        for entries in (manifest["cases"], own["probes"] if own else ())
+    )
+    if not trials:
         raise ValueError("there are no cases")
-    return [restored(spec, entry, cases[entry["name"]]) for entry in entries]
+    notes = (*([SMALL_NOTE] if manifest.get("small") else []), *manifest.get("notes", ()))
+    return Suite(folder, spec, manifest, plain.signature, trials, probes, notes)

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from foldspec.definition.case import Array, Case
+from foldspec.definition.generator import Rng
+from foldspec.definition.values import normal
 from foldspec.generators.buckets.layouts import Layout
-from foldspec.generators.generator import Rng
-from foldspec.generators.values import normal
-from foldspec.spec.buckets.signature import SIGNATURE, feature_count
-from foldspec.spec.case import Array, Case
+from foldspec.spec.buckets.declaration import SIGNATURE, feature_count
 
 DIFFERENTIABLE = ("embedding",)
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from foldspec.definition.calls import named, with_cotangents
+from foldspec.definition.case import Case
+from foldspec.definition.generator import Rng
 from foldspec.generators.buckets.build import DIFFERENTIABLE, bucket_case
 from foldspec.generators.buckets.layouts import FAR, Layout, unmasked
-from foldspec.generators.calls import named, with_cotangents
-from foldspec.generators.generator import Rng
-from foldspec.spec.buckets.signature import ID_NAMES
-from foldspec.spec.case import Case
+from foldspec.spec.buckets.declaration import ID_NAMES
 
 
 def by_hand(rng: Rng) -> Iterator[Case]:

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from foldspec.definition.case import Array
+from foldspec.definition.generator import Rng
 from foldspec.generators.buckets.layouts import FAR, Layout, Molecule, complex_of, unmasked
-from foldspec.generators.generator import Rng
-from foldspec.spec.buckets.signature import ID_NAMES
-from foldspec.spec.case import Array
+from foldspec.spec.buckets.declaration import ID_NAMES
 
 # From the number of tokens, which it may exceed, and the two radii.
 Complex = Callable[[Rng, int, int, int], Layout]

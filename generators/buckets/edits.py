@@ -4,19 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from foldspec.spec.buckets.signature import ID_NAMES, feature_count, radii
-from foldspec.spec.case import Case
-
-
-def with_option(case: Case, name: str, value: int) -> Case:
-    """weight loses rows, or repeats them."""
-    other = case.with_options(**{name: value})
-    return other.take("F", np.arange(feature_count(*radii(other))) % case.sizes["F"])
+from foldspec.definition.case import Case
+from foldspec.spec.buckets.declaration import ID_NAMES
 
 
 def simpler(case: Case) -> Iterator[Case]:
     for name in case.signature.defaults:
-        yield from (with_option(case, name, radius) for radius in _below(case.option(name)))
+        yield from (case.with_option(name, radius) for radius in _below(case.option(name)))
     if case["weight"].any():
         yield case.with_arrays(weight=np.arange(case["weight"].size).reshape(case["weight"].shape))
     for name in ID_NAMES:

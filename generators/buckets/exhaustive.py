@@ -4,10 +4,10 @@ from itertools import product
 
 import numpy as np
 
+from foldspec.definition.calls import named, with_cotangents
+from foldspec.definition.generator import Enumeration, Rng
 from foldspec.generators.buckets.build import DIFFERENTIABLE, bucket_case
-from foldspec.generators.calls import named, with_cotangents
-from foldspec.generators.generator import Enumeration, Rng
-from foldspec.spec.buckets.signature import ID_NAMES
+from foldspec.spec.buckets.declaration import ID_NAMES
 
 _LARGEST_RADIUS = 2
 _BEYOND_CLIP = 2

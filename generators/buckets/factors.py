@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
+from foldspec.definition.case import Case
+from foldspec.definition.generator import Axis, Draft, Factor, Peak, Rng, constants
+from foldspec.definition.values import patterns
 from foldspec.generators.buckets import complexes
 from foldspec.generators.buckets.build import WEIGHTS, bucket_case
 from foldspec.generators.buckets.layouts import Layout, reordered
-from foldspec.generators.generator import Axis, Draft, Factor, Peak, Rng, Sizes, constants
-from foldspec.generators.values import patterns
-from foldspec.spec.buckets.signature import ID_NAMES, SIGNATURE, feature_count
-from foldspec.spec.case import Case
+from foldspec.spec.buckets.declaration import ID_NAMES, SIGNATURE
 
 # A large batch repeats this many rows, under other masks.
 _DISTINCT_ROWS = 13
@@ -126,10 +126,6 @@ FACTORS = (
         usually_plain=True,
     ),
 )
-
-
-def tied_sizes(options: Mapping[str, Any]) -> Sizes:
-    return {"F": feature_count(*_radii(options))}
 
 
 def build(rng: Rng, draft: Draft) -> Case:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldspec.spec.buckets.signature import ID_NAMES
-from foldspec.spec.case import Array
+from foldspec.definition.case import Array
+from foldspec.spec.buckets.declaration import ID_NAMES
 
 Layout = dict[str, Array]
 

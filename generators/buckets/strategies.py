@@ -3,12 +3,12 @@
 import numpy as np
 from hypothesis import strategies as st
 
+from foldspec.definition.case import Case
+from foldspec.definition.strategies import calls, require_positive, rngs, token_masks
 from foldspec.generators.buckets import layouts
 from foldspec.generators.buckets.build import DIFFERENTIABLE, WEIGHTS, bucket_case
 from foldspec.generators.buckets.layouts import FAR, Layout, Molecule
-from foldspec.generators.strategies import calls, require_positive, rngs, token_masks
-from foldspec.spec.buckets.signature import ID_NAMES, SIGNATURE
-from foldspec.spec.case import Case
+from foldspec.spec.buckets.declaration import ID_NAMES, SIGNATURE
 
 _MOLECULES = st.builds(
     Molecule,

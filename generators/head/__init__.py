@@ -1,13 +1,13 @@
 """Inputs for the vocabulary head."""
 
-from foldspec.generators.generator import Generator
 from foldspec.generators.head import edits, factors
 from foldspec.generators.head.build import outputs
 from foldspec.generators.head.by_hand import by_hand
 from foldspec.generators.head.exhaustive import exhaustive
 from foldspec.generators.head.strategies import head_cases
+from foldspec.spec.head import HEAD
 
-GENERATOR = Generator(
+HEAD.cases(
     axes=factors.AXES,
     options=factors.OPTIONS,
     factors=factors.FACTORS,

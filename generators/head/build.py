@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from foldspec.generators.calls import with_cotangents
-from foldspec.generators.generator import Rng
+from foldspec.definition.calls import with_cotangents
+from foldspec.definition.case import Array, Case
+from foldspec.definition.generator import Rng
 from foldspec.generators.head.regimes import REGIMES, ordinary_floats
-from foldspec.spec.case import Array, Case
 from foldspec.spec.head.clauses import eligible
-from foldspec.spec.head.signature import SIGNATURE
+from foldspec.spec.head.declaration import SIGNATURE
 
 OUTPUTS = tuple(field.name for field in SIGNATURE.outputs)
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from foldspec.generators.calls import named
-from foldspec.generators.generator import Rng
+from foldspec.definition.calls import named
+from foldspec.definition.case import FLOAT_DTYPES, Case
+from foldspec.definition.generator import Rng
 from foldspec.generators.head.build import STATES, head_case, with_gradients
-from foldspec.spec.case import FLOAT_DTYPES, Case
-from foldspec.spec.head.signature import MODES
+from foldspec.spec.head.declaration import MODES
 
 
 def by_hand(rng: Rng) -> Iterator[Case]:

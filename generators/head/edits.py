@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from foldspec.spec.case import Array, Case
+from foldspec.definition.case import Array, Case
 
 
 def take(case: Case, axis: str, kept: Array) -> Case:

@@ -4,11 +4,11 @@ from itertools import product
 
 import numpy as np
 
-from foldspec.generators.calls import named
-from foldspec.generators.generator import Enumeration, Rng
+from foldspec.definition.calls import named
+from foldspec.definition.generator import Enumeration, Rng
 from foldspec.generators.head.build import STATES, head_case, with_gradients
 from foldspec.spec.head.clauses import eligible
-from foldspec.spec.head.signature import MODES, REDUCTIONS
+from foldspec.spec.head.declaration import MODES, REDUCTIONS
 
 _LONGEST = 4
 _ROWS = 128

@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 from hypothesis import strategies as st
 
-from foldspec.generators.generator import Axis, Draft, Factor, Peak, Rng, constants
+from foldspec.definition.case import Array, Case
+from foldspec.definition.generator import Axis, Draft, Factor, Peak, Rng, constants
+from foldspec.definition.values import patterns
 from foldspec.generators.head.build import IGNORED, MASKED, STATES, UNSELECTED, head_case
 from foldspec.generators.head.regimes import REGIMES
-from foldspec.generators.values import patterns
-from foldspec.spec.case import Array, Case
-from foldspec.spec.head.signature import MODES, REDUCTIONS
+from foldspec.spec.head.declaration import MODES, REDUCTIONS
 
 AXES = {
     "B": Axis(thin=(2, 3), middling=3, large=1024),

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from foldspec.generators.generator import Rng
-from foldspec.generators.values import normal
-from foldspec.spec.case import Array, Case
+from foldspec.definition.case import Array, Case
+from foldspec.definition.generator import Rng
+from foldspec.definition.values import normal
 
 
 def ordinary_floats(rng: Rng, batch: int, length: int, channels: int, vocabulary: int) -> dict[str, Array]:

@@ -2,11 +2,11 @@
 
 from hypothesis import strategies as st
 
+from foldspec.definition.case import Array, Case
+from foldspec.definition.strategies import calls, flag_rows, flags, require_positive, rngs, token_masks
 from foldspec.generators.head.build import IGNORED, MASKED, OUTPUTS, UNSELECTED, head_case
 from foldspec.generators.head.regimes import REGIMES
-from foldspec.generators.strategies import calls, flag_rows, flags, require_positive, rngs, token_masks
-from foldspec.spec.case import Array, Case
-from foldspec.spec.head.signature import MODES, REDUCTIONS
+from foldspec.spec.head.declaration import MODES, REDUCTIONS
 
 
 def selections(*, batch: int, length: int) -> st.SearchStrategy[Array]:

@@ -3,7 +3,9 @@
 from pathlib import Path
 
 from foldspec.oracles.buckets import exact, trace
-from foldspec.oracles.oracle import Oracle
-from foldspec.spec.buckets.signature import SIGNATURE
+from foldspec.oracles.folder import add_folder
+from foldspec.spec.buckets import BUCKETS
 
-ORACLE = Oracle(SIGNATURE.name, exact.exact, exact.affords, trace.trace, Path(__file__).parent)
+add_folder(BUCKETS, Path(__file__).parent)
+BUCKETS.exact(exact.exact, affords=exact.affords)
+BUCKETS.hook("trace", trace.trace)

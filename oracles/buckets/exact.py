@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldspec.spec.buckets.signature import radii
-from foldspec.spec.case import GRADIENT, Array, Case
+from foldspec.definition.case import GRADIENT, Array, Case
+from foldspec.spec.buckets.declaration import radii
 
 
 class Token(NamedTuple):

@@ -2,11 +2,11 @@
 
 from itertools import product
 
+from foldspec.definition.case import Case
+from foldspec.definition.table import Table
 from foldspec.oracles.buckets.exact import INVALID, Token, exact, relate, token_rows
 from foldspec.spec.buckets.clauses import REASONS
-from foldspec.spec.buckets.signature import blocks, radii
-from foldspec.spec.case import Case
-from foldspec.spec.table import Table
+from foldspec.spec.buckets.declaration import blocks, radii
 
 
 def trace(case: Case) -> list[Table]:

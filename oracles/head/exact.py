@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from foldspec.definition.case import GRADIENT, Array, Case
 from foldspec.numerics.precise import erfc, exp, lift, matmul, mp, precision_for, rounded, sqrt
-from foldspec.spec.case import GRADIENT, Array, Case
 
 # Calls of mpmath's functions, each as dear as some 25 products of integers. This many take about 30 ms.
 _AFFORDABLE = 850

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from foldspec.definition.case import Case
+from foldspec.definition.table import Table
 from foldspec.numerics.precise import rounded
 from foldspec.oracles.head.exact import forward, rows
-from foldspec.spec.case import Case
 from foldspec.spec.head.clauses import exclusions
-from foldspec.spec.table import Table
 
 
 def trace(case: Case) -> list[Table]:

@@ -4,57 +4,54 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from foldspec.definition.case import GRADIENT, Case, Expected
+from foldspec.definition.general import GRADIENT_READING
+from foldspec.definition.spec import Region
 from foldspec.spec.buckets import pairs
-from foldspec.spec.buckets.signature import ID_NAMES, blocks, radii
-from foldspec.spec.case import GRADIENT, Case, Expected
-from foldspec.spec.exercise import Clause, Region
-from foldspec.spec.general import GRADIENT_READING, with_general_clauses
+from foldspec.spec.buckets.declaration import BUCKETS, ID_NAMES, blocks, radii
 
-CLAUSES = with_general_clauses(
-    Clause(
-        "invalid-pairs",
-        "If either token of a pair is masked, its indices are -1 and its features and embedding are zero.",
-        reading="Zeros are compared exactly. -0.0 is zero, since multiplying by a mask gives it.",
-    ),
-    Clause(
-        "residue-bucket",
-        "Within a chain, indices[..., 0] is clamp(residue_index[i] - residue_index[j] + r, 0, 2r).",
-        example="one-chain",
-    ),
-    Clause("residue-sentinel", "Between chains (asym_id differs), indices[..., 0] is 2r + 1."),
-    Clause(
-        "token-bucket",
-        "Within one residue of one chain, indices[..., 1] is clamp(token_index[i] - token_index[j] + r, 0, 2r).",
-        example="one-chain",
-    ),
-    Clause("token-sentinel", "If chain or residue differs, indices[..., 1] is 2r + 1.", example="one-chain"),
-    Clause(
-        "symmetry-bucket",
-        "Between chains, whatever their entities, indices[..., 2] is clamp(sym_id[i] - sym_id[j] + c, 0, 2c).",
-        example="three-chains",
-    ),
-    Clause("symmetry-sentinel", "Within a chain, indices[..., 2] is 2c + 1.", example="three-chains"),
-    Clause(
-        "feature-layout",
-        "features is the residue one-hot (2r + 2), the token one-hot (2r + 2), the same-entity flag "
-        "and the symmetry one-hot (2c + 2).",
-        after=tuple(f"{block}-{part}" for block in ("residue", "token", "symmetry") for part in ("bucket", "sentinel")),
-    ),
-    Clause(
-        "same-entity",
-        "Feature 4r + 4 is 1 if the two tokens have equal entity_id, and otherwise 0.",
-        after=("feature-layout",),
-        example="three-chains",
-    ),
-    Clause("embedding", "embedding is features @ weight, with the supplied weight.", after=("same-entity",)),
-    Clause(
-        "gradients",
-        "embedding has the right gradient with respect to weight.",
-        after=("embedding", "invalid-pairs"),
-        reading=f"{GRADIENT_READING} features needs no gradient.",
-        example="weight-gradient",
-    ),
-    mutation_is_stated=True,
+BUCKETS.clause(
+    "invalid-pairs",
+    "If either token of a pair is masked, its indices are -1 and its features and embedding are zero.",
+    reading="Zeros are compared exactly. -0.0 is zero, since multiplying by a mask gives it.",
+)
+BUCKETS.clause(
+    "residue-bucket",
+    "Within a chain, indices[..., 0] is clamp(residue_index[i] - residue_index[j] + r, 0, 2r).",
+    example="one-chain",
+)
+BUCKETS.clause("residue-sentinel", "Between chains (asym_id differs), indices[..., 0] is 2r + 1.")
+BUCKETS.clause(
+    "token-bucket",
+    "Within one residue of one chain, indices[..., 1] is clamp(token_index[i] - token_index[j] + r, 0, 2r).",
+    example="one-chain",
+)
+BUCKETS.clause("token-sentinel", "If chain or residue differs, indices[..., 1] is 2r + 1.", example="one-chain")
+BUCKETS.clause(
+    "symmetry-bucket",
+    "Between chains, whatever their entities, indices[..., 2] is clamp(sym_id[i] - sym_id[j] + c, 0, 2c).",
+    example="three-chains",
+)
+BUCKETS.clause("symmetry-sentinel", "Within a chain, indices[..., 2] is 2c + 1.", example="three-chains")
+BUCKETS.clause(
+    "feature-layout",
+    "features is the residue one-hot (2r + 2), the token one-hot (2r + 2), the same-entity flag "
+    "and the symmetry one-hot (2c + 2).",
+    after=tuple(f"{block}-{part}" for block in ("residue", "token", "symmetry") for part in ("bucket", "sentinel")),
+)
+BUCKETS.clause(
+    "same-entity",
+    "Feature 4r + 4 is 1 if the two tokens have equal entity_id, and otherwise 0.",
+    after=("feature-layout",),
+    example="three-chains",
+)
+BUCKETS.clause("embedding", "embedding is features @ weight, with the supplied weight.", after=("same-entity",))
+BUCKETS.clause(
+    "gradients",
+    "embedding has the right gradient with respect to weight.",
+    after=("embedding", "invalid-pairs"),
+    reading=f"{GRADIENT_READING} features needs no gradient.",
+    example="weight-gradient",
 )
 
 # Why a pair gets an offset, and why the sentinel.
@@ -101,3 +98,7 @@ def traits(case: Case) -> Iterator[str]:
         "when the two radii differ": r != c,
     }
     yield from (phrase for phrase, holds in facts.items() if holds)
+
+
+BUCKETS.hook("regions", regions)
+BUCKETS.hook("traits", traits)

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from foldspec.spec.buckets.signature import SIGNATURE, feature_count
-from foldspec.spec.case import Case
-from foldspec.spec.validity import parse_case, with_call_details
+from foldspec.definition.case import Case
+from foldspec.definition.validity import parse_case, with_call_details
+from foldspec.spec.buckets.declaration import BUCKETS, SIGNATURE, feature_count
 
 
 def plain_case(length: int, r: int = 1, c: int = 1, **rows: Sequence[int]) -> Case:
@@ -35,3 +35,6 @@ EXAMPLES = {
         plain_case(2, r=0, c=0, residue_index=[0, 1]), {}, {"embedding": [[[[1], [2]], [[3], [4]]]]}
     ),
 }
+
+for _name, _case in EXAMPLES.items():
+    BUCKETS.example(_name, _case)

@@ -2,10 +2,9 @@
 
 import numpy as np
 
+from foldspec.definition.case import UNIT_ROUNDOFF, Array, Arrays, Case, Expected
 from foldspec.spec.buckets import pairs
-from foldspec.spec.buckets.signature import blocks, radii
-from foldspec.spec.case import UNIT_ROUNDOFF, Array, Arrays, Case, Expected, take_along
-from foldspec.spec.exercise import Invariant, Relation
+from foldspec.spec.buckets.declaration import BUCKETS, blocks, radii
 
 
 def _bucket_radii(case: Case) -> Array:
@@ -17,11 +16,13 @@ def _uses_offset(case: Case) -> Array:
     return np.stack(list(pairs.uses_offset(case).values()), axis=-1)
 
 
+@BUCKETS.invariant("each block has its sentinel exactly where it has no offset")
 def _sentinels_are_placed(case: Case, results: Arrays) -> bool:
     is_sentinel = results["indices"] == 2 * _bucket_radii(case) + 1
     return bool((is_sentinel != _uses_offset(case))[pairs.valid(case)].all())
 
 
+@BUCKETS.invariant("invalid pairs are -1 and zeros")
 def _invalid_pairs_are_blank(case: Case, results: Arrays) -> bool | None:
     invalid = ~pairs.valid(case)
     if not invalid.any():
@@ -30,6 +31,7 @@ def _invalid_pairs_are_blank(case: Case, results: Arrays) -> bool | None:
     return zeros and bool((results["indices"][invalid] == -1).all())
 
 
+@BUCKETS.invariant("features agree with indices")
 def _features_follow_indices(case: Case, results: Arrays) -> bool:
     columns = blocks(*radii(case))
     return all(
@@ -41,6 +43,7 @@ def _features_follow_indices(case: Case, results: Arrays) -> bool:
     )
 
 
+@BUCKETS.invariant("embedding agrees with features")
 def _embedding_follows_features(case: Case, results: Arrays) -> bool:
     weight = case["weight"].astype(np.float64)
     # Wider than the tolerance, so that it holds for whatever the oracle accepts.
@@ -48,6 +51,7 @@ def _embedding_follows_features(case: Case, results: Arrays) -> bool:
     return bool((np.abs(results["features"] @ weight - results["embedding"]) <= slack).all())
 
 
+@BUCKETS.invariant("offsets mirror when i and j swap")
 def _offsets_mirror(case: Case, results: Arrays) -> bool:
     both_ways = results["indices"] + results["indices"].swapaxes(1, 2)
     return bool((both_ways == 2 * _bucket_radii(case))[_uses_offset(case) & pairs.valid(case)[..., None]].all())
@@ -70,21 +74,12 @@ def _permuted(case: Case, results: Arrays, tolerances: Arrays) -> tuple[Case, Ex
     positions = np.arange(case.sizes["N"])
     order = np.concatenate([positions[1::2], positions[::2][::-1]])
 
-    def moved(name: str, values: Array) -> Array:
-        return take_along(case.signature.field(name).axes, values, "N", order)
+    def moved(values: Array) -> Array:
+        return values[:, order][:, :, order]
 
-    values = {name: moved(name, results[name]) for name in case.output_shapes}
-    return case.take("N", order), Expected(values, {"embedding": 2 * moved("embedding", tolerances["embedding"])})
+    values = {name: moved(results[name]) for name in case.output_shapes}
+    return case.take("N", order), Expected(values, {"embedding": 2 * moved(tolerances["embedding"])})
 
 
-INVARIANTS = (
-    Invariant("each block has its sentinel exactly where it has no offset", _sentinels_are_placed),
-    Invariant("invalid pairs are -1 and zeros", _invalid_pairs_are_blank),
-    Invariant("features agree with indices", _features_follow_indices),
-    Invariant("embedding agrees with features", _embedding_follows_features),
-    Invariant("offsets mirror when i and j swap", _offsets_mirror),
-)
-RELATIONS = (
-    Relation("renumbering ids changes nothing", _renumbered),
-    Relation("permuting tokens permutes both pair axes", _permuted),
-)
+BUCKETS.relation("renumbering ids changes nothing", _renumbered)
+BUCKETS.relation("permuting tokens permutes both pair axes", _permuted)

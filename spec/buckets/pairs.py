@@ -1,6 +1,6 @@
 """How the tokens of a case relate, as [B, N, N] arrays."""
 
-from foldspec.spec.case import Array, Case
+from foldspec.definition.case import Array, Case
 
 
 def valid(case: Case) -> Array:

@@ -4,109 +4,107 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from foldspec.spec.case import CONNECTED, GRADIENT, Array, Case, Expected
-from foldspec.spec.exercise import Clause, Region
-from foldspec.spec.general import GRADIENT_READING, with_general_clauses
+from foldspec.definition.case import CONNECTED, GRADIENT, Array, Case, Expected
+from foldspec.definition.general import GRADIENT_READING
+from foldspec.definition.spec import Region
+from foldspec.spec.head.declaration import HEAD
 
 # Beyond this, exp() of a logit is near the end of float32's range.
 _LARGE_LOGIT = 40
 
-CLAUSES = with_general_clauses(
-    Clause("lookup", "embeddings is E[tokens] at every position, masked or not."),
-    Clause(
-        "logits",
-        "At every position, masked or not, logits come from hidden alone: dense layer, GELU, LayerNorm, decoder.",
-        example="stages",
-    ),
-    Clause(
-        "dense",
-        "u = hidden @ head_weight + head_bias. Embeddings are not added, and there is no residual.",
-        within="logits",
-        example="stages",
-    ),
-    Clause(
-        "exact-gelu", "a = u * (1 + erf(u / sqrt(2))) / 2, with no approximation.", within="logits", example="stages"
-    ),
-    Clause(
-        "layer-norm",
-        "z = (a - mean) / sqrt(variance + eps) * norm_weight + norm_bias, with the population variance over C.",
-        within="logits",
-        example="stages",
-    ),
-    Clause(
-        "tied-decoder", "logits = z @ E.T + vocab_bias, with the E of the lookup.", within="logits", example="stages"
-    ),
-    Clause(
-        "eligibility",
-        "A target counts only if token_mask and selected are True at its position; if not, its loss is exactly 0.",
-        after=("logits",),
-        reading="Zeros are compared exactly. -0.0 is zero, since multiplying by a mask gives it.",
-        example="masked-targets",
-    ),
-    Clause(
-        "ignore-index",
-        "A target whose label equals ignore_index has a loss of exactly 0, even if it is selected.",
-        after=("eligibility",),
-        example="masked-targets",
-    ),
-    Clause(
-        "token-loss",
-        "An eligible target with label y has the loss log(sum(exp(logits))) - logits[y].",
-        after=("logits",),
-        example="masked-targets",
-    ),
-    Clause(
-        "causal-alignment",
-        "In causal mode, logits[t-1] predict target t, its loss stands at t, and target 0 is never scored.",
-        after=("token-loss",),
-    ),
-    Clause(
-        "causal-target",
-        "In causal mode, token_mask, selected and labels decide at the target's position, as in masked mode.",
-        after=("causal-alignment", "ignore-index"),
-        example="causal-targets",
-    ),
-    Clause(
-        "causal-eligibility",
-        "A causal target counts only if the token before it is valid.",
-        after=("causal-target",),
-        example="causal-targets",
-    ),
-    Clause(
-        "stability",
-        "Losses stay finite and accurate when logits are large or far apart.",
-        after=("causal-eligibility",),
-        reading="The statement asks for a maximum shift. Any stable form passes, logsumexp(x) - x[y] among them.",
-        example="large-logits",
-    ),
-    Clause(
-        "reduction",
-        "loss is the sum of token_loss or, for the mean, that sum over the exact number of eligible targets.",
-        after=("stability",),
-        example="masked-targets",
-    ),
-    Clause(
-        "empty-loss",
-        "With no eligible target, loss is a zero that is still connected to the graph.",
-        after=("stability",),
-        reading="Connected means that backward from the loss reaches a supplied input, and gives finite zeros.",
-        example="no-targets",
-    ),
-    Clause(
-        "gradients",
-        "Each float output has the right gradient with respect to each float input.",
-        after=("lookup", "reduction"),
-        reading=GRADIENT_READING,
-        example="tied-gradient",
-    ),
-    Clause(
-        "tied-gradient",
-        "The gradient of E is the lookup's plus the decoder's, and repeated tokens accumulate.",
-        after=("gradients",),
-        reading="The statement forbids cloning E. That is judged by what can be seen of it, which is this gradient.",
-        example="tied-gradient",
-    ),
-    mutation_is_stated=False,
+HEAD.clause("lookup", "embeddings is E[tokens] at every position, masked or not.")
+HEAD.clause(
+    "logits",
+    "At every position, masked or not, logits come from hidden alone: dense layer, GELU, LayerNorm, decoder.",
+    example="stages",
+)
+HEAD.clause(
+    "dense",
+    "u = hidden @ head_weight + head_bias. Embeddings are not added, and there is no residual.",
+    within="logits",
+    example="stages",
+)
+HEAD.clause(
+    "exact-gelu", "a = u * (1 + erf(u / sqrt(2))) / 2, with no approximation.", within="logits", example="stages"
+)
+HEAD.clause(
+    "layer-norm",
+    "z = (a - mean) / sqrt(variance + eps) * norm_weight + norm_bias, with the population variance over C.",
+    within="logits",
+    example="stages",
+)
+HEAD.clause(
+    "tied-decoder", "logits = z @ E.T + vocab_bias, with the E of the lookup.", within="logits", example="stages"
+)
+HEAD.clause(
+    "eligibility",
+    "A target counts only if token_mask and selected are True at its position; if not, its loss is exactly 0.",
+    after=("logits",),
+    reading="Zeros are compared exactly. -0.0 is zero, since multiplying by a mask gives it.",
+    example="masked-targets",
+)
+HEAD.clause(
+    "ignore-index",
+    "A target whose label equals ignore_index has a loss of exactly 0, even if it is selected.",
+    after=("eligibility",),
+    example="masked-targets",
+)
+HEAD.clause(
+    "token-loss",
+    "An eligible target with label y has the loss log(sum(exp(logits))) - logits[y].",
+    after=("logits",),
+    example="masked-targets",
+)
+HEAD.clause(
+    "causal-alignment",
+    "In causal mode, logits[t-1] predict target t, its loss stands at t, and target 0 is never scored.",
+    after=("token-loss",),
+)
+HEAD.clause(
+    "causal-target",
+    "In causal mode, token_mask, selected and labels decide at the target's position, as in masked mode.",
+    after=("causal-alignment", "ignore-index"),
+    example="causal-targets",
+)
+HEAD.clause(
+    "causal-eligibility",
+    "A causal target counts only if the token before it is valid.",
+    after=("causal-target",),
+    example="causal-targets",
+)
+HEAD.clause(
+    "stability",
+    "Losses stay finite and accurate when logits are large or far apart.",
+    after=("causal-eligibility",),
+    reading="The statement asks for a maximum shift. Any stable form passes, logsumexp(x) - x[y] among them.",
+    example="large-logits",
+)
+HEAD.clause(
+    "reduction",
+    "loss is the sum of token_loss or, for the mean, that sum over the exact number of eligible targets.",
+    after=("stability",),
+    example="masked-targets",
+)
+HEAD.clause(
+    "empty-loss",
+    "With no eligible target, loss is a zero that is still connected to the graph.",
+    after=("stability",),
+    reading="Connected means that backward from the loss reaches a supplied input, and gives finite zeros.",
+    example="no-targets",
+)
+HEAD.clause(
+    "gradients",
+    "Each float output has the right gradient with respect to each float input.",
+    after=("lookup", "reduction"),
+    reading=GRADIENT_READING,
+    example="tied-gradient",
+)
+HEAD.clause(
+    "tied-gradient",
+    "The gradient of E is the lookup's plus the decoder's, and repeated tokens accumulate.",
+    after=("gradients",),
+    reading="The statement forbids cloning E. That is judged by what can be seen of it, which is this gradient.",
+    example="tied-gradient",
 )
 
 
@@ -180,3 +178,8 @@ def traits(case: Case) -> Iterator[str]:
         "when a token is repeated": np.unique(case["tokens"]).size < case["tokens"].size,
     }
     yield from (phrase for phrase, holds in facts.items() if holds)
+
+
+HEAD.hook("regions", regions)
+HEAD.hook("traits", traits)
+HEAD.hook("needs_graph", needs_graph)

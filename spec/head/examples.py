@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
-from foldspec.spec.case import Case
-from foldspec.spec.head.signature import SIGNATURE
-from foldspec.spec.validity import parse_case, with_call_details
+from foldspec.definition.case import Case
+from foldspec.definition.validity import parse_case, with_call_details
+from foldspec.spec.head.declaration import HEAD, SIGNATURE
 
 
 def plain_case(labels: list[int], **changes: Any) -> Case:
@@ -62,3 +62,6 @@ EXAMPLES = {
         plain_case([0], hidden=[[[1, 0]]], vocab_bias=[0, 0]), {}, {"embeddings": [[[1, 1]]], "loss": 1}
     ),
 }
+
+for _name, _case in EXAMPLES.items():
+    HEAD.example(_name, _case)

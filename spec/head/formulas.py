@@ -3,6 +3,7 @@
 from typing import Any
 
 import sympy as sp
+from sympy.printing.latex import LatexPrinter
 
 C, V = sp.symbols("C V", integer=True, positive=True)
 c, k, w, y = sp.symbols("c k w y", integer=True)
@@ -27,6 +28,34 @@ STAGES: tuple[tuple[str, Any, Any], ...] = (
     ("tied-decoder", logits[w], sp.Sum(z[k] * embedding[w, k], (k, 0, C - 1)) + vocab_bias[w]),
     ("token-loss", token_loss, sp.log(sp.Sum(sp.exp(logits[k]), (k, 0, V - 1))) - logits[y]),
 )
+
+
+# The statement writes what a stage computes first, and then what scales it and what is added.
+_LATER = (norm_weight, head_weight, embedding, eps, head_bias, norm_bias, vocab_bias)
+
+
+class _InTheStatementsOrder(LatexPrinter):  # type: ignore[misc]
+    def _as_ordered_terms(self, expr: Any, order: Any = None) -> list[Any]:
+        return sorted(
+            expr.args, key=lambda term: (term.could_extract_minus_sign(), not term.is_Number, _lateness(term))
+        )
+
+    def _print_Mul(self, expr: Any) -> str:
+        later = [factor for factor in expr.args if factor.is_Indexed and factor.base in _LATER]
+        first = [factor for factor in expr.args if factor.is_Indexed and factor.base == u]
+        if later:
+            return f"{self._print(expr / later[0])} {self._print(later[0])}"
+        if first and expr.has(sp.erf):
+            return rf"\frac{{{self._print(first[0])} \left({self._print((2 * expr / first[0]).expand())}\right)}}{{2}}"
+        return rf"\frac{{{self._print(first[0])}}}{{\sqrt{{2}}}}" if first else str(super()._print_Mul(expr))
+
+
+def _lateness(term: Any) -> bool:
+    return bool(getattr(term, "base", term) in _LATER)
+
+
+def latex(expression: Any) -> str:
+    return str(_InTheStatementsOrder().doprint(expression))
 
 
 def written_out(channels: int, vocabulary: int, label: int) -> dict[Any, Any]:

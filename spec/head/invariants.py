@@ -4,16 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldspec.spec.case import CONNECTED, GRADIENT, Arrays, Case, Expected
-from foldspec.spec.exercise import Invariant, Relation
+from foldspec.definition.case import CONNECTED, GRADIENT, Arrays, Case, Expected
 from foldspec.spec.head.clauses import eligible, needs_graph
+from foldspec.spec.head.declaration import HEAD
 
 
+@HEAD.invariant("ineligible losses are exactly zero")
 def _ineligible_losses_are_zero(case: Case, results: Arrays) -> bool | None:
     ineligible = results["token_loss"][~eligible(case)]
     return not ineligible.any() if ineligible.size else None
 
 
+@HEAD.invariant("with no targets, the loss is a graph-connected zero")
 def _empty_loss_is_a_connected_zero(case: Case, results: Arrays) -> bool | None:
     if not needs_graph(case):
         return None
@@ -58,13 +60,7 @@ def _last_row_alone(case: Case, results: Arrays, tolerances: Arrays) -> tuple[Ca
     return case.take("B", np.array([-1])), Expected(values, slack)
 
 
-INVARIANTS = (
-    Invariant("ineligible losses are exactly zero", _ineligible_losses_are_zero),
-    Invariant("with no targets, the loss is a graph-connected zero", _empty_loss_is_a_connected_zero),
-)
-RELATIONS = (
-    Relation("sum = mean x count", _other_reduction),
-    Relation("E's gradient is the lookup's plus the decoder's", _without_lookup_gradient),
-    Relation("logits and embeddings do not depend on masks or labels", _other_targets),
-    Relation("batch rows are independent", _last_row_alone),
-)
+HEAD.relation("sum = mean x count", _other_reduction)
+HEAD.relation("E's gradient is the lookup's plus the decoder's", _without_lookup_gradient)
+HEAD.relation("logits and embeddings do not depend on masks or labels", _other_targets)
+HEAD.relation("batch rows are independent", _last_row_alone)

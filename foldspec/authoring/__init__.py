@@ -1,0 +1,1 @@
+"""From a declaration to an exercise that the engine can use."""

@@ -1,0 +1,137 @@
+"""An exercise's oracle and generator, from its declaration."""
+
+import ast
+import sys
+import tokenize
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from foldspec.cases.derived.generator import generator_of
+from foldspec.definition import general
+from foldspec.definition.case import GRADIENT, Arrays, Case
+from foldspec.definition.declaration import Declaration
+from foldspec.definition.exercise import Exercise
+from foldspec.definition.hooks import Hook, as_array
+from foldspec.definition.mistake import Edits, Mistake, apply_edits
+from foldspec.definition.oracle import Oracle
+from foldspec.definition.sources import source_of
+from foldspec.definition.spec import Spec
+from foldspec.definition.table import Table
+from foldspec.definition.validity import suggestion
+from foldspec.judging.reference_service import function_in
+from foldspec.support.errors import FoldspecError
+
+# Unless its author says otherwise, an exact oracle judges cases of up to this many elements.
+_AFFORDABLE = 2000
+
+
+def with_parts(declaration: Declaration, spec: Spec, file: Path | None) -> Exercise:
+    hooks, signature = declaration.hooks, spec.signature
+    solutions = {name: source_text(each, spec.name) for name, each in declaration.solutions.items()}
+    reference, exact = solutions["reference"], hooks["exact"].check(signature) if "exact" in hooks else None
+    _check_edits("a detour", reference, declaration.detours)
+    affords: Callable[[Case], bool] = hooks["affords"].check(signature) if "affords" in hooks else _is_affordable
+    oracle = Oracle(
+        solutions,
+        {name: _mistake(spec, reference, *each, file) for name, each in declaration.mistakes.items()},
+        declaration.detours,
+        exact=partial(_exact, exact) if exact else lambda case: {},
+        affords=affords if exact else lambda case: False,
+        trace=partial(_own_trace, hooks["trace"], exact) if "trace" in hooks else partial(_trace, reference, file),
+        equivalent=declaration.equivalents,
+        is_proven=file is None,
+    )
+    return Exercise(spec, oracle, generator_of(declaration, spec, reference), file)
+
+
+def source_text(solution: Callable[..., Any] | Path, exercise: str) -> str:
+    if not isinstance(solution, Path):
+        return source_of(solution, exercise)
+    try:
+        with tokenize.open(solution) as file:
+            return file.read()
+    except (OSError, SyntaxError, UnicodeError) as error:
+        raise FoldspecError(f"cannot read the solution {solution.name}: {error}") from None
+
+
+def _mistake(
+    spec: Spec, reference: str, mistake: Mistake, functions: list[Callable[..., Any]], file: Path | None
+) -> Mistake:
+    clause = mistake.clause or next(each for each in spec.clause if each not in general.ALL)
+    if clause not in spec.clause:
+        raise FoldspecError(
+            f"the mistake {mistake.id} names {clause}, which is no clause. {suggestion(clause, spec.clause)}"
+        )
+    if not mistake.forms and not functions:
+        raise FoldspecError(f"the mistake {mistake.id} has no form: give it edits, or put it on a function")
+    # Tests hold the built-in catalogues to this, and parsing hundreds of forms would slow every run.
+    for edits in mistake.forms if file else ():
+        _check_edits(f"the mistake {mistake.id}", reference, dict(edits))  # type: ignore[arg-type]
+    return replace(mistake, clause=clause, forms=[*mistake.forms, *(source_of(each, spec.name) for each in functions)])
+
+
+def _check_edits(what: str, reference: str, edits: Edits) -> None:
+    try:
+        ast.parse(apply_edits(reference, edits))
+    except (LookupError, SyntaxError, TypeError) as error:
+        raise FoldspecError(f"{what} does not fit: {error}") from None
+
+
+def _is_affordable(case: Case) -> bool:
+    return case.elements <= _AFFORDABLE
+
+
+def _exact(hook: Hook, case: Case) -> Arrays:
+    if hook.names == ["case"]:
+        return dict(hook(case))
+    from foldspec.definition.tensors import named
+
+    try:
+        given = named(hook(case.with_dtype("float64")), case.output_shapes)
+        kinds = {
+            name: "float64" if case.signature.output[name].kind == "float" else case.dtype_of(name) for name in given
+        }
+        return {name: as_array(each).astype(kinds[name]).reshape(case.shape_of(name)) for name, each in given.items()}
+    except (ValueError, TypeError, KeyError) as error:
+        raise FoldspecError(
+            f"{hook} must return what the reference does, as tensors or nested lists: {error!r}"
+        ) from None
+
+
+def _own_trace(trace: Hook, exact: Hook | None, case: Case) -> list[Table]:
+    return [*trace(case), *_gradients(case, _exact(exact, case) if exact and case.cotangents else {})]
+
+
+def _trace(reference: str, file: Path | None, case: Case) -> list[Table]:
+    """Each tensor that the reference has named by the time it returns, in float64."""
+    from foldspec.numerics.reference import inputs_of, results_of
+
+    function, steps = function_in(reference, case.signature.name, file), dict[str, Any]()
+
+    def watch(frame: FrameType, event: str, _: Any) -> None:
+        if event == "return" and frame.f_code is getattr(function, "__code__", None):
+            steps.update(frame.f_locals)
+
+    before = sys.getprofile()
+    sys.setprofile(watch)
+    try:
+        results = {name: each.numpy() for name, each in results_of(function, case, inputs_of(case)).items()}
+    finally:
+        sys.setprofile(before)
+    named = [
+        (name, as_array(x)) for name, x in steps.items() if hasattr(x, "requires_grad") and name not in case.arrays
+    ]
+    tables = [Table("Steps of the reference", [("name", "last value"), *named])] if named else []
+    outputs = Table("Outputs", [("output", "value"), *((name, results[name]) for name in case.output_shapes)])
+    return [*tables, outputs, *_gradients(case, results)]
+
+
+def _gradients(case: Case, results: Arrays) -> list[Table]:
+    rows = [(name, np.asarray(results[GRADIENT + name])) for name in case.differentiated if GRADIENT + name in results]
+    return [Table("Gradients", [("input", "gradient"), *rows])] if rows else []

@@ -1,0 +1,187 @@
+"""What running the reference shows of its outputs, and of the memory that it needs."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from hypothesis import strategies as st
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from foldspec.authoring.formulas import formula_for
+from foldspec.cases.drawing import draw
+from foldspec.definition import tensors
+from foldspec.definition.case import CONNECTED, GRADIENT, Case
+from foldspec.definition.declaration import Declaration
+from foldspec.definition.generator import Draft, Generator
+from foldspec.definition.parameters import with_tied_axes
+from foldspec.definition.signature import Field, Kind, Returns, Signature, Sizes
+from foldspec.numerics.ledger import tensors_in
+from foldspec.numerics.reference import unfused
+from foldspec.support.errors import FoldspecError
+
+_PROBES = 36
+_DTYPES = ("float32", "float64", "int64", "int32", "int16", "int8", "uint8", "bool")
+# An operation costs as much as this many elements, however small it is.
+_PER_OPERATION = 300
+
+# Calls the reference on a case, or says why it cannot.
+Run = Callable[[Case], Any]
+
+
+class Prober:
+    """Ordinary cases of an exercise whose outputs are not known yet."""
+
+    def __init__(self, signature: Signature, generator: Generator, run: Run) -> None:
+        self._signature, self._generator, self._run, self._rng = signature, generator, run, np.random.default_rng(0)
+
+    def case(self, sizes: Sizes, dtype: str, options: Mapping[str, Any]) -> Case:
+        plain = {each.name: next(iter(each.levels.values())) for each in self._generator.factors}
+        sizes = {**sizes, **self._signature.tied_sizes(options)}
+        return self._generator.build(
+            self._rng, Draft(sizes, dtype, options, draw(st.fixed_dictionaries(plain), self._rng))
+        )
+
+    def outputs(self, declaration: Declaration) -> Signature:
+        cases = [self._any_case(number) for number in range(_PROBES)]
+        # With gradients on, to see which outputs have them.
+        returned = [self._run(replace(case, autograd="forward_only")) for case in cases]
+        forms = {_form_of(each, declaration) for each in returned}
+        if len(forms) > 1:
+            raise FoldspecError("the reference must return the same keys, or as many tensors, whatever its arguments")
+        ((returns, names),) = forms
+        outputs = [tensors.named(each, names) for each in returned]
+        declared = self._signature.output
+        fields = tuple(self._field(name, declared.get(name), cases, [each[name] for each in outputs]) for name in names)
+        has_gradients = any(field.differentiable for field in fields)
+        inputs = tuple(
+            replace(each, differentiable=each.differentiable and has_gradients) for each in self._signature.inputs
+        )
+        return with_tied_axes(replace(self._signature, inputs=inputs, outputs=fields, returns=returns))
+
+    def temporaries(self, signature: Signature) -> tuple[tuple[str, ...], ...]:
+        """Each operation's size is seen to grow with each axis in turn, and those that outgrow every tensor count."""
+        options = {
+            each.name: max(self._values(each.name)) if each.annotation == "int" else each.default
+            for each in signature.options
+        }
+        base = self.case(dict.fromkeys(signature.free_axes, 4), "float64", options)
+        grown = {
+            axis: self.case({**base.sizes, axis: 6 * base.sizes[axis]}, "float64", base.options)
+            for axis in signature.free_axes
+        }
+        cases = [base, *grown.values()]
+        counts = [self._elements(case) for case in cases]
+        if len(set(map(len, counts))) > 1:
+            # A Python loop runs along an axis, and costs by all that it does.
+            counts = [[sum(each) // 8 + _PER_OPERATION * len(each) // 8] for each in counts]
+        largest = [max(signature.elements(case.sizes | signature.tied_sizes(case.options))) for case in cases]
+        shapes: dict[tuple[str, ...], int] = {}
+        for first, *others in zip(*counts, strict=True):
+            if (
+                first
+                and all(others)
+                and any(own > 1.5 * most for own, most in zip((first, *others), largest, strict=True))
+            ):
+                ratios = {axis: max(case.sizes[axis] / base.sizes[axis], 2) for axis, case in grown.items()}
+                powers = {
+                    axis: math.ceil(math.log(own / first, ratios[axis]) - 0.4)
+                    for axis, own in zip(grown, others, strict=True)
+                }
+                axes = tuple(Counter(powers).elements())
+                shapes[axes] = max(shapes.get(axes, 1), math.ceil(first / math.prod(base.sizes[axis] for axis in axes)))
+        return tuple((*axes, str(factor)) for axes, factor in shapes.items())
+
+    def _values(self, option: str) -> list[Any]:
+        factor = next(each for each in self._generator.options if each.name == option)
+        return [draw(each, self._rng) for each in factor.levels.values()]
+
+    def _any_case(self, number: int) -> Case:
+        """Some axes pass the options, so that min(k,N) shows as such."""
+        signature, rng = self._signature, self._rng
+        options = {name: (values := self._values(name))[rng.integers(len(values))] for name in signature.defaults}
+        sizes = {axis: int(rng.integers(2, 8)) for axis in signature.free_axes}
+        if sizes and number >= _PROBES // 3:
+            sizes[signature.free_axes[number % len(sizes)]] = int(rng.integers(8, 70))
+        return self.case(sizes, signature.float_dtypes[number % len(signature.float_dtypes)], options)
+
+    def _field(self, name: str, declared: Field | None, cases: list[Case], seen: list[torch.Tensor]) -> Field:
+        dtypes = [str(each.dtype).removeprefix("torch.") for each in seen]
+        follows = bool(cases[0].float_names) and dtypes == [case.dtype for case in cases]
+        if not follows and (len(set(dtypes)) > 1 or dtypes[0] not in _DTYPES):
+            raise FoldspecError(
+                f"{name} must have the inputs' dtype or always one of {', '.join(_DTYPES)}; "
+                f"it has {' and '.join(sorted(set(dtypes)))}"
+            )
+        kind: Kind = "float" if dtypes[0].startswith("float") else "bool" if dtypes[0] == "bool" else "int"
+        fixed = None if follows or dtypes[0] in ("int64", "bool") else dtypes[0]
+        has_gradient = any(each.requires_grad for each in seen) and (not declared or declared.differentiable)
+        axes = declared.axes if declared else self._axes(name, cases, seen)
+        return Field(
+            name, kind, axes, declared.meaning if declared else "", differentiable=has_gradient, fixed_dtype=fixed
+        )
+
+    def _axes(self, name: str, cases: list[Case], seen: list[torch.Tensor]) -> tuple[str, ...]:
+        whole = [each.name for each in self._signature.options if each.annotation == "int"]
+        settings = [case.sizes | {option: case.option(option) for option in whole} for case in cases]
+        ranks = {each.dim() for each in seen}
+        axes = [formula_for([each.shape[place] for each in seen], settings) for place in range(min(ranks))]
+        if len(ranks) > 1 or None in axes:
+            shapes = "; ".join(
+                f"{list(each.shape)} at {case.sizes_text}" for each, case in zip(seen[:3], cases, strict=False)
+            )
+            raise FoldspecError(
+                f"the shape of {name} must follow from the axes and the integer options, and no formula was found "
+                f'({shapes}). If there is one, declare it, as in outputs={{"{name}": Float("B N")}}.'
+            )
+        return tuple(filter(None, axes))
+
+    def _elements(self, case: Case) -> list[int]:
+        counts: list[int] = []
+
+        class Counting(TorchDispatchMode):  # type: ignore[no-untyped-call]
+            @classmethod
+            def _should_skip_dynamo(cls) -> bool:
+                return False
+
+            def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+                result = op(*args, **(kwargs or {}))
+                counts.append(0 if op.is_view else max((each.numel() for each in tensors_in(result)), default=0))
+                return result
+
+        with unfused(), Counting():  # type: ignore[no-untyped-call]
+            self._run(case)
+        return counts
+
+
+def _form_of(returned: Any, declaration: Declaration) -> tuple[Returns, tuple[str, ...]]:
+    values = (
+        returned.values() if isinstance(returned, dict) else returned if isinstance(returned, tuple) else [returned]
+    )
+    if (
+        strays := [type(each).__name__ for each in values if not isinstance(each, torch.Tensor)]
+        if len(values)
+        else ["nothing"]
+    ):
+        raise FoldspecError(
+            f"the reference must return a tensor, or a tuple or dict of tensors; it returns {strays[0]}"
+        )
+    returns: Returns = "dict" if isinstance(returned, dict) else "tuple" if isinstance(returned, tuple) else "tensor"
+    given = declaration.output_names
+    if isinstance(returned, dict):
+        names = list(returned)
+    else:
+        numbered = [f"result[{place}]" for place in range(len(values))] if returns == "tuple" else ["result"]
+        names = given or list(getattr(returned, "_fields", numbered))
+    if len(set(names)) != len(values) or not set(given) <= set(names):
+        raise FoldspecError(f"outputs names {', '.join(given)}, which is not what the reference returns")
+    if bad := [
+        x
+        for x in names
+        if not isinstance(x, str) or x in (CONNECTED, "gradients") or x.startswith(GRADIENT) or "/" in x
+    ]:
+        raise FoldspecError(f"an output cannot be named {bad[0]!r}")
+    return returns, tuple(names)

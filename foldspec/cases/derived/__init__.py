@@ -1,0 +1,1 @@
+"""The factors and cases of an exercise that declares none of its own."""

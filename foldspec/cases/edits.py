@@ -1,0 +1,159 @@
+"""Random edits of a case's tensors. Some make it regular enough for a shortcut, and some put a flaw in it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from foldspec.cases.space import Space
+from foldspec.definition.calls import with_cotangents
+from foldspec.definition.case import Array, Case
+from foldspec.definition.generator import Rng
+
+BLEMISHES = ("inner", "last", "repeat", "stray")
+
+
+def blemished(values: Array, kind: str, rng: Rng) -> Array:
+    """One element of the last row is flipped, is off by one, or repeats one nearby or, as a stray, the very last."""
+    flat, length = values.flatten(), values.shape[-1] if values.ndim else 1
+    place = flat.size - 1 if kind == "last" else flat.size - length + int(rng.integers(length // 8, length // 4 + 1))
+    if flat.dtype == bool:
+        flat[place] = not flat[place]
+    else:
+        copies = {"repeat": flat[max(place - int(rng.integers(2, 6)), 0)], "stray": flat[-1]}
+        flat[place] = copies.get(kind, abs(flat[place] - 1))
+    return flat.reshape(values.shape)
+
+
+@dataclass(frozen=True)
+class RandomEdits:
+    """`numbers` are whole numbers from the candidate's source. No case gets a weight above `heaviest`."""
+
+    space: Space
+    rng: Rng
+    numbers: Sequence[int]
+    heaviest: int
+
+    def of(self, case: Case) -> Case | None:
+        """One edit, or a few. None if they made the case invalid."""
+        for _ in range(self.rng.choice([1, 1, 2, 3])):
+            case = (
+                self._resized(case)
+                if self.rng.random() < 0.15 and self.space.generator.axes
+                else self._with_one_input_changed(case)
+            )
+        return case if self.space.admits(case) else None
+
+    def _length(self, size: int) -> int:
+        """Of a stretch, up to `size`. Often it is about one of the numbers."""
+        near = [number + step for number in self.numbers for step in (-1, 0, 1, number // 8) if number + step <= size]
+        return int(self.rng.choice(near) if near and self.rng.integers(2) else self.rng.integers(1, size + 1))
+
+    def _resized(self, case: Case) -> Case:
+        rng, axes = self.rng, self.space.generator.axes
+        axis = list(axes)[rng.integers(len(axes))]
+        sizes = [axes[axis].least, 2, 2 * case.sizes[axis] + 1, case.sizes[rng.choice(list(axes))]]
+        sizes += [
+            size for number in self.numbers for size in (number, number + 1, number + number // 4, 2 * number + 1)
+        ]
+        return self._at(case, axis, max(int(rng.choice(sizes)), axes[axis].least))
+
+    def _at(self, case: Case, axis: str, size: int) -> Case:
+        if self.space.weight({**case.sizes, axis: size}) > self.heaviest:
+            return case
+        places, old = np.arange(size), case.sizes[axis]
+        resized = self.space.generator.take(replace(case, cotangents={}), axis, np.sort(places % old))
+        return replace(with_cotangents(resized, self.rng, case.cotangents), layouts=case.strided_inputs)
+
+    def _with_one_input_changed(self, case: Case) -> Case:
+        fields = case.signature.inputs
+        chances = np.array([0.3 if field.kind == "float" else 1 for field in fields])
+        field = fields[self.rng.choice(len(fields), p=chances / chances.sum())]
+        values = np.array(case[field.name], ndmin=1)
+        change = {"float": self._floats, "int": self._ids, "bool": self._mask}[field.kind]
+        alike = [case[each.name] for each in fields if each.kind == field.kind and each.axes == field.axes]
+        new = (
+            alike[self.rng.integers(len(alike))]
+            if self.rng.random() < 0.08
+            else change(values).reshape(case[field.name].shape)
+        )
+        changed = case.with_arrays(**{field.name: new})
+        if field.kind == "int" and 0 <= new.min() <= new.max() < self.heaviest and not self.space.admits(changed):
+            # The ids may count the places of an axis that is now too short.
+            others = (axis for axis in self.space.generator.axes if axis not in field.axes)
+            longer = (self._at(case, axis, int(new.max()) + 2).with_arrays(**{field.name: new}) for axis in others)
+            changed = next((each for each in longer if self.space.admits(each)), case)
+        return changed
+
+    def _stretch(self, values: Array) -> tuple[slice, slice]:
+        """Part of one row, or the same part of each: at the start, at the end, or anywhere."""
+        rng, size = self.rng, values.shape[-1]
+        length, row = self._length(size), int(rng.integers(len(values)))
+        start = int(rng.choice([0, size - length, size - length, rng.integers(size - length + 1)]))
+        return slice(None) if rng.integers(2) else slice(row, row + 1), slice(start, start + length)
+
+    def _ids(self, values: Array) -> Array:
+        rng, rows = self.rng, values.reshape(-1, values.shape[-1])
+        first, second = rng.integers(values.size, size=2)
+        stretch, low, number = self._stretch(rows), int(values.min()), int(rng.choice([*self.numbers, 2]))
+        match rng.integers(12):
+            case 0:
+                rows[:] = np.arange(rows.shape[1])
+            case 1:
+                rows.flat[:] = np.arange(rows.size)
+            case 2:
+                rows.flat[:] = np.sort(rows, axis=1 if rng.integers(2) else None)
+            case 3:
+                rows[:] = rows[0] if rng.integers(2) else rows.flat[first]
+            case 4:
+                rows[stretch] = rows[stretch][:, :1]
+            case 5:
+                rows[stretch] += rng.choice([1, -1, number])
+            case 6:
+                rows.flat[first], rows.flat[second] = rows.flat[second], rows.flat[first]
+            case 7:
+                rows.flat[first] = rows.flat[second if rng.integers(2) else first - 1]
+            case 8:
+                # The span of the whole is then the number, or one beside it.
+                rows.flat[first] = low + number + rng.integers(-1, 2)
+            case 9:
+                rows += rng.choice([number, -number, 0]) - rng.choice([low, rows.max()])
+            case _:
+                rows.flat[first] += rng.choice([-1, 1])
+        return rows.reshape(values.shape)
+
+    def _mask(self, values: Array) -> Array:
+        rng, rows = self.rng, values.reshape(-1, values.shape[-1])
+        match rng.integers(8):
+            case 0:
+                rows[:] = True
+            case 1:
+                rows[:] = np.arange(rows.shape[1]) < rows.shape[1] - self._length(rows.shape[1])
+            case 2:
+                rows[:] = rows[0] if rng.integers(2) else np.sort(rows)[:, ::-1]
+            case 3 | 4:
+                rows[self._stretch(rows)] = rng.random() < 0.3
+            case 5:
+                rows[rng.integers(len(rows)), self._length(rows.shape[1]) - 1] ^= True
+            case _:
+                rows.flat[rng.integers(rows.size)] ^= True
+        return rows.reshape(values.shape)
+
+    def _floats(self, values: Array) -> Array:
+        rng = self.rng
+        slices = np.moveaxis(values, rng.integers(values.ndim), 0)
+        first, second = rng.integers(len(slices), size=2)
+        match rng.integers(6):
+            case 0:
+                slices[first] = 0
+            case 1:
+                slices[first] = slices[second]
+            case 2:
+                slices[:] = slices[first] if rng.integers(2) else rng.integers(2)
+            case 3:
+                values += rng.choice([-2, -1, 1, 2]) * rng.choice([*self.numbers, 1])
+            case 4:
+                values[...] = np.round(values) if rng.integers(2) else np.abs(values)
+            case _:
+                values.flat[rng.integers(values.size)] += 1
+        return values

@@ -1,0 +1,1 @@
+"""What an exercise is: its declaration, signature, cases, clauses and validity. Nothing here imports torch early."""

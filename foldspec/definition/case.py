@@ -1,0 +1,291 @@
+"""One call of an exercise's function, and what it should give."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foldspec.definition.axes import length
+from foldspec.definition.packing import Packed, Unpacking, packed
+from foldspec.definition.signature import Signature, Sizes
+from foldspec.definition.sketch import FILLER, Sketch
+
+Array = NDArray[Any]
+Arrays = Mapping[str, Array]
+
+FLOAT_DTYPES = ("float32", "float64")
+# Besides these, "permuted-102" names an order of the axes in memory, outermost first.
+LAYOUTS = ("transposed", "sliced", "expanded", "offset", "padded", "stepped", "shared")
+UNIT_ROUNDOFF = {"float32": 2.0**-24, "float64": 2.0**-53}
+
+# Results are named by output, by GRADIENT + input, or CONNECTED: whether backward reached any input.
+GRADIENT = "grad."
+CONNECTED = "connected"
+# Before an output's name, among the layouts.
+COTANGENT = "cotangent."
+
+# Past this many elements in all, a case is large.
+SMALL = 40_000
+# The most elements in one tensor of any case, and in all of them.
+MOST_IN_A_TENSOR, MOST_IN_A_CASE = 2**27, 2**28
+
+# The fields of a case that say how the call is made.
+MANNER = ("layouts", "frozen", "aliases", "autograd", "company", "other_options")
+Autograd = Literal[
+    "", "no_grad", "inference_mode", "forward_only", "upstream", "as_parameters", "backward_twice", "compiled"
+]
+Company = Literal[
+    "", "after_no_grad", "after_inference_mode", "after_other_contents", "before_another_call", "before_many_calls"
+]
+MANNER_PHRASES = {
+    "no_grad": "under no_grad",
+    "inference_mode": "under inference_mode",
+    "forward_only": "with gradients on and no backward",
+    "upstream": "on inputs that are no leaves",
+    "as_parameters": "on inputs of type nn.Parameter",
+    "backward_twice": "with two backward passes through one graph",
+    "compiled": "with torch.compile switched on",
+    "after_no_grad": "after the same call under no_grad",
+    "after_inference_mode": "after the same call under inference_mode",
+    "after_other_contents": "after a call on the same tensors with their contents reversed",
+    "before_another_call": "with another call between it and its backward",
+    "before_many_calls": "with 33 other calls between it and its backward",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """Inputs as numpy arrays, so that making and judging cases needs no torch.
+
+    `options` holds only what is passed; the rest is left to the solution's defaults. An optional input that it sets
+    to None is passed so, whatever its array holds. Gradients are those of
+    sum(output * cotangent) over `cotangents`, for the float inputs that are not `frozen`. `aliases` maps an input to
+    another whose very tensor is passed in its place. docs/formats.md describes `autograd`, `company` and
+    `other_options`. A case that was drawn from factors has their `levels`.
+    """
+
+    signature: Signature = field(repr=False)
+    arrays: Arrays
+    options: Mapping[str, Any] = field(default_factory=dict)
+    layouts: Mapping[str, str] = field(default_factory=dict)
+    cotangents: Arrays = field(default_factory=dict)
+    name: str = ""
+    frozen: tuple[str, ...] = ()
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    autograd: Autograd = ""
+    company: Company = ""
+    other_options: Mapping[str, Any] = field(default_factory=dict)
+    levels: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    def __post_init__(self) -> None:
+        """An edit of the values ends whatever depended on them."""
+        aliases = {name: other for name, other in self.aliases.items() if np.array_equal(self[name], self[other])}
+        laid_out = (self.arrays.keys() - aliases.keys()) | {COTANGENT + name for name in self.cotangents}
+        layouts = {name: how for name, how in self.layouts.items() if name in laid_out}
+        vars(self).update(aliases=aliases, layouts=layouts, other_options=self.other_options if self.company else {})
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy, since another thread may cache a property while this one is pickled."""
+        return dict(vars(self))
+
+    def __getitem__(self, name: str) -> Array:
+        return self.arrays[name]
+
+    def option(self, name: str) -> Any:
+        return self.options.get(name, self.signature.defaults[name])
+
+    @cached_property
+    def left_out(self) -> list[str]:
+        return [name for name in self.signature.omissible if name not in self.options]
+
+    @cached_property
+    def float_names(self) -> list[str]:
+        return [entry.name for entry in self.signature.inputs if entry.kind == "float"]
+
+    @cached_property
+    def trainable(self) -> list[str]:
+        return [entry.name for entry in self.signature.inputs if entry.differentiable]
+
+    @cached_property
+    def tracked(self) -> list[str]:
+        """The inputs that require gradients."""
+        names = self.trainable if self.cotangents or self.autograd else []
+        return [name for name in names if self.aliases.get(name, name) not in self.frozen]
+
+    @property
+    def differentiated(self) -> list[str]:
+        return self.tracked if self.cotangents else []
+
+    @cached_property
+    def strided_inputs(self) -> dict[str, str]:
+        return {name: layout for name, layout in self.layouts.items() if name in self.arrays}
+
+    @property
+    def manner(self) -> dict[str, Any]:
+        """Those of the fields that are not the plain ones."""
+        return {key: value for key in MANNER if (value := vars(self)[key])}
+
+    @cached_property
+    def dtype(self) -> str:
+        return str(self.stored[self.float_names[0]].dtype) if self.float_names else self.signature.float_dtypes[0]
+
+    @cached_property
+    def sizes(self) -> dict[str, int]:
+        return self.signature.sizes_from({name: each.shape for name, each in self.stored.items()}, self.options)
+
+    @cached_property
+    def output_shapes(self) -> dict[str, tuple[int, ...]]:
+        return {entry.name: entry.shape(self.sizes) for entry in self.signature.outputs}
+
+    def dtype_of(self, result: str) -> str:
+        return self.dtype if result.startswith(GRADIENT) else self.signature.output[result].dtype(self.dtype)
+
+    def shape_of(self, result: str) -> tuple[int, ...]:
+        return (
+            self.stored[result.removeprefix(GRADIENT)].shape
+            if result.startswith(GRADIENT)
+            else self.output_shapes[result]
+        )
+
+    @cached_property
+    def tensor_sizes(self) -> tuple[int, ...]:
+        """The elements of each input, and then of each output and temporary."""
+        return tuple(self.signature.elements(self.sizes))
+
+    @property
+    def input_elements(self) -> int:
+        return sum(self.tensor_sizes[: len(self.signature.inputs)])
+
+    @property
+    def output_elements(self) -> int:
+        return self.elements - self.input_elements
+
+    @cached_property
+    def elements(self) -> int:
+        return sum(self.tensor_sizes)
+
+    @property
+    def is_small(self) -> bool:
+        return self.elements <= SMALL
+
+    @property
+    def size_class(self) -> str:
+        return "small" if self.is_small else "large"
+
+    @property
+    def equal_axes(self) -> int:
+        return len(self.sizes) - len(set(self.sizes.values()))
+
+    @property
+    def sizes_text(self) -> str:
+        return " ".join(f"{axis}={size}" for axis, size in self.sizes.items())
+
+    @property
+    def stored(self) -> Mapping[str, Packed]:
+        """The inputs as they are held, for their shapes and dtypes."""
+        return self.arrays.stored if isinstance(self.arrays, Unpacking) else self.arrays
+
+    def packed(self) -> "Case":
+        if self.is_small:
+            return self
+        return replace(self, arrays=Unpacking(packed(self.arrays)), cotangents=Unpacking(packed(self.cotangents)))
+
+    def with_arrays(self, **arrays: Any) -> "Case":
+        """A copy with some inputs replaced; each keeps its dtype."""
+        cast = {name: np.asarray(values, dtype=self.stored[name].dtype) for name, values in arrays.items()}
+        return replace(self, arrays={**self.arrays, **cast})
+
+    def with_options(self, **options: Any) -> "Case":
+        return replace(self, options={**self.options, **options})
+
+    def with_dtype(self, dtype: str) -> "Case":
+        floats = {name: _cast(self[name], dtype) for name in self.float_names}
+        cotangents = {
+            name: _cast(each, self.signature.output[name].dtype(dtype)) for name, each in self.cotangents.items()
+        }
+        return replace(self, arrays={**self.arrays, **floats}, cotangents=cotangents)
+
+    def with_plain_call(self) -> "Case":
+        return replace(self, layouts={}, frozen=(), aliases={}, autograd="", company="")
+
+    def take(self, axis: str, kept: Array) -> "Case":
+        """A copy that holds only the positions `kept` of one axis, in that order. Ids that count them follow."""
+        return self._refitted({**self.sizes, axis: len(kept)}, axis, kept)
+
+    def with_option(self, name: str, value: Any) -> "Case":
+        """Along an axis that the option decides, tensors lose positions, or repeat them."""
+        sizes = self.sizes | self.signature.tied_sizes({**self.options, name: value})
+        return (self if sizes == self.sizes else self._refitted(sizes)).with_options(**{name: value})
+
+    def _refitted(self, sizes: Sizes, taken: str = "", kept: Array | None = None) -> "Case":
+        def refit(values: Array, axes: tuple[str, ...]) -> Array:
+            for position, axis in enumerate(axes):
+                if axis == taken and kept is not None:
+                    values = values.take(kept, axis=position)
+                elif (size := length(axis, sizes)) != values.shape[position]:
+                    values = values.take(np.arange(size) % values.shape[position], axis=position)
+            return values
+
+        arrays = {name: refit(self[name], self.signature.input[name].axes) for name in self.arrays}
+        for entry in self.signature.inputs:
+            if entry.below and (bound := length(entry.below, sizes)) != length(entry.below, self.sizes):
+                ids = arrays[entry.name]
+                if entry.below == taken and kept is not None:
+                    ids = np.where(ids < 0, ids, np.searchsorted(kept, ids))
+                arrays[entry.name] = np.asarray(np.minimum(ids, bound - 1))
+        cotangents = {name: refit(each, self.signature.output[name].axes) for name, each in self.cotangents.items()}
+        return replace(self, arrays=arrays, cotangents=cotangents)
+
+    def arguments(self) -> dict[str, Any]:
+        """Keyword arguments for a solution, as fresh torch tensors."""
+        from foldspec.definition import tensors
+
+        inputs = tensors.build(self.arrays, self.layouts, self.tracked, self.aliases, self.autograd)
+        return tensors.arguments(inputs, self.signature.interface, self.options)
+
+
+def _cast(values: Array, dtype: str) -> Array:
+    """A broadcast array stays one."""
+    if values.dtype == dtype or all(values.strides):
+        return values.astype(dtype, copy=False)
+    core = values[tuple(slice(None if stride else 1) for stride in values.strides)]
+    return np.broadcast_to(core.astype(dtype), values.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Expected:
+    """Right results by name. One without an entry in `tolerances` is compared exactly, and an element with an infinite
+    tolerance says nothing. A result with an entry in `sketches` is known, and asked for, only as that sketch of it.
+
+    `needs_float64` marks a case that float32 arithmetic could not be expected to get near.
+    """
+
+    values: Arrays
+    tolerances: Arrays
+    needs_float64: bool = False
+    sketches: Mapping[str, Sketch] = field(default_factory=dict)
+
+    @property
+    def has_doubts(self) -> bool:
+        return any(each.max() == np.inf for each in self.tolerances.values())
+
+    def accepts(self, name: str, actual: Array, slack: float = 1.0) -> Array:
+        """Which elements are right. NaN never is."""
+        right = self.values[name]
+        if name not in self.tolerances:
+            return np.asarray(actual == right)
+        with np.errstate(all="ignore"):
+            error = np.abs(np.subtract(actual, right, dtype=np.float64))
+        close = np.asarray(error <= (self.tolerances[name] if slack == 1 else slack * self.tolerances[name]))
+        # Equal infinities differ by NaN.
+        return close if close.all() else np.asarray(close | (actual == right))
+
+    def scale(self, name: str) -> float:
+        """The largest magnitude that the result is known to hold."""
+        values = self.values[name]
+        known = values[: len(self.sketches[name].places)] if name in self.sketches else values
+        largest = max(float(known.max()), -float(known.min()))
+        return largest if largest < FILLER else float(np.abs(known).max(where=np.abs(known) < FILLER, initial=0))

@@ -1,0 +1,76 @@
+"""The clauses that every exercise has, and that the engine judges without help from the exercise."""
+
+from foldspec.definition.signature import Signature
+from foldspec.definition.spec import Clause
+
+INTERFACE = "interface"
+RETURNS = "returns"
+OUTPUTS = "outputs"
+DEFAULTS = "defaults"
+STRIDED = "strided-inputs"
+UNTOUCHED = "inputs-untouched"
+STATELESS = "stateless"
+FLOAT64 = "float64-accuracy"
+ALL = (INTERFACE, RETURNS, OUTPUTS, DEFAULTS, STRIDED, UNTOUCHED, STATELESS, FLOAT64)
+
+INTERFACE_RULE = "The file loads, and defines the function with the given parameters in the given order."
+_INTERFACE_READING = (
+    "Calls are by keyword. The statement names the tensors and not the dicts that hold them, so where there are dicts, "
+    "their keys are those listed under the inputs."
+)
+GRADIENT_READING = (
+    "First order, for any subset of the inputs, under cotangents of any values and strides, which backward must not "
+    "write to. None counts as zero, which is what autograd means by it. One tensor may be passed twice, and other "
+    "calls may come between a call and its backward. A second backward through the same graph may be refused, but must "
+    "not give other values."
+)
+
+
+_RESULTS = {
+    "dict": "The result is a dict of exactly the named tensors, each of the stated shape and dtype.",
+    "tuple": "The result is a tuple of exactly the stated tensors, in order, each of the stated shape and dtype.",
+    "tensor": "The result is one tensor, of the stated shape and dtype.",
+}
+
+
+def with_general_clauses(signature: Signature, *own: Clause, mutation_is_stated: bool) -> tuple[Clause, ...]:
+    mutation_reading = "The statement does not forbid writing to an input, but a caller goes on using its tensors."
+    clauses = (
+        Clause(INTERFACE, INTERFACE_RULE, reading=_INTERFACE_READING, points=0),
+        Clause(RETURNS, "Every valid input gets a result: no exception, exit, crash or hang."),
+        Clause(
+            OUTPUTS,
+            _RESULTS[signature.returns],
+            reading="Outputs are plain dense tensors with any strides: floats in the inputs' dtype and indices in "
+            "int64, unless the signature gives another. A subclass could pretend to equal anything.",
+        ),
+        *own,
+        Clause(DEFAULTS, "An option that is left out acts as its stated default."),
+        Clause(
+            STRIDED,
+            "Non-contiguous inputs give the same results as contiguous ones.",
+            reading="Slices, permutations, expanded views and views of one buffer are tensors like any other.",
+        ),
+        Clause(
+            UNTOUCHED,
+            "A call writes to none of its inputs, and leaves their shapes, strides and flags as they were.",
+            reading=None if mutation_is_stated else mutation_reading,
+            waivable=not mutation_is_stated,
+        ),
+        Clause(
+            STATELESS,
+            "A call does not depend on earlier calls, and neither alters nor hands out again what they returned.",
+            reading="The statement defines each result by the arguments alone. Earlier calls may have been made under "
+            "no_grad or inference_mode, and the same tensors may come again with other contents. A call leaves "
+            "torch's grad mode and default dtype as they were.",
+        ),
+        Clause(
+            FLOAT64,
+            "float64 inputs give results of float64 accuracy.",
+            after=tuple(clause.id for clause in own),
+            reading="A caller who pays for float64 does not expect a detour through float32.",
+            waivable=True,
+        ),
+    )
+    applies = {DEFAULTS: bool(signature.omissible), FLOAT64: len(signature.float_dtypes) > 1}
+    return tuple(clause for clause in clauses if applies.get(clause.id, True))

@@ -1,0 +1,39 @@
+"""What the engine needs of an exercise's right and wrong answers."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from foldspec.definition.case import Arrays, Case
+from foldspec.definition.mistake import Edits, Mistake, apply_edits
+from foldspec.definition.table import Table
+
+
+@dataclass(frozen=True)
+class Oracle:
+    """`solutions` are whole sources that need no foldspec. The one named reference gives the tolerances, and is what
+    mistakes and mutants are edits of. `detours` are edits of it that change no value, but add a rounding that a right
+    solution may have.
+
+    `exact` gives outputs and perhaps gradients, for each case that it `affords`. The reference gives the rest.
+    `equivalent` gives the reason for each mutant that no valid input can tell from the reference; with None, there
+    are no mutants. A reference that `is_proven` is not run a second time, in a case's own dtype, to check that it
+    meets its own tolerances.
+    """
+
+    solutions: Mapping[str, str]
+    mistakes: Mapping[str, Mistake]
+    detours: Edits
+    exact: Callable[[Case], Arrays]
+    affords: Callable[[Case], bool]
+    trace: Callable[[Case], list[Table]]
+    equivalent: Mapping[str, str] | None
+    is_proven: bool
+
+    @property
+    def reference(self) -> str:
+        return self.solutions["reference"]
+
+    @cached_property
+    def reference_with_detours(self) -> str:
+        return apply_edits(self.reference, self.detours)

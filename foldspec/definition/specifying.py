@@ -1,0 +1,192 @@
+"""An exercise's specification, from its declaration and its whole signature."""
+
+import inspect
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from foldspec.definition import general
+from foldspec.definition.case import GRADIENT, Arrays, Case, Expected
+from foldspec.definition.case_file import case_from
+from foldspec.definition.declaration import Declaration, DeclaredClause
+from foldspec.definition.hooks import Hook, as_array, as_returned
+from foldspec.definition.signature import Signature
+from foldspec.definition.spec import Clause, Invariant, Region, Spec
+from foldspec.definition.validity import InvalidCase, suggestion
+from foldspec.support.errors import FoldspecError
+
+GRADIENTS = "gradients"
+# Four times the general clauses' points, so that most of a score is for the exercise itself.
+_OWN_POINTS = 28
+
+
+def spec_of(declaration: Declaration, signature: Signature) -> Spec:
+    hooks = declaration.hooks
+    for hook in (each.where for each in declaration.clauses.values() if each.where):
+        hook.check(signature)
+    declared = list(declaration.clauses.values()) if "regions" in hooks else _with_defaults(declaration, signature)
+    share = math.ceil(_OWN_POINTS / max(len(declared), 1))
+    own = (each.clause if each.is_weighted else replace(each.clause, points=share) for each in declared)
+    spec = Spec(
+        signature,
+        inspect.getdoc(declaration.function) or f"The function {signature.name}.",
+        (*_ranges(signature), *(rule for rule, _ in declaration.conditions)),
+        general.with_general_clauses(signature, *own, mutation_is_stated=declaration.mutation_is_stated),
+        check_values=partial(check_conditions, declaration),
+        regions=hooks["regions"].function if "regions" in hooks else partial(_regions, declared),
+        invariants=tuple(
+            Invariant(text, partial(_holds, hook.check(signature, ("result", "results"))))
+            for text, hook in declaration.invariants
+        ),
+        relations=tuple(declaration.relations),
+        traits=hooks.get("traits", _option_traits),
+        needs_graph=hooks.get("needs_graph", lambda case: False),
+    )
+    _check_links(spec, declaration)
+    return spec
+
+
+def with_examples(declaration: Declaration, spec: Spec) -> Spec:
+    examples = {}
+    for name, given in declaration.examples.items():
+        try:
+            examples[name] = given if isinstance(given, Case) else case_from(spec, dict(given))
+        except InvalidCase as error:
+            raise FoldspecError(f"the example {name} is not valid: {error}") from None
+    return replace(spec, examples=examples)
+
+
+def with_points(spec: Spec, points: Mapping[str, float]) -> Spec:
+    if strays := [name for name in points if name not in spec.clause]:
+        raise FoldspecError(f"points: there is no clause named {strays[0]}. {suggestion(strays[0], spec.clause)}")
+    clauses = tuple(replace(each, points=points.get(each.id, each.points)) for each in spec.clauses)
+    if not any(each.points for each in clauses):
+        raise FoldspecError("points: some clause must have more than 0")
+    return replace(spec, clauses=clauses)
+
+
+def _with_defaults(declaration: Declaration, signature: Signature) -> list[DeclaredClause]:
+    """Each output has a clause for whatever no other governs, and so have the gradients. Narrower ones echo it."""
+    first, gradients = signature.outputs[0].name, [GRADIENT + x.name for x in signature.inputs if x.differentiable]
+    results = [*signature.output, *([GRADIENTS] if gradients else [])]
+    given = [
+        each._replace(output=each.output or (first if each.where else None)) for each in declaration.clauses.values()
+    ]
+    if strays := [each.output for each in given if each.output and each.output not in (*results, *gradients)]:
+        raise FoldspecError(
+            f"a clause governs {strays[0]}, which is no result. {suggestion(strays[0], results + gradients)}"
+        )
+    clauses: list[DeclaredClause] = []
+    wholes: dict[str, str] = {}
+    for result in results:
+        own = next((each for each in given if each.output == result and not each.where), None)
+        whole = own or DeclaredClause(_default_clause(result, declaration), result, None, False)
+        if result == GRADIENTS:
+            after = [each.clause.id for each in clauses if each.output and signature.output[each.output].differentiable]
+            whole = whole._replace(clause=replace(whole.clause, after=(*whole.clause.after, *after)))
+        wholes[result], parts = whole.clause.id, gradients if result == GRADIENTS else []
+        narrower = (each for each in given if each is not own and each.output in (result, *parts))
+        clauses += [
+            whole,
+            *(x._replace(clause=replace(x.clause, after=(wholes[result], *x.clause.after))) for x in narrower),
+        ]
+    stages = (each for each in given if not each.output)
+    return clauses + [x._replace(clause=replace(x.clause, within=x.clause.within or wholes[first])) for x in stages]
+
+
+def _default_clause(result: str, declaration: Declaration) -> Clause:
+    name = "-".join(re.findall(r"[^\W_]+", result)) or "result"
+    name = f"{name}-values" if name in (*general.ALL, *declaration.clauses) else name
+    if result == GRADIENTS:
+        return Clause(
+            name, "Each float result has the right gradient for each float input.", reading=general.GRADIENT_READING
+        )
+    return Clause(name, f"{result} has the values that the statement gives.")
+
+
+def _regions(declared: list[DeclaredClause], case: Case, expected: Expected) -> Iterator[Region]:
+    """An element is blamed on the first region that holds it, so the narrower ones come first."""
+    for clause, output, where, _ in sorted(declared, key=lambda each: (not each.where, each.output == GRADIENTS)):
+        results = (
+            [GRADIENT + name for name in case.differentiated] if output == GRADIENTS else [output] if output else []
+        )
+        stages = tuple(each.clause.id for each in declared if each.clause.within == clause.id)
+        for result in (each for each in results if each in expected.values):
+            yield Region(clause.id, result, _where(clause, where, case, result) if where else True, stages=stages)
+
+
+def _where(clause: Clause, where: Hook, case: Case, result: str) -> Any:
+    found, shape = as_array(where(case)), case.shape_of(result)
+    pairs = zip(found.shape[::-1], shape[::-1], strict=False)
+    if found.dtype != bool or found.ndim not in (0, len(shape)) or any(own not in (1, size) for own, size in pairs):
+        raise FoldspecError(
+            f"`where` of the clause {clause.id} gave {found.dtype} of shape {list(found.shape)}. It must give "
+            f"one bool, or bools with as many axes as {result}, {list(shape)}, each of that size or 1"
+        )
+    return found
+
+
+def check_conditions(declaration: Declaration, case: Case) -> None:
+    for rule, hook in declaration.conditions:
+        if not is_true(hook, hook(case)):
+            raise InvalidCase(f"{', '.join(hook.names)}: breaks this rule: {rule}")
+
+
+def is_true(hook: Hook, answer: Any) -> bool:
+    """Of a tensor, whether it is true throughout."""
+    if answer is None:
+        raise FoldspecError(f"{hook} returned None, and must say True or False")
+    return answer if isinstance(answer, bool) else bool(as_array(answer).all())
+
+
+def _holds(hook: Hook, case: Case, results: Arrays) -> bool | None:
+    answer = hook(
+        case, results=results, result=as_returned(case.signature, results) if "result" in hook.names else None
+    )
+    return None if answer is None else is_true(hook, answer)
+
+
+def _option_traits(case: Case) -> Iterator[str]:
+    for name, default in case.signature.defaults.items():
+        yield f"when {name} is {case.option(name)!r}"
+        if case.option(name) != default:
+            yield f"when {name} is not {default!r}"
+    for field in case.signature.inputs:
+        if field.optional:
+            yield f"when {field.name} is {'None' if field.name in case.options else 'given'}"
+        if field.kind == "bool" and field.axes:
+            yield from [f"when {field.name} holds a False"] if not case[field.name].all() else []
+            yield from [f"when a row of {field.name} is all False"] if not np.all(case[field.name].any(-1)) else []
+
+
+def _ranges(signature: Signature) -> Iterator[str]:
+    if len(signature.float_dtypes) > 1:
+        yield "Floats are finite, on the CPU, and all float32 or all float64."
+    yield "No tensor is empty. Each may have any strides."
+    for field in signature.inputs:
+        if field.below:
+            yield f"{field.name} lies in [{field.low}, {field.below})."
+        elif field.low is not None or field.high is not None:
+            bounds = [
+                f"at {word} {value:g}"
+                for word, value in (("least", field.low), ("most", field.high))
+                if value is not None
+            ]
+            yield f"{field.name} is {' and '.join(bounds)}."
+
+
+def _check_links(spec: Spec, declaration: Declaration) -> None:
+    if taken := [name for name in declaration.clauses if name in general.ALL]:
+        raise FoldspecError(f"every exercise has a clause named {taken[0]}; give yours another id")
+    done = set[str]()
+    for clause in spec.clauses:
+        if strays := [name for name in (*clause.after, clause.within) if name and name not in done]:
+            raise FoldspecError(f"the clause {clause.id} names {strays[0]}, which is no clause that comes before it")
+        if clause.example and clause.example not in declaration.examples:
+            raise FoldspecError(f"the clause {clause.id} names {clause.example}, which is no example")
+        done.add(clause.id)

@@ -1,0 +1,123 @@
+"""Arrays as the torch tensors of a call."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+
+from foldspec.definition.packing import Cycle, Packed
+
+
+def lay_out(values: torch.Tensor, layout: str) -> torch.Tensor:
+    """A new tensor equal to `values`, arranged in memory as `layout` says. Code that reads the gaps finds ones."""
+    axes = list(range(values.dim()))
+    if layout == "expanded":
+        core = values
+        for axis in axes:
+            if bool((core == core.narrow(axis, 0, 1)).all()):
+                core = core.narrow(axis, 0, 1)
+        return core.clone(memory_format=torch.contiguous_format).expand(values.shape)
+    if layout in ("offset", "shared"):
+        return values.new_ones(values.numel() + 3)[3:].view(values.shape).copy_(values)
+    if layout == "padded":
+        whole = values.new_ones([size + 2 for size in values.shape])
+        return whole[(slice(1, -1),) * len(axes)].copy_(values)
+    if layout in ("sliced", "stepped"):
+        stepping = axes if layout == "sliced" else axes[:1]
+        whole = values.new_ones([2 * size + 1 if axis in stepping else size for axis, size in enumerate(values.shape)])
+        return whole[(slice(1, None, 2),) * len(stepping)].copy_(values)
+    order = axes[::-1] if layout == "transposed" else [int(axis) for axis in layout.removeprefix("permuted-")]
+    return values.permute(order).clone(memory_format=torch.contiguous_format).permute([order.index(x) for x in axes])
+
+
+class _Cotangents(torch.autograd.Function):
+    """Hands each cotangent to its output with its strides. Passing them to backward() would import sympy."""
+
+    @staticmethod
+    def forward(ctx: Any, cotangents: list[torch.Tensor], *outputs: torch.Tensor) -> torch.Tensor:
+        ctx.cotangents = cotangents
+        return torch.zeros(())
+
+    @staticmethod
+    def backward(ctx: Any, *_: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        return None, *ctx.cotangents
+
+
+def backward(outputs: Mapping[str, torch.Tensor], cotangents: Mapping[str, torch.Tensor], keep: bool = False) -> None:
+    """Adds the gradient of sum(output * cotangent) to each leaf. With `keep`, it can be done again."""
+    total = _Cotangents.apply(list(cotangents.values()), *(outputs[name] for name in cotangents))  # type: ignore[no-untyped-call]
+    if total.requires_grad:
+        total.backward(retain_graph=keep)
+
+
+def reorder(inputs: Mapping[str, torch.Tensor]) -> None:
+    """Reverses all but the ends of each tensor, and leaves its sum, its address and its count of writes alone."""
+    for tensor in {id(tensor): tensor for tensor in inputs.values() if all(tensor.stride())}.values():
+        values = tensor.numpy(force=True)
+        flat = values.reshape(-1) if values.flags.c_contiguous else values.flat
+        flat[1:-1] = flat[1:-1][::-1]
+
+
+def downstream(inputs: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    """The same tensors as results of an earlier operation, as in the middle of a model."""
+    views = {id(tensor): tensor[...] for tensor in inputs.values()}
+    return {name: views[id(tensor)] for name, tensor in inputs.items()}
+
+
+def tensor_of(values: Packed, layout: str | None = None) -> torch.Tensor:
+    if isinstance(values, Cycle):
+        tensor = torch.from_numpy(values._replace(shape=values.core).array()).expand(values.shape)
+        if layout == "expanded" and values.core != values.shape:
+            return tensor
+        return lay_out(tensor, layout).detach() if layout else tensor.contiguous().detach()
+    tensor = torch.from_numpy(values if values.flags.carray else np.array(values, order="C"))
+    # Storage that torch owns is aligned alike on every run, and kernels round by alignment.
+    return lay_out(tensor, layout).detach() if layout else tensor.clone()
+
+
+def build(
+    arrays: Mapping[str, Packed],
+    layouts: Mapping[str, str],
+    tracked: Collection[str],
+    aliases: Mapping[str, str],
+    autograd: str,
+) -> dict[str, torch.Tensor]:
+    sharing = {name: tensor_of(arrays[name]) for name in arrays if layouts.get(name) == "shared"}
+    own = {name: tensor_of(arrays[name], layouts.get(name)) for name in arrays if name not in (*aliases, *sharing)}
+    own |= _in_one_buffer(sharing)
+    for name in own.keys() & tracked:
+        own[name] = torch.nn.Parameter(own[name]) if autograd == "as_parameters" else own[name].requires_grad_()
+    return {name: own[aliases.get(name, name)] for name in arrays}
+
+
+def _in_one_buffer(given: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    """Those of one dtype lie end to end. One that equals another, or its transpose, is a view of that one."""
+    placed: dict[str, torch.Tensor] = {}
+    for dtype in {each.dtype for each in given.values()}:
+        alike = {name: each for name, each in given.items() if each.dtype == dtype}
+        parts = torch.split(torch.cat([x.flatten() for x in alike.values()]), [x.numel() for x in alike.values()])
+        for (name, values), part in zip(alike.items(), parts, strict=True):
+            views = (view for x in placed.values() if x.dtype == dtype for view in (x, x.transpose(0, -1)))
+            placed[name] = next((view for view in views if view.equal(values)), part.view(values.shape)).detach()
+    return placed
+
+
+def arguments(
+    tensors: Mapping[str, torch.Tensor], interface: Mapping[str, Any], options: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Keyword arguments, with each tensor that belongs in a dict inside it."""
+    given: dict[str, Any] = {name: {} for name in interface["dicts"]}
+    for name, tensor in tensors.items():
+        if place := interface["places"].get(name):
+            given[place[0]][place[1]] = tensor
+        else:
+            given[name] = tensor
+    return given | dict(options)
+
+
+def named(returned: Any, names: Collection[str]) -> dict[str, Any]:
+    """A dict, a tuple or a lone tensor, as a dict."""
+    if isinstance(returned, Mapping):
+        return dict(returned)
+    return dict(zip(names, returned if isinstance(returned, tuple) else [returned], strict=True))

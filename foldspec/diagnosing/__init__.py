@@ -1,1 +1,0 @@
-"""Naming a wrong solution's mistake from its behaviour, or saying when it goes wrong."""

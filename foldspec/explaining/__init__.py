@@ -1,1 +1,0 @@
-"""The exact semantics, for reading."""

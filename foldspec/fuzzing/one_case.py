@@ -1,0 +1,82 @@
+"""One case put to a function in this process, for users' own tests and for the scripts that `fuzz` saves."""
+
+import sys
+from collections.abc import Callable, Collection, Sequence
+from contextlib import chdir
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from foldspec.authoring import registry
+from foldspec.definition.case import Case
+from foldspec.definition.case_file import read_cases
+from foldspec.definition.exercise import Exercise
+from foldspec.definition.layout import laid_out
+from foldspec.definition.validity import validate
+from foldspec.judging.causes import Cause
+from foldspec.judging.examination import Examination, check_waivers, waivers_for
+from foldspec.judging.expecting import promoted, trial_here
+from foldspec.reporting.evidence import failure_of
+from foldspec.reporting.text import failure_lines
+from foldspec.runner.inside import loading
+from foldspec.runner.inside.statements import NotLoaded
+from foldspec.runner.local import LocalSession
+from foldspec.runner.sandbox.policy import CPU_SECONDS
+from foldspec.runner.submission import read_submission
+from foldspec.support.errors import FoldspecError
+from foldspec.support.formatting import printable
+
+
+class IllConditioned(FoldspecError):
+    """Rounding alone would decide the case, even in float64."""
+
+
+def mismatch(
+    exercise: Exercise,
+    function: Callable[..., Any],
+    cases: Sequence[Case],
+    waived: Collection[str],
+    layout: Collection[str],
+) -> str | None:
+    """The first failure among the calls, as text."""
+    spec = replace(exercise.spec, signature=laid_out(exercise.spec.signature, layout))
+    check_waivers(waived, [spec] if exercise.file else registry.specs())
+    examination = Examination(spec, LocalSession(function, spec.signature), waivers_for(spec, waived))
+    for position, case in enumerate(cases):
+        trial = trial_here(exercise, validate(spec, case)) or trial_here(exercise, promoted(case))
+        if trial is None:
+            raise IllConditioned("rounding alone would decide this case, even in float64")
+        attempt = examination.attempt(trial) if examination.admits(trial) else None
+        if attempt and attempt.violations:
+            clause = spec.roots(each.clause for each in attempt.violations)[0]
+            violation = next(each for each in attempt.violations if each.clause == clause)
+            failure = failure_of(spec, Cause(clause, attempt, violation, earlier=tuple(cases[:position])))
+            return "\n".join(map(printable, failure_lines(failure)))
+    return None
+
+
+def replay(solution: str, case_file: Path, waived: Collection[str], layout: Collection[str], named: str | None) -> None:
+    """The body of a saved script. The solution runs unconfined, so that print and a debugger work."""
+    try:
+        own = registry.exercise(named) if named else None
+        cases, submission = (
+            read_cases(case_file, [own.spec] if own else registry.specs()),
+            read_submission(Path(solution)),
+        )
+        if submission.unreadable:
+            raise FoldspecError(submission.unreadable)
+        name, package = cases[0].signature.name, loading.open_neighbours(Path(submission.path).parent)[1]
+        # A notebook may write files, which must not replace the user's own.
+        with TemporaryDirectory() as scratch, chdir(scratch):
+            module, _ = loading.load(
+                submission.path, submission.content, submission.form, [name], package=package, seconds=CPU_SECONDS / 2
+            )
+            if not hasattr(module, name):
+                raise FoldspecError(f"{solution} defines no function named {name}")
+            found = mismatch(own or registry.exercise(name), getattr(module, name), cases, waived, layout)
+    except (FoldspecError, NotLoaded) as error:
+        found = f"foldspec: {printable(str(error))}"
+    if found:
+        sys.exit(found)
+    print("This case passes.")

@@ -1,0 +1,57 @@
+"""A case's right answer: values from the exact oracle where it can afford them, and the rest from the reference."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from foldspec.definition.case import CONNECTED, GRADIENT, Arrays, Case, Expected
+from foldspec.definition.exercise import Exercise
+from foldspec.definition.oracle import Oracle
+from foldspec.definition.packing import narrowed
+from foldspec.definition.spec import Spec
+from foldspec.judging.reference_service import derived
+from foldspec.judging.trial import Trial
+
+
+def trial_here(exercise: Exercise, case: Case) -> Trial | None:
+    """None if the case is too ill-conditioned to say anything. It runs the reference in this process."""
+    oracle, question = exercise.oracle, question_for(case)
+    answer = derived(oracle.reference_with_detours, exercise.file, oracle.is_proven, question)
+    return trials_from(exercise.spec, [case], answer, exact_values(oracle, question))[0] if answer else None
+
+
+def question_for(case: Case) -> Case:
+    """What the oracles are asked. Small cases that differ only in their manner share one answer."""
+    return case.with_plain_call() if case.is_small else case
+
+
+def exact_values(oracle: Oracle, question: Case) -> Arrays:
+    with np.errstate(all="ignore"):
+        return oracle.exact(question) if oracle.affords(question) else {}
+
+
+def trials_from(spec: Spec, cases: Sequence[Case], answer: Expected, exact: Arrays) -> list[Trial]:
+    values = dict(answer.values)
+    for name in values.keys() & exact.keys():
+        values[name] = np.asarray(exact[name]) if name in answer.tolerances else narrowed(exact[name])
+    answer = replace(answer, values=values)
+    return [Trial(spec, case, _for_its_manner(case, answer, spec.needs_graph(case))) for case in cases]
+
+
+def promoted(case: Case) -> Case:
+    """A case that says nothing in float32 is used in float64."""
+    return replace(case.with_dtype("float64"), name=case.name and f"{case.name}-promoted").packed()
+
+
+def _for_its_manner(case: Case, answer: Expected, needs_graph: bool) -> Expected:
+    """A frozen input has no gradient, and a tensor that is passed twice has the sum of two."""
+    values = {name: answer.values[name] for name in case.output_shapes}
+    tolerances = {name: answer.tolerances[name] for name in values if name in answer.tolerances}
+    for name in case.differentiated:
+        tensor = case.aliases.get(name, name)
+        uses = [GRADIENT + each for each in case.differentiated if case.aliases.get(each, each) == tensor]
+        for known, given in ((values, answer.values), (tolerances, {} if needs_graph else answer.tolerances)):
+            if parts := [given[use] for use in uses if use in given]:
+                known[GRADIENT + name] = parts[0] if len(uses) == 1 else np.array(parts, np.float64).sum(0)
+    return replace(answer, values=values | ({CONNECTED: np.array(True)} if needs_graph else {}), tolerances=tolerances)

@@ -1,0 +1,63 @@
+"""A process that runs references for the checker, which so never imports torch. No candidate can reach its socket."""
+
+import os
+import pickle
+import socket
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any, cast
+
+from foldspec.definition.case import Case, Expected
+from foldspec.runner import wire
+from foldspec.support.errors import FoldspecError
+
+
+def send(channel: socket.socket, value: object) -> None:
+    buffers: list[pickle.PickleBuffer] = []
+    text = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+    parts: list[bytes | memoryview] = [text, *(buffer.raw() for buffer in buffers)]
+    wire.send(channel, wire.encode({"sizes": [len(part) for part in parts]}, map(wire.as_array, parts)))
+
+
+def receive(channel: socket.socket) -> Any:
+    header, payload = wire.receive(channel)
+    text, *buffers = wire.arrays_in(payload, [("uint8", (size,)) for size in header["sizes"]])
+    return pickle.loads(text.data, buffers=buffers)
+
+
+@cache
+def function_in(source: str, name: str, file: Path | None) -> Callable[..., Any]:
+    """The source can import the neighbours of the exercise's file."""
+    module = sys.modules["foldspec_reference"] = ModuleType("foldspec_reference")
+    sys.path += [str(file.parent)] if file and str(file.parent) not in sys.path else []
+    module.__file__ = str(file or "reference.py")
+    exec(compile(source, module.__file__, "exec", dont_inherit=True), vars(module))
+    return cast(Callable[..., Any], getattr(module, name))
+
+
+def derived(source: str, file: Path | None, is_proven: bool, case: Case) -> Expected | None:
+    from foldspec.numerics.reference import derive
+
+    reference = function_in(source, case.signature.name, file)
+    try:
+        return derive(reference, case, is_proven=is_proven)
+    except Exception as error:
+        if is_proven or isinstance(error, FoldspecError):
+            raise
+        # The reference has passed its vetting, so this case is one of the engine's edits, and lies outside its domain.
+        return None
+
+
+def serve(channel: socket.socket) -> None:
+    # The checker has work of its own that nothing else can do, and should get a core first.
+    if hasattr(os, "nice"):
+        os.nice(5)
+    while True:
+        source, file, is_proven, cases = receive(channel)
+        try:
+            send(channel, [derived(source, file, is_proven, case) for case in cases])
+        except FoldspecError as error:
+            send(channel, FoldspecError(str(error)))

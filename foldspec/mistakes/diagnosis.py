@@ -1,0 +1,55 @@
+"""Naming the mistakes behind a failed examination or, failing that, saying where and when it goes wrong."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from foldspec.definition import general
+from foldspec.definition.mistake import Mistake
+from foldspec.judging.examination import Examination
+from foldspec.mistakes.conditions import Conditions, first_wrong
+from foldspec.mistakes.matching import Matcher, Memory
+from foldspec.mistakes.search import MistakeSearch
+from foldspec.mistakes.variants import Variant, VariantRunner
+from foldspec.runner.protocol import Kind
+
+# The variants are run on the earliest attempts, which are the plainest, and on the earliest failures after those.
+_EARLIEST, _LATER_FAILURES = 90, 20
+
+
+@dataclass
+class Explanation:
+    mistakes: tuple[Mistake, ...] = ()
+    observations: list[str] = field(default_factory=list)
+
+
+def diagnose(
+    examination: Examination,
+    blamed: Sequence[str],
+    variants: Sequence[Variant],
+    runner: VariantRunner,
+    conditions: Conditions | None,
+    memory: Memory | None = None,
+) -> Explanation:
+    """`blamed` are the root causes. Without `conditions`, no new case is made."""
+    everything, found, is_whole_story = examination.attempts, Explanation(), False
+    if not any(each.violations and each.trial.case.autograd != "compiled" for each in everything):
+        return found
+    attempts = everything[:_EARLIEST] + [each for each in everything[_EARLIEST:] if each.violations][:_LATER_FAILURES]
+    # A run that a crash or a hang cut short is too little to go by.
+    if variants and not examination.is_cut_short:
+        with runner:
+            echoes = {violation.clause for attempt in attempts for violation in attempt.violations}
+            search = MistakeSearch(
+                Matcher(runner, attempts, {} if memory is None else memory), variants, blamed, echoes
+            )
+            found.mistakes = search.mistakes()
+            is_whole_story = bool(found.mistakes) and not search.of_one_branch
+    if not is_whole_story:
+        found.observations += first_wrong(everything)
+    if (
+        conditions
+        and general.STATELESS not in blamed
+        and not any(each.outcome.had(Kind.TIMED_OUT) for each in everything)
+    ):
+        found.observations += [*conditions.needs(), *([] if is_whole_story else conditions.traits())]
+    return found

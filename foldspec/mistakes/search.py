@@ -1,0 +1,164 @@
+"""Finding the known mistake, or the pair of them, that behaves as a candidate does."""
+
+from collections.abc import Iterable, Sequence
+
+from foldspec.definition import general
+from foldspec.definition.mistake import Mistake
+from foldspec.judging.trial import Trial
+from foldspec.mistakes.matching import Matcher
+from foldspec.mistakes.pairs import additive_pairs
+from foldspec.mistakes.symptoms import Tally
+from foldspec.mistakes.variants import Variant
+from foldspec.runner.protocol import Kind
+
+_SAME_CASES = 0.9
+_FEWEST_FOR_A_BRANCH = 5
+_SHORTLIST, _SPREAD = 6, 14
+
+Mistakes = tuple[Mistake, ...]
+
+
+class MistakeSearch:
+    """`clauses` are the candidate's root causes, and `echoes` every clause that it was seen to break."""
+
+    def __init__(self, matcher: Matcher, variants: Sequence[Variant], clauses: Sequence[str], echoes: set[str]) -> None:
+        self._matcher, self._candidate = matcher, matcher.candidate
+        self._failing = [trial for trial in matcher.trials if self._candidate[trial].symptoms]
+        self._weighed: dict[Variant, Tally] = {}
+        self._stateful = general.STATELESS in clauses
+        spec = matcher.trials[0].spec
+
+        def remoteness(variant: Variant) -> tuple[bool, ...]:
+            clause = spec.clause[variant.mistakes[0].clause]
+            near = {clause.id, clause.within}
+            # Noise matches loosely, so among equals the exact forms get the first chance.
+            return (
+                near.isdisjoint(clauses) or variant.is_noisy,
+                near.isdisjoint(echoes) or variant.is_noisy,
+                variant.is_noisy,
+            )
+
+        fitting = (each for each in variants if (each.mistakes[0].clause == general.STATELESS) == self._stateful)
+        self._line_up = sorted(fitting, key=remoteness)
+        self.of_one_branch = self._is_ambiguous = False
+
+    def mistakes(self) -> Mistakes:
+        if self._stateful:
+            self._weighed = {variant: self._matcher.weigh_in_order(variant) for variant in self._line_up}
+            return self._best_convincing()
+        witnesses = self._witnesses(self._failing)
+        if not witnesses[0].is_small:
+            self._line_up = [each for each in self._line_up if each.mistakes[0].past_a_size]
+        found = self._exact(self._line_up, witnesses, self._matcher.trials)
+        if found or self._is_ambiguous:
+            return found
+        return (
+            self._exact_in_one_branch(witnesses)
+            or self._raising_alike()
+            or self._exact_pair(witnesses)
+            or self._best_convincing()
+        )
+
+    def _witnesses(self, failing: list[Trial]) -> list[Trial]:
+        """The first failing trial, and the first that fails differently from it."""
+        # Examples and saved failures, which have no name, are too plain to tell mistakes apart.
+        telling = [trial for trial in failing if trial.case.name not in ("", *trial.spec.examples)] or failing
+        by_kind: dict[object, Trial] = {}
+        for trial in sorted(telling, key=_plainest_first):
+            by_kind.setdefault((self._candidate[trial].symptoms, tuple(trial.case.options.items())[:1]), trial)
+        return list(by_kind.values())[:2]
+
+    def _exact(self, line_up: Iterable[Variant], witnesses: list[Trial], trials: list[Trial]) -> Mistakes:
+        """A variant that agrees on the witnesses is tried on everything; where it errs becomes another witness."""
+        tests, rivals = list(witnesses), dict[Mistakes, int]()
+        for variant in line_up:
+            if self._matcher.agrees(variant, tests):
+                tally, counterexample = self._matcher.weigh(variant, trials, to_the_end=variant.is_noisy)
+                if counterexample is None and tally.convincing(noisy=variant.is_noisy):
+                    if tally.shares_numbers and not variant.is_noisy:
+                        return variant.mistakes
+                    rivals[variant.mistakes] = min(tally.disagreements, rivals.get(variant.mistakes, len(trials)))
+                if variant.is_noisy:
+                    self._weighed[variant] = tally
+                elif counterexample:
+                    tests.append(counterexample)
+        # An exception, a NaN or noise can have many causes. If two fit it alike, it names neither.
+        best = [mistakes for mistakes, misfits in rivals.items() if misfits == min(rivals.values())]
+        self._is_ambiguous |= len(best) > 1
+        return best[0] if len(best) == 1 else ()
+
+    def _exact_in_one_branch(self, witnesses: list[Trial]) -> Mistakes:
+        """A solution with a branch for each mode or dtype may err in one alone."""
+        shared = set.intersection(*map(_branch, self._failing))
+        if not shared or len(self._failing) < _FEWEST_FOR_A_BRANCH:
+            return ()
+        trials = [trial for trial in self._matcher.trials if shared <= _branch(trial)]
+        found = self._exact((each for each in self._line_up if not each.is_noisy), witnesses, trials)
+        self.of_one_branch = bool(found)
+        return found
+
+    def _raising_alike(self) -> Mistakes:
+        """A bad index raises in one style and wraps round in another, so such mistakes go by where they show alone."""
+        failing, trials = set(self._failing), self._matcher.trials
+        raising = [trial for trial in self._failing if self._candidate[trial].outcome.had(Kind.RAISED)]
+        if not raising or not raising[0].is_small or len(failing) > len(trials) / 2:
+            return ()
+        for variant in self._line_up:
+            is_raising = variant.is_typical and variant.mistakes[0].clause == general.RETURNS
+            if is_raising and self._matcher.behaviour(variant, raising[0]).outcome.had(Kind.RAISED):
+                shown = (trial for trial in trials if self._matcher.behaviour(variant, trial).symptoms)
+                if _mostly_the_same(shown, failing):
+                    return variant.mistakes
+        return ()
+
+    def _exact_pair(self, witnesses: list[Trial]) -> Mistakes:
+        matcher = self._matcher
+        # A mistake with a problem that the candidate lacks could enter a pair only by being cancelled out.
+        line_up = [each for each in self._line_up if not matcher.has_own_problem(each, witnesses)]
+        promising = self._most_promising(line_up)
+        pairs = additive_pairs(matcher, line_up, witnesses[0]) if witnesses[0].is_small else ()
+        if found := self._exact(pairs, witnesses, matcher.trials):
+            return found
+        for variant in promising[:2]:
+            self._weighed[variant], _ = matcher.weigh(variant, matcher.trials, to_the_end=True)
+            if self._weighed[variant].absent.total() < self._weighed[variant].shared.total() / 10:
+                rest = self._witnesses([trial for trial in self._failing if not matcher.agrees(variant, [trial])])
+                seconds = (each for each in line_up if not matcher.so_far(each).absent)
+                return self._exact(filter(None, map(variant.joined, seconds)), rest, matcher.trials) if rest else ()
+        return ()
+
+    def _most_promising(self, line_up: list[Variant]) -> list[Variant]:
+        """Those that share the most so far, ranked again on a spread of the failures, since witnesses leave ties."""
+        seen = {variant: self._matcher.so_far(variant) for variant in line_up}
+        sharing = [variant for variant in line_up if seen[variant].shared.total() > seen[variant].absent.total()]
+        best = sorted(sharing, key=lambda variant: (variant.is_noisy, -seen[variant].shared.total()))[:_SHORTLIST]
+        spread = [trial for trial in self._failing[:: len(self._failing) // _SPREAD + 1] if trial.is_small]
+        scores = {variant: self._matcher.weigh(variant, spread, to_the_end=True)[0].score for variant in best}
+        return sorted(best, key=lambda variant: -scores[variant])
+
+    def _best_convincing(self) -> Mistakes:
+        """For a candidate that no variant matches throughout. A tie names nobody."""
+        scores = {
+            variant: tally.score for variant, tally in self._weighed.items() if tally.convincing(noisy=variant.is_noisy)
+        }
+        best = {variant.mistakes for variant, score in scores.items() if score == max(scores.values())}
+        return best.pop() if len(best) == 1 else ()
+
+
+def _plainest_first(trial: Trial) -> tuple[bool, ...]:
+    return not trial.is_small, trial.expected.needs_float64, trial.case.dtype != "float64"
+
+
+def _branch(trial: Trial) -> set[str]:
+    case = trial.case
+    return {case.dtype, *(setting for setting in map(case.option, case.signature.defaults) if isinstance(setting, str))}
+
+
+def _mostly_the_same(shown: Iterable[Trial], failing: set[Trial]) -> bool:
+    """Stops reading `shown` once it has strayed too far."""
+    both = strays = 0
+    for trial in shown:
+        both, strays = both + (trial in failing), strays + (trial not in failing)
+        if strays > (1 - _SAME_CASES) * len(failing):
+            return False
+    return both >= _SAME_CASES * (len(failing) + strays)

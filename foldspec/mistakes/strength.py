@@ -1,0 +1,48 @@
+"""Measuring which cases catch which solutions."""
+
+from collections.abc import Iterator, Mapping
+from typing import TypeVar
+
+from foldspec.judging.answers import Answers
+from foldspec.judging.comparison import largest_excess
+from foldspec.judging.trial import Trial
+from foldspec.mistakes.variants import VariantRunner
+from foldspec.support.parallel import as_finished, cores
+
+# An error of this many tolerances is caught on any machine.
+WIDE_MARGIN = 20
+
+Key = TypeVar("Key")
+# For each failed trial, the largest error as a multiple of its tolerance.
+Catches = dict[Trial, float]
+
+
+def catches(
+    answers: Answers, sources: Mapping[Key, str], trials: list[Trial], *, enough: int | None = None
+) -> dict[Key, Catches]:
+    """Each source goes through the trials in order, until `enough` of them have caught it by a wide margin."""
+
+    def measure(keys: list[Key]) -> dict[Key, Catches]:
+        with VariantRunner(answers.workers.launcher, answers.exercise.spec.signature, answers.exercise.file) as runner:
+            return {key: dict(_failures(runner, sources[key], trials, enough)) for key in keys}
+
+    jobs, found = min(cores(), 4), dict[Key, Catches]()
+    for _, _, share in as_finished(measure, [list(sources)[job::jobs] for job in range(jobs)], jobs):
+        found |= share
+    return {key: found[key] for key in sources}
+
+
+def wide(caught: Catches) -> list[Trial]:
+    return [trial for trial, excess in caught.items() if excess >= WIDE_MARGIN]
+
+
+def _failures(
+    runner: VariantRunner, source: str, trials: list[Trial], enough: int | None
+) -> Iterator[tuple[Trial, float]]:
+    widely = 0
+    for trial, outcome in zip(trials, runner.run_afresh(source, trials), strict=True):
+        if excess := largest_excess(trial, outcome):
+            yield trial, excess
+            widely += excess >= WIDE_MARGIN
+            if widely == enough or outcome.ended_the_process:
+                return

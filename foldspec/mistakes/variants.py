@@ -1,0 +1,90 @@
+"""The reference with known mistakes in it, alone or in pairs, and the process that runs such solutions."""
+
+import ast
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from foldspec.definition.mistake import Edits, Mistake, apply_edits
+from foldspec.definition.signature import Signature
+from foldspec.judging.trial import Trial
+from foldspec.runner.protocol import Outcome
+from foldspec.runner.sandbox.launcher import Launcher
+from foldspec.runner.session import ProcessSession
+from foldspec.runner.submission import from_source
+from foldspec.support.errors import FoldspecError
+
+
+@dataclass(frozen=True)
+class Variant:
+    """The reference solution with one form each of one or two mistakes."""
+
+    source: str
+    mistakes: tuple[Mistake, ...]
+    form: Edits | str
+
+    def __hash__(self) -> int:
+        return hash(self.source)
+
+    @property
+    def is_noisy(self) -> bool:
+        return all(mistake.noisy for mistake in self.mistakes)
+
+    @property
+    def is_typical(self) -> bool:
+        """Whether it is the first form of a single mistake."""
+        return self.form == self.mistakes[0].forms[0]
+
+    def joined(self, other: "Variant") -> "Variant | None":
+        """None where the two edit the same code, or are both noise and so cannot be told from one."""
+        if self.mistakes == other.mistakes or (self.is_noisy and other.is_noisy):
+            return None
+        for first, second in ((self, other), (other, self)):
+            if isinstance(second.form, str):
+                continue
+            try:
+                source = apply_edits(first.source, second.form)
+                ast.parse(source)
+            except (LookupError, SyntaxError):
+                continue
+            return Variant(source, self.mistakes + other.mistakes, {})
+        return None
+
+
+def variants_of(reference: str, mistakes: Mapping[str, Mistake]) -> list[Variant]:
+    return [
+        Variant(form if isinstance(form, str) else apply_edits(reference, form), (mistake,), form)
+        for mistake in mistakes.values()
+        for form in mistake.forms
+    ]
+
+
+class VariantRunner:
+    """One process, which no candidate shares, that runs an exercise's own solutions in turn.
+
+    They can import the neighbours of its `file`.
+    """
+
+    def __init__(self, launcher: Launcher, signature: Signature, file: Path | None = None) -> None:
+        self._blank = replace(from_source("", ""), folder=str(file.parent) if file else None)
+        self._session = ProcessSession(launcher, self._blank, [signature])
+        self._loaded = ""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._session.restart()
+
+    def run(self, source: str, trial: Trial) -> Outcome:
+        """Consecutive runs of one source share its state."""
+        if source != self._loaded:
+            if problem := self._session.load(replace(self._blank, content=source.encode())).problem:
+                raise FoldspecError(f"a right solution or a known mistake does not load: {problem.message}")
+            self._loaded = source
+        return self._session.call(trial.request)
+
+    def run_afresh(self, source: str, trials: list[Trial]) -> Iterator[Outcome]:
+        self._loaded = ""
+        return (self.run(source, trial) for trial in trials)

@@ -1,0 +1,274 @@
+"""The variance that each arithmetic operation passes on and adds. Errors are never assumed to cancel."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from foldspec.numerics.ledger import (
+    SAFETY,
+    Ledger,
+    Unbounded,
+    laid_out_as,
+    named_arguments,
+    seen_as,
+    variance_of_constant,
+)
+
+Rule = Callable[..., Any]
+
+# With this, the tolerance of a sum is twice the worst case in which all its terms err the same way.
+_SHARED = 4 / SAFETY**2
+_LEAST = 1e-300
+# The slope of each function, or a bound on it, from its argument and its result.
+_SLOPES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "cos": lambda x, _: torch.ones_like(x),
+    "erf": lambda x, _: x.square().neg_().exp_().mul_(2 / math.sqrt(math.pi)),
+    "exp": lambda _, result: result,
+    "log": lambda x, _: x.reciprocal(),
+    "rsqrt": lambda x, result: result / x / 2,
+    "sin": lambda x, _: torch.ones_like(x),
+}
+
+
+def _unchanged(ledger: Ledger, op: Any, result: Tensor, x: Tensor) -> Tensor | None:
+    if (squares := seen_as(ledger.squares.get(x.untyped_storage()), x)) is not None:
+        ledger.squares[result.untyped_storage()] = laid_out_as(result, squares)
+    return ledger.variance(x)
+
+
+def _added(ledger: Ledger, op: Any, result: Tensor, a: Any, b: Any, alpha: float = 1) -> Tensor:
+    variance: Tensor = result.square().add_(ledger.as_rounded(a)).add_(ledger.as_rounded(b), alpha=alpha**2)
+    # A fused kernel begins its running sum with the bias, and then rounds at that size with every term.
+    for product, bias in ((a, b), (b, a)):
+        if isinstance(product, Tensor) and (terms := ledger.terms.get(product.untyped_storage())):
+            variance.add_(bias * bias, alpha=terms)
+    return variance
+
+
+def _subtracted(ledger: Ledger, op: Any, result: Tensor, a: Any, b: Any, alpha: float = 1) -> Tensor:
+    variance = _added(ledger, op, result, a, b, alpha)
+    are_points = isinstance(a, Tensor) and isinstance(b, Tensor) and alpha == 1
+    if are_points and (a.untyped_storage() is b.untyped_storage() or ledger.variance(a) is ledger.variance(b) is None):
+        # A point is at exactly 0 from itself.
+        apart = result != 0
+        ledger.squares[result.untyped_storage()] = laid_out_as(result, (a * a + b * b).mul_(apart))
+        variance.mul_(apart)
+    return variance
+
+
+def _with_expansion(ledger: Ledger, x: Tensor, variance: Tensor) -> Tensor:
+    """A solution may expand the square of a difference of points, as torch.cdist does."""
+    squares = seen_as(ledger.squares.get(x.untyped_storage()), x)
+    return variance if squares is None else variance.addcmul_(squares, squares, value=4)
+
+
+def _multiplied(ledger: Ledger, op: Any, result: Tensor, a: Any, b: Any) -> Tensor:
+    variance = result.square()
+    for factor, other in ((a, b), (b, a)):
+        own = ledger.variance(factor)
+        if own is not None and isinstance(other, Tensor):
+            variance.addcmul_(own, other * other)
+        elif own is not None:
+            variance.add_(own, alpha=other * other)
+    return _with_expansion(ledger, a, variance) if a is b else variance
+
+
+def _divided(ledger: Ledger, op: Any, result: Tensor, a: Any, b: Any) -> Tensor:
+    variance, above, below = result.square(), ledger.variance(a), ledger.variance(b)
+    if below is not None and b.numel():
+        ledger.bends(below, b)
+        sizes = b.abs()
+        least, most = sizes.aminmax()
+        if not 0 < least <= most < math.inf:
+            # What is divided by these is masked afterwards, or makes the whole case useless.
+            least, most = sizes.nan_to_num_(1, 1).masked_fill_(sizes == 0, 1).aminmax()
+        ledger.reach = max(ledger.reach, float(most), float(1 / least))
+        variance.mul_((below / b / b).add_(1))
+    if above is not None:
+        variance.addcdiv_(above, b * b if isinstance(b, Tensor) else above.new_tensor(float(b) * b))
+    return variance
+
+
+def _inverted(ledger: Ledger, op: Any, result: Tensor, x: Tensor) -> Tensor:
+    return _divided(ledger, op, result, 1.0, x)
+
+
+def _powered(ledger: Ledger, op: Any, result: Tensor, x: Any, exponent: Any) -> Tensor | None:
+    if isinstance(exponent, Tensor):
+        # A solution may take exp(exponent * log(x)).
+        own = torch.xlogy(result.abs(), result.abs()).square_()
+        return perturbed(ledger, op, result, x, exponent).add_(own, alpha=4)
+    variance = ledger.variance(x)
+    if variance is None or exponent in (0, 1):
+        return variance if exponent == 1 else result.square()
+    if exponent == 0.5:
+        return _rooted(ledger, op, result, x)
+    if exponent < 2:
+        ledger.bends(variance, x)
+    # At zero a square has no slope, and yet its argument's error shows.
+    squares = x.square().add_(variance, alpha=(SAFETY * ledger.unit * ledger.coarseness) ** 2).pow_(exponent - 1)
+    variance = result.square().addcmul_(squares, variance, value=exponent**2)
+    return _with_expansion(ledger, x, variance) if exponent == 2 else variance
+
+
+def _rooted(ledger: Ledger, op: Any, result: Tensor, x: Tensor) -> Tensor:
+    variance = ledger.as_rounded(x)
+    passed = variance / x / 4
+    if not x.all():
+        # At zero the slope is infinite, and the error is the root of the argument's.
+        passed = torch.where(x == 0, variance.sqrt() / (SAFETY * ledger.unit * ledger.coarseness), passed)
+        variance = variance * (x != 0)
+    ledger.bends(variance, x)
+    return passed.addcmul_(result, result, value=4)  # type: ignore[no-any-return]
+
+
+def _applied(ledger: Ledger, op: Any, result: Tensor, x: Tensor) -> Tensor:
+    name, variance = op.overloadpacket.__name__, ledger.as_rounded(x)
+    if name in ("exp", "log", "rsqrt"):
+        # Far to the left, exp is too small for its error to matter.
+        ledger.bends(variance, x.clamp(max=0).sub_(2).div_(2) if name == "exp" else x)
+    # Libraries compute these functions to about two roundoffs.
+    variance = _SLOPES[name](x, result).square().mul_(variance).addcmul_(result, result, value=4)
+    # An exp that underflows is no exact zero.
+    return variance.add_(x > -math.inf, alpha=_LEAST) if name == "exp" and not variance.all() else variance
+
+
+def perturbed(ledger: Ledger, op: Any, result: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    """For any pointwise function: twice what it does when each argument moves by its tolerance. A jump shows whole."""
+    name, step = op.overloadpacket.__name__, SAFETY * ledger.unit * ledger.coarseness
+    variance = result.square().mul_(4)
+    for position, x in enumerate(args):
+        if not isinstance(x, Tensor) and not variance_of_constant(x):
+            continue
+        # The sign of a zero decides atan2.
+        shift = step * ledger.as_rounded(x) ** 0.5 + (_LEAST if name == "atan2" else 0)
+        sides = (op(*args[:position], x + side * shift, *args[position + 1 :], **kwargs) - result for side in (1, -1))
+        change = torch.maximum(*(side.nan_to_num_(0, math.inf, math.inf).abs_() for side in sides))
+        variance.add_(change.mul_(2 / step).square_())
+        if (doubt := ledger.doubt(x)) is not None:
+            variance.masked_fill_(doubt, math.nan)
+    # Written out, these go through a sum with 1.
+    if name in ("tanh", "softplus") or (name in ("log1p", "expm1") and ledger.is_in_fused_operation):
+        variance.add_(1)
+    if name.startswith("softplus"):
+        # Past its threshold, torch leaves out a term that a solution may keep.
+        given = named_arguments(op, args, kwargs)
+        x, beta = given["self"], given["beta"]
+        left_out = torch.exp(-beta * x).masked_fill_(beta * x <= given["threshold"], 0) * given.get(
+            "grad_output", 1 / beta
+        )
+        variance.add_(left_out.mul_(4 / step).square_())
+    return variance
+
+
+def _summed(ledger: Ledger, op: Any, result: Tensor, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    terms = x.numel() // max(result.numel(), 1)
+    kwargs.pop("dtype", None)
+    # A running sum of like terms drifts in proportion to its length.
+    own: Tensor = op(x.abs(), *args, **kwargs).mul_(math.sqrt(terms) + terms / SAFETY).square_()
+    if (variance := ledger.variance(x)) is not None:
+        weight = (1 + _SHARED * terms) / (max(terms, 1) if op.overloadpacket.__name__ == "mean" else 1)
+        own.add_(op(variance, *args, **kwargs), alpha=weight)
+    return own
+
+
+def _contracted(ledger: Ledger, op: Any, result: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    terms = ledger.terms[result.untyped_storage()] = a.shape[-1]
+    # Terms of mixed sign keep a running sum far below the sum of their sizes, unless they come sorted.
+    left, right = a.abs(), b.abs()
+    own: Tensor = op(left, right).mul_(terms**0.25)
+    own.add_(result.abs(), alpha=math.sqrt(terms) - terms**0.25 + terms / SAFETY).square_()
+    if (variance := ledger.variance(a)) is not None:
+        own.add_(op(variance, right.square_()), alpha=1 + _SHARED * terms)
+    if (variance := ledger.variance(b)) is not None:
+        own.add_(op(left.square_(), variance), alpha=1 + _SHARED * terms)
+    return own
+
+
+def _with_floats(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any], change: Callable[[Tensor], Tensor]) -> Any:
+    changed = (change(each) if isinstance(each, Tensor) and each.is_floating_point() else each for each in args)
+    return op(*changed, **{key: value for key, value in kwargs.items() if key != "dtype"})
+
+
+def _of_terms(terms: Tensor, sizes: Tensor, variances: Tensor) -> Tensor:
+    own = sizes.mul_(terms.sqrt().add_(terms, alpha=1 / SAFETY)).square_()
+    return own.addcmul_(variances, terms.mul_(_SHARED).add_(1))
+
+
+def accumulated(ledger: Ledger, op: Any, result: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    """For an operation whose every result is a sum of some elements of its float arguments."""
+    changes = (lambda x: (x != 0).to(x.dtype), torch.abs, ledger.variance_or_zeros)
+    terms, sizes, variances = (_with_floats(op, args, kwargs, change).abs_() for change in changes)
+    # In a mean, the count comes out as 1.
+    return _of_terms(terms.clamp_(min=16) if "avg" in op.overloadpacket.__name__ else terms, sizes, variances)
+
+
+def _reduced_by_index(ledger: Ledger, op: Any, result: Tensor, *args: Any, **kwargs: Any) -> Tensor | None:
+    if args[4] == "prod":
+        raise Unbounded("the reference uses scatter_reduce with prod, whose rounding foldspec cannot bound")
+    if args[4] in ("sum", "mean"):
+        return accumulated(ledger, op, result, *args[:4], "sum", **kwargs)
+    is_exact = all(ledger.variance(each) is None for each in args)
+    return None if is_exact else _with_floats(op, (*args[:4], "amax"), kwargs, ledger.variance_or_zeros)
+
+
+def _multiplied_along(ledger: Ledger, op: Any, result: Tensor, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    """Relative errors add up. A zero that may not be one leaves its products in doubt."""
+    variance, adding = ledger.variance_or_zeros(x), torch.cumsum if "cum" in op.overloadpacket.__name__ else torch.sum
+    relative = (
+        torch.where(variance == 0, 0, variance / x / x).add_(x.abs().log_().nan_to_num_(0, 0, 0).square_()).add_(1)
+    )
+    terms = adding(torch.ones_like(x), *args)
+    return adding(relative, *args).mul_(terms.mul_(_SHARED).add_(1)).mul_(result.square())
+
+
+def _convolved(ledger: Ledger, op: Any, result: Any, *args: Any) -> Any:
+    """Each result is a sum of products of two arguments, and perhaps a bias."""
+
+    def each_result(change: Callable[[Tensor], Tensor]) -> list[Any]:
+        found = _with_floats(op, args, {}, change)
+        return list(found) if isinstance(found, tuple) else [found]
+
+    def with_variance_of(chosen: Tensor) -> list[Any]:
+        return each_result(lambda x: ledger.variance_or_zeros(x).contiguous() if x is chosen else x.square())
+
+    rounded = [each for each in args if ledger.variance(each) is not None]
+    parts = zip(each_result(torch.ones_like), each_result(torch.abs), *map(with_variance_of, rounded), strict=True)
+    variances = [
+        None if terms is None else _of_terms(terms, sizes, sum(passed, torch.zeros_like(sizes)))
+        for terms, sizes, *passed in parts
+    ]
+    return variances if isinstance(result, tuple) else variances[0]
+
+
+_OPERATIONS: list[tuple[str, Rule]] = [
+    ("abs neg", _unchanged),
+    ("add rsub", _added),
+    ("sub", _subtracted),
+    ("mul", _multiplied),
+    ("div", _divided),
+    ("reciprocal", _inverted),
+    ("pow", _powered),
+    ("sqrt", _rooted),
+    (" ".join(_SLOPES), _applied),
+    # Their decompositions overflow, or branch where the function is smooth.
+    (
+        "sigmoid softplus softplus_backward tanh logaddexp clamp clamp_min clamp_max relu maximum minimum "
+        "remainder fmod",
+        perturbed,
+    ),
+    ("mean sum", _summed),
+    ("bmm mm", _contracted),
+    ("cumsum index_add scatter_add put unfold_backward", accumulated),
+    ("avg_pool2d avg_pool2d_backward _adaptive_avg_pool2d _adaptive_avg_pool2d_backward", accumulated),
+    ("bincount replication_pad1d_backward replication_pad2d_backward upsample_nearest1d_backward", accumulated),
+    ("scatter_reduce", _reduced_by_index),
+    ("prod cumprod", _multiplied_along),
+    ("convolution convolution_backward", _convolved),
+]
+# These take indices, which must stay integers.
+INDEXED = (accumulated, _reduced_by_index)
+RULES = {name: rule for names, rule in _OPERATIONS for name in names.split()}

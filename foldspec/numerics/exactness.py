@@ -1,0 +1,45 @@
+"""Which results no order of evaluation rounds, so that a tie among them is a true one."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from foldspec.numerics.decisions import EXTREMES, RANKINGS
+from foldspec.numerics.ledger import Ledger, is_short, tensors_in
+from foldspec.numerics.moves import MOVES
+
+# These take exact elements to exact ones, beside others that are not.
+_ONE_BY_ONE = frozenset(
+    [*MOVES, *EXTREMES, *RANKINGS, "_to_copy", "abs", "neg", "relu", "clamp", "clamp_min", "clamp_max"]
+)
+_ONE_INEXACT = frozenset(["add", "sub", "rsub", "mul", "div", "maximum", "minimum"])
+_OF_WHOLE_TENSORS = frozenset(["sum", "cumsum", "mm", "bmm", "pow", "sqrt"])
+
+
+def is_whole(ledger: Ledger, x: Any) -> bool | None:
+    """True if every element is short and exact, False if those that are short are exact, and else None."""
+    if not isinstance(x, Tensor):
+        return True if not isinstance(x, float) or is_short(torch.tensor(x, dtype=torch.float64)) else None
+    if x.untyped_storage() in ledger.unrounded:
+        return ledger.unrounded[x.untyped_storage()]
+    return True if ledger.variance(x) is None and (not x.is_floating_point() or is_short(x).all()) else None
+
+
+def follow(ledger: Ledger, name: str, result: Any, args: tuple[Any, ...]) -> None:
+    operands = [is_whole(ledger, x) for x in (*tensors_in(args), *(x for x in args if isinstance(x, float)))]
+    inexact = operands.count(False)
+    is_exact = None not in operands and (
+        name in _ONE_BY_ONE or (name in _ONE_INEXACT and inexact <= 1) or (name in _OF_WHOLE_TENSORS and not inexact)
+    )
+    # A solution may multiply by the reciprocal.
+    if name == "div":
+        is_exact &= not isinstance(args[1], Tensor) and math.frexp(abs(args[1]))[0] == 0.5
+    if name == "pow":
+        is_exact &= not isinstance(args[1], Tensor) and args[1] in (0.5, 1, 2)
+    for each in tensors_in(result) if is_exact else ():
+        if each.is_floating_point():
+            whole = bool(is_short(each).all())
+            if whole or inexact or name == "sqrt" or (name == "pow" and args[1] == 0.5):
+                ledger.unrounded[each.untyped_storage()] = whole

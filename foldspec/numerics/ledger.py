@@ -1,0 +1,149 @@
+"""What is known of the rounding error in each tensor of one run of a reference."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+from weakref import WeakKeyDictionary, WeakSet
+
+import torch
+from torch import Tensor
+
+from foldspec.definition.sketch import FILLER
+from foldspec.support.errors import FoldspecError
+
+# A tolerance is this many standard deviations.
+SAFETY = 16
+# Multiples of 1 / _GRID below _SHORT have so few digits that float32 adds and multiplies them without rounding.
+_GRID, _SHORT = 1024, 4096
+
+Storage = torch.UntypedStorage
+
+
+class Unbounded(FoldspecError):
+    """The reference does something whose rounding cannot be bounded."""
+
+
+class Ledger:
+    """Variances are in units of the squared unit roundoff. NaN marks an element that is *in doubt*: rounding alone
+    could flip it, or something that it depends on. An integer or bool has no other variance.
+
+    `strain` is the largest error, in unit roundoffs, relative to the scale on which a function bends. Once it is no
+    longer small, rounding alone decides the results. `reach` is how far from 1 a divisor lay, as a factor.
+    `coarseness` is the roundoff of the operation at hand, as a multiple of the case's.
+    """
+
+    def __init__(self, unit: float) -> None:
+        self.unit, self.coarseness = unit, 1.0
+        self.strain, self.reach = 0.0, 1.0
+        self.has_doubts = self.has_ties = self.was_coarse = self.is_in_fused_operation = False
+        # All by storage, so that views need no rule.
+        self._variances: WeakKeyDictionary[Storage, Tensor] = WeakKeyDictionary()
+        # How many terms each element of a matrix product had.
+        self.terms: WeakKeyDictionary[Storage, int] = WeakKeyDictionary()
+        # For a difference of points, the sum of their squares.
+        self.squares: WeakKeyDictionary[Storage, Tensor] = WeakKeyDictionary()
+        # Maxima and the like, which are copies of elements of another tensor.
+        self.picked: WeakSet[Storage] = WeakSet()
+        # Where an element that is short is also exact; True if every element is.
+        self.unrounded: WeakKeyDictionary[Storage, bool] = WeakKeyDictionary()
+
+    def variance(self, x: object) -> Tensor | None:
+        """None for a value that nothing has rounded."""
+        return seen_as(self._variances.get(x.untyped_storage()), x) if isinstance(x, Tensor) else None
+
+    def variance_or_zeros(self, x: Tensor) -> Tensor:
+        variance = self.variance(x)
+        return torch.zeros((), dtype=torch.float64).expand(x.shape) if variance is None else variance
+
+    def as_rounded(self, x: Any) -> Any:
+        """In another order of summation, even an exact term is rounded at its own size."""
+        variance = self.variance(x)
+        return x * x if variance is None else variance
+
+    def record(self, result: Tensor, variance: Tensor | None) -> None:
+        if variance is not None:
+            self._variances[result.untyped_storage()] = laid_out_as(result, variance)
+
+    def overwrite(self, target: Tensor, source: Tensor) -> None:
+        storage, new = target.untyped_storage(), self.variance(source)
+        held = self._variances.get(storage)
+        target.copy_(source)
+        self.terms.pop(storage, None)
+        self.squares.pop(storage, None)
+        if held is not None or new is not None:
+            # A new tensor, since rules that change nothing share one variance between storages.
+            whole = torch.zeros(storage.nbytes() // target.itemsize, dtype=torch.float64)
+            self._variances[storage] = whole if held is None else whole.copy_(held.as_strided(whole.shape, (1,), 0))
+            whole.as_strided(target.shape, target.stride(), target.storage_offset()).copy_(
+                self.variance_or_zeros(source)
+            )
+
+    def bends(self, variance: Tensor | None, scale: Tensor) -> None:
+        if variance is not None and variance.numel():
+            strain = math.sqrt((variance / scale / scale).nan_to_num_(0).max().item())
+            self.strain = max(self.strain, self.coarseness * strain)
+
+    def margin(self, x: Any) -> Tensor | float:
+        """How far from x a right solution's value may lie. It is 0 where nothing was rounded, in any order."""
+        step = SAFETY * self.unit * self.coarseness
+        if not isinstance(x, Tensor):
+            return step * math.sqrt(variance_of_constant(x))
+        variance = self.variance(x)
+        if variance is None or not x.is_floating_point():
+            return 0.0
+        margin = variance.sqrt().mul_(step)
+        return (
+            margin.masked_fill_(is_short(x) & ~margin.isnan(), 0) if x.untyped_storage() in self.unrounded else margin
+        )
+
+    def doubt(self, x: object) -> Tensor | None:
+        variance = self.variance(x) if self.has_doubts else None
+        return None if variance is None or not (found := variance.isnan()).any() else found
+
+    def in_doubt(self, where: Tensor | None) -> Tensor | None:
+        """The variance of a discrete result that is in doubt there."""
+        if where is None or not where.any():
+            return None
+        self.has_doubts = True
+        return torch.zeros(where.shape, dtype=torch.float64).masked_fill_(where, math.nan)
+
+
+def seen_as(held: Tensor | None, x: Tensor) -> Tensor | None:
+    """What is held for a storage, through the view x of that storage."""
+    return None if held is None else held.as_strided(x.shape, x.stride(), x.storage_offset())
+
+
+def laid_out_as(result: Tensor, values: Tensor) -> Tensor:
+    if (
+        values.stride() == result.stride()
+        and values.shape == result.shape
+        and values.storage_offset() == result.storage_offset()
+    ):
+        return values
+    whole = torch.empty(result.untyped_storage().nbytes() // result.itemsize, dtype=torch.float64)
+    whole.as_strided(result.shape, result.stride(), result.storage_offset()).copy_(values)
+    return whole
+
+
+def is_short(x: Tensor) -> Tensor:
+    return ((x * _GRID).frac_() == 0).logical_and_(x.abs() < _SHORT).logical_or_(x.abs() >= FILLER)
+
+
+def variance_of_constant(x: object) -> float:
+    """0.1 is another number in each dtype, and 0.5 is not."""
+    is_exact = not isinstance(x, float) or not abs(x) < FILLER or (abs(x) < _SHORT and (x * _GRID).is_integer())
+    return 0.0 if is_exact else x * x  # type: ignore[operator]
+
+
+def tensors_in(values: Any) -> Iterator[Tensor]:
+    for each in values if isinstance(values, list | tuple) else [values]:
+        if isinstance(each, Tensor):
+            yield each
+        elif isinstance(each, list | tuple):
+            yield from tensors_in(each)
+
+
+def named_arguments(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    schema = op._schema.arguments
+    defaults = {each.name: each.default_value for each in schema if each.has_default_value()}
+    return defaults | {each.name: value for each, value in zip(schema, args, strict=False)} | kwargs

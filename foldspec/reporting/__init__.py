@@ -1,0 +1,1 @@
+"""The report as data, and every view of it or of an exercise."""

@@ -1,0 +1,87 @@
+"""A report from an examination and its explanation."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from foldspec.definition import general
+from foldspec.definition.case import CONNECTED, Arrays
+from foldspec.definition.signature import product_text, size_of
+from foldspec.judging.examination import Attempt, Examination
+from foldspec.mistakes.diagnosis import Explanation
+from foldspec.reporting.record import Diagnosis, Example, Failure
+from foldspec.reporting.report import Report
+from foldspec.runner.protocol import Kind, Problem
+from foldspec.support.errors import FoldspecError
+from foldspec.support.formatting import counted
+
+_REMEDIES = {"time": " A higher --cpu-limit gives them more.", "memory": ""}
+
+
+def report_of(examination: Examination, candidate: str, failures: list[Failure]) -> Report:
+    if examination.failed != bool(failures):
+        raise FoldspecError(f"{candidate} failed a case, but no clause was blamed; this is a fault in foldspec")
+    spec, timed_out = examination.spec, any(each.outcome.had(Kind.TIMED_OUT) for each in examination.attempts)
+    return Report(
+        candidate,
+        spec.name,
+        "timeout" if timed_out else "fail" if failures else "pass",
+        failures,
+        cases={kind: count for kind, count in examination.counts.items() if count.total},
+        coverage={clause: examination.coverage[clause] for clause in spec.clause if clause not in examination.waived},
+        unjudged=examination.unjudged([failure.clause for failure in failures]),
+        waived=[clause for clause in spec.clause if clause in examination.waived],
+        notes=[] if failures else list(_unfit_notes(examination)),
+        largest={} if failures else _largest(examination),
+    )
+
+
+def unloaded(candidate: str, exercise: str | None, problem: Problem) -> Report:
+    """The report on a candidate that could not be called at all."""
+    failure = Failure(general.INTERFACE, problem.message, general.INTERFACE_RULE, traceback=problem.traceback)
+    return Report(candidate, exercise, "timeout" if problem.kind is Kind.TIMED_OUT else "invalid", [failure])
+
+
+def explain(report: Report, explanation: Explanation, hints: int) -> None:
+    """With so many of each mistake's hints."""
+    report.observations += explanation.observations
+    if explanation.mistakes:
+        first, *others = (
+            Diagnosis(each.id, each.advice(hints), clause=each.clause, further_hints=list(each.hints[hints:]))
+            for each in explanation.mistakes
+        )
+        report.diagnosis, first.also = first, others
+
+
+def example_of(attempt: Attempt) -> Example:
+    case, expected, outcome = attempt.trial.case, attempt.trial.expected, attempt.outcome
+    actual = {name: values for name, values in outcome.results.items() if name in expected.values}
+    error = "\n".join(text for problem in outcome.problems for text in (problem.message, problem.traceback) if text)
+    right = {name: each.astype(case.dtype_of(name)) for name, each in expected.values.items() if name != CONNECTED}
+    return Example(case.name, not attempt.violations, _as_lists(right), _as_lists(actual), outcome.printed, error)
+
+
+def _as_lists(results: Arrays) -> dict[str, object]:
+    """JSON has no NaN and no infinity, so those are text."""
+    return {
+        name: (
+            each if np.isfinite(each).all() else np.where(np.isfinite(each), each.astype(object), each.astype(str))
+        ).tolist()
+        for name, each in results.items()
+        if name != CONNECTED
+    }
+
+
+def _largest(examination: Examination) -> dict[str, int]:
+    signature = examination.spec.signature
+    judged = [dict(zip(signature.axes, sizes, strict=True)) for sizes in examination.sizes_judged]
+    products = dict.fromkeys([*((axis,) for axis in signature.axes), *dict(signature.nouns)] if judged else [])
+    return {product_text(each): max(size_of(each, sizes) for sizes in judged) for each in products}
+
+
+def _unfit_notes(examination: Examination) -> Iterator[str]:
+    for shortage, cases in examination.pace.unfit.items():
+        if cases:
+            smallest = min(cases, key=lambda case: case.elements).sizes_text
+            unjudged = f"{counted(len(cases), 'case')} did not fit its {shortage} and went unjudged"
+            yield f"{unjudged}, the smallest at {smallest}.{_REMEDIES[shortage]}"

@@ -1,0 +1,1 @@
+"""What runs in a candidate's process: loading it, calling it and watching it."""

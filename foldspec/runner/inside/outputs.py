@@ -1,0 +1,39 @@
+"""Whether what a call returned has the form that its exercise asks for."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
+
+def well_formed(returned: object, returns: str, wanted: Mapping[str, Any]) -> tuple[dict[str, torch.Tensor], list[str]]:
+    """The outputs that have their dtype and shape, and what is wrong with the rest."""
+    if returns == "tensor":
+        returned = dict.fromkeys(wanted, returned)
+    elif not isinstance(returned, dict if returns == "dict" else tuple):
+        return {}, [f"The result is of type {type(returned).__name__}, not a {returns}."]
+    elif isinstance(returned, tuple):
+        if len(returned) != len(wanted):
+            return {}, [f"The result is a tuple of {len(returned)}, not of {len(wanted)}."]
+        returned = dict(zip(wanted, returned, strict=True))
+    assert isinstance(returned, dict)
+    extra = [repr(str(key)[:50]) for key in list(returned)[: len(wanted) + 10] if key not in wanted]
+    # Beside a missing key, an extra one is the same slip.
+    instead = f" It has {' and '.join(extra)}, which is not asked for." if extra else ""
+    flaws = [f"The result has an extra key, {key}." for key in extra if wanted.keys() <= returned.keys()]
+    outputs = {}
+    for name, (dtype, shape) in wanted.items():
+        value: Any = returned.get(name)
+        if name not in returned:
+            flaws.append(f"The result lacks the key {name}.{instead}")
+        elif type(value) not in (torch.Tensor, torch.nn.Parameter):
+            flaws.append(f"{name} is of type {type(value).__name__}, not a plain tensor.")
+        elif value.layout != torch.strided or value.is_nested or not value.is_cpu:
+            flaws.append(f"{name} is not a dense tensor on the CPU.")
+        elif list(value.shape) != list(shape):
+            flaws.append(f"{name} has shape {list(value.shape)}, not {list(shape)}.")
+        elif value.dtype != getattr(torch, dtype):
+            flaws.append(f"{name} has dtype {str(value.dtype).removeprefix('torch.')}, not {dtype}.")
+        else:
+            outputs[name] = value
+    return outputs, flaws

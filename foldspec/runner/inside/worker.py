@@ -1,0 +1,102 @@
+"""A candidate's process: it confines itself, and only then receives the source."""
+
+import difflib
+import io
+import socket
+import sys
+from dataclasses import replace
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from foldspec.definition.case import Array, Arrays
+from foldspec.runner import wire
+from foldspec.runner.inside import interface, loading
+from foldspec.runner.inside.calling import Caller
+from foldspec.runner.inside.remarks import Remarks
+from foldspec.runner.inside.statements import NotLoaded
+from foldspec.runner.inside.surroundings import Surroundings
+from foldspec.runner.inside.tracebacks import problem_from
+from foldspec.runner.protocol import Kind, Problem, requested_arrays
+from foldspec.runner.sandbox import limits
+from foldspec.runner.sandbox.policy import LOAD_TIME, Policy
+
+
+def serve(channel: socket.socket, around: Surroundings, scratch: Path, folder: str | None, more_memory: int) -> None:
+    try:
+        package = around.enter(scratch, folder, more_memory)
+    except Exception as error:
+        wire.send(channel, wire.encode({"fault": f"{type(error).__name__}: {error}"}))
+        return
+    wire.send(channel, wire.encode({}))
+    functions: dict[str, Any] = {}
+    interfaces: dict[str, Any] = {}
+    caller, remarks, timer = Caller(), Remarks(around.policy), limits.CpuTimer()
+    while True:
+        header, payload = wire.receive(channel)
+        timer.allow(around.policy.cpu_seconds * header.get("slowness", LOAD_TIME))
+        if "form" in header:
+            caller, (functions, reply) = Caller(traced=header["traced"]), _load(header, payload, around.policy, package)
+            interfaces = header["interfaces"]
+            wire.send(channel, wire.encode(remarks.added_to(reply)))
+        else:
+            name = header["function"]
+            reply, results = caller.call(functions[name], interfaces[name], header, requested_arrays(header, payload))
+            _answer(channel, remarks.added_to(reply), results)
+
+
+def _answer(channel: socket.socket, reply: dict[str, Any], results: Arrays) -> None:
+    try:
+        parts = wire.encode(reply | {"results": list(results)}, results.values())
+    except MemoryError as error:
+        problem = problem_from(Kind.RAISED, error, "Sending its results raised")
+        parts = wire.encode(reply | {"problems": [problem.as_list()], "results": []})
+    wire.send(channel, parts)
+
+
+def _load(
+    header: dict[str, Any], payload: Array, policy: Policy, package: str
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    sys.argv, interfaces = [header["path"]], header["interfaces"]
+    contents = io.BytesIO(payload.data)
+    try:
+        content = contents.read(header["size"])
+        if header["modules"]:
+            package = loading.write_modules(
+                {name: contents.read(size) for name, size in header["modules"].items()}, header["path"]
+            )
+        module, skipped = loading.load(
+            header["path"],
+            content,
+            header["form"],
+            interfaces,
+            package=package,
+            seconds=policy.cpu_seconds / 2,
+            graded=policy.torch_only,
+            prompt=header["prompt"],
+        )
+    except BaseException as error:
+        return {}, {"problems": [_load_problem(error).as_list()]}
+    functions = {name: vars(module)[name] for name in interfaces if name in vars(module)}
+    defined = {name: interface.mismatch(functions[name], name, interfaces[name]) for name in functions}
+    problems = [] if functions else [_absence(module, list(interfaces)).as_list()]
+    return functions, {"problems": problems, "defined": defined, "skipped": skipped[:1000]}
+
+
+def _load_problem(error: BaseException) -> Problem:
+    if isinstance(error, NotLoaded):
+        return Problem(Kind.RAISED, str(error))
+    if isinstance(error, SyntaxError) and error.lineno:
+        message = f"{Path(error.filename or '').name}, line {error.lineno}: {type(error).__name__}: {error.msg}"
+        return Problem(Kind.RAISED, message[:600], f"  {(error.text or '').strip()[:200]}")
+    problem = problem_from(Kind.RAISED, error, "Loading it raised")
+    if isinstance(error, SystemExit):
+        return replace(problem, message=f'{problem.message}. Put code that exits under `if __name__ == "__main__":`.')
+    return problem
+
+
+def _absence(module: ModuleType, wanted: list[str]) -> Problem:
+    own = [name for name, value in vars(module).items() if callable(value)]
+    close = [match for name in wanted for match in difflib.get_close_matches(name, own, n=1)]
+    hint = f" Is {close[0][:80]} a misspelling?" if close else ""
+    return Problem(Kind.MALFORMED, f"It defines no function named {' or '.join(wanted)}.{hint}")

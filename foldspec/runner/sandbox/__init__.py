@@ -1,0 +1,1 @@
+"""Starting, confining and limiting a candidate's process."""

@@ -1,0 +1,50 @@
+"""What a candidate's process may use."""
+
+from dataclasses import dataclass
+
+# Set in the environment of a candidate's process, where foldspec cannot run.
+CANDIDATE_MARK = "FOLDSPEC_CANDIDATE"
+
+CPU_SECONDS = 10.0
+# As multiples of the CPU seconds of one small call.
+LOAD_TIME = 3
+LARGE_CALL = 3
+COMPILED_CALL = 12
+LIFETIME = 30
+# A process that sleeps uses no CPU, so it is also stopped once it has run or slept for this multiple of a limit.
+WALL_CLOCK = 3
+# The exit status of a process that ends itself at its limit.
+OUT_OF_TIME = 152
+
+MEMORY_BYTES = 3 * 2**30
+FILE_BYTES = 16 * 2**20
+SCRATCH_BYTES = 64 * 2**20
+SCRATCH_FILES = 1000
+OPEN_FILES = 64
+THREADS = 64
+
+
+@dataclass(frozen=True)
+class Policy:
+    """`torch_only` is grading's rule for imports and reading. Nothing in `hidden` can be read by a confined process,
+    even inside a folder that can. `user` names the account that root switches a candidate to."""
+
+    confined: bool
+    torch_only: bool = False
+    hidden: tuple[str, ...] = ()
+    cpu_seconds: float = CPU_SECONDS
+    user: str | None = None
+    memory_bytes: int = MEMORY_BYTES
+
+
+@dataclass(frozen=True)
+class Order:
+    """What one new process is for. `folder` holds the modules that a candidate may import as neighbours.
+
+    With `service`, the process runs no candidate but that module of ours, unconfined.
+    """
+
+    folder: str | None = None
+    service: str | None = None
+    more_memory: int = 0
+    form: str = ""

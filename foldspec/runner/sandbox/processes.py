@@ -1,0 +1,51 @@
+"""Starting a helper process that runs this same copy of foldspec."""
+
+import os
+import sys
+from pathlib import Path
+from typing import IO
+
+import foldspec
+from foldspec.runner.sandbox.policy import Policy
+from foldspec.support.errors import FoldspecError
+
+_BOOTSTRAP = (
+    "import sys; sys.path.insert(0, {!r}); import foldspec; del sys.path[0]; import {} as module; module.main()"
+)
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# What Python needs to find its packages, and torch to choose its kernels. The rest may hold credentials.
+_PASSED_ON = ("HOME", "TMPDIR", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "LD_LIBRARY_PATH", "ATEN_CPU_CAPABILITY")
+_ON_WINDOWS = ("SYSTEMROOT", "APPDATA", "USERPROFILE", "TEMP")
+# Page faults are most of a large case's cost in a new process: use huge pages, and keep what is freed.
+_MALLOC = ("hugetlb=1", "mmap_max=0", f"trim_threshold={2**29}")
+_SETTINGS = {
+    **ONE_THREAD,
+    "PYTHONHASHSEED": "0",
+    "PYTHONUTF8": "1",
+    "GLIBC_TUNABLES": ":".join(f"glibc.malloc.{setting}" for setting in _MALLOC),
+    "CUDA_VISIBLE_DEVICES": "",
+    # So that Inductor stays within the limits on threads and files, and a plot opens no window.
+    "TORCHINDUCTOR_COMPILE_THREADS": "1",
+    "TORCHINDUCTOR_CPP_CACHE_PRECOMPILE_HEADERS": "0",
+    "MPLBACKEND": "agg",
+}
+
+
+def command(module: str) -> list[str]:
+    """-P keeps the working folder, whose files may be anyone's, off the import path."""
+    return [sys.executable, "-P", "-c", _BOOTSTRAP.format(str(Path(foldspec.__file__).parent.parent), module)]
+
+
+def environment(policy: Policy) -> dict[str, str]:
+    trusted = not policy.confined and not policy.torch_only
+    inherited = {name: value for name, value in os.environ.items() if trusted or name in (*_PASSED_ON, *_ON_WINDOWS)}
+    return {"PATH": f"{os.defpath}{os.pathsep}/sbin"} | inherited | _SETTINGS
+
+
+def failure(what: str, stderr: IO[bytes]) -> FoldspecError:
+    """The error for a helper process that has ended, with the last line that it wrote."""
+    last_words = []
+    if not stderr.closed:
+        stderr.seek(0)
+        last_words = stderr.read().decode(errors="replace").strip().splitlines()[-1:]
+    return FoldspecError(": ".join([what, *last_words]))

@@ -1,0 +1,111 @@
+"""Choosing a suite's cases, and measuring their strength."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from foldspec.cases.standard import StandardCases, is_drawn
+from foldspec.definition.case import Case
+from foldspec.definition.validity import suggestion
+from foldspec.judging.answers import Answers
+from foldspec.judging.trial import Trial
+from foldspec.mistakes.mutants import Mutant, mutants_of
+from foldspec.mistakes.strength import Catches, catches, wide
+from foldspec.mistakes.variants import Variant, variants_of
+from foldspec.suites import entries
+from foldspec.support.errors import FoldspecError
+
+_POOL = 300
+
+Wrong = TypeVar("Wrong", Variant, Mutant)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The trials in the order of their calls, and which of them catch each mistake's first form and each mutant."""
+
+    trials: list[Trial]
+    mistakes: Mapping[str, Catches]
+    mutants: Mapping[Mutant, Catches]
+
+
+def choose(answers: Answers, seed: int, own: Sequence[Case], public: Collection[str], *, small: bool) -> Choice:
+    """`own` are the author's cases. `public` names some of them or of the examples; by default, the examples."""
+    oracle, cases = answers.exercise.oracle, StandardCases(answers.exercise, seed)
+
+    def private(given: list[Case]) -> list[Trial]:
+        rng = cases.rng("sketches")
+        return [entries.sketched(replace(each, private=True), rng) for each in answers.trials(given, keep=False)]
+
+    shown, rest = _split([*cases.examples, *own], public or answers.exercise.spec.examples)
+    quick = [
+        *_each(answers, shown),
+        *(entries.sketched(replace(x, private=True), cases.rng("own")) for x in _each(answers, rest)),
+    ]
+    quick += private([each for each in cases.first + cases.pairs if each.is_small or not small])
+    swept, large = private(cases.crossed + cases.swept), [] if small else private(cases.large)
+    swept = [trial for trial in swept if trial.is_small or not small]
+    # A mistake's first form is tried on each of the quick cases, for the audit; on others, only while it is in doubt.
+    forms, mutants = (
+        variants_of(oracle.reference, oracle.mistakes),
+        [] if oracle.equivalent is None else mutants_of(oracle.reference),
+    )
+    caught = catches(answers, {each: each.source for each in forms if each.is_typical}, quick)
+    caught |= catches(answers, {each: each.source for each in forms if not each.is_typical}, quick, enough=2)
+    killed = catches(answers, {each: each.source for each in mutants}, quick, enough=2)
+
+    def needed(trials: list[Trial]) -> list[Trial]:
+        useful = _add_catches(answers, caught, trials) | _add_catches(answers, killed, trials)
+        return [trial for trial in trials if trial in useful]
+
+    wanted = needed(sorted(swept, key=lambda trial: not is_drawn(trial.case)))
+    quick += [trial for trial in swept if not small or trial in wanted]
+    needed(large)
+    weak = [each for each, found in caught.items() if len(wide(found)) < 2 and not each.mistakes[0].past_a_size]
+    if weak or not all(killed.values()):
+        quick += needed(private([each for each in cases.more_small(_POOL) if each.is_small]))
+    for variant, found in caught.items():
+        if not wide(found) and not (small and variant.mistakes[0].past_a_size):
+            raise unfit(f"no case catches the known mistake {variant.mistakes[0].id} by a wide margin")
+    for name, failed in catches(answers, oracle.solutions, quick + large, enough=1).items():
+        if failed:
+            trial, excess = max(failed.items(), key=lambda each: each[1])
+            how = f"by {excess:.3g} tolerances" if excess < float("inf") else "outright"
+            raise unfit(f"the right solution {name} fails the case {trial.case.name} ({trial.case.sizes_text}) {how}")
+    return Choice(quick + large, {each.mistakes[0].id: caught[each] for each in forms if each.is_typical}, killed)
+
+
+def unfit(reason: str) -> FoldspecError:
+    return FoldspecError(f"no suite was written: {reason}")
+
+
+def _split(cases: list[Case], public: Collection[str]) -> tuple[list[Case], list[Case]]:
+    by_name = {case.name: case for case in cases}
+    if len(by_name) < len(cases):
+        raise unfit(f"two cases are named {next(case.name for case in cases if by_name[case.name] is not case)}")
+    if strays := [name for name in public if name not in by_name]:
+        raise unfit(f"--public names {strays[0]}, which is no example and no --case. {suggestion(strays[0], by_name)}")
+    if large := [name for name in public if not by_name[name].is_small]:
+        raise unfit(f"{large[0]} is too large to be shown as a public case")
+    return [by_name[name] for name in dict.fromkeys(public)], [case for case in cases if case.name not in public]
+
+
+def _each(answers: Answers, cases: list[Case]) -> list[Trial]:
+    """A case that someone has asked for is never dropped or changed in silence."""
+    trials = {case.name: answers.trial(case) for case in cases}
+    if lost := [name for name, trial in trials.items() if not trial]:
+        raise unfit(f"rounding alone would decide the case {lost[0]} in its dtype, or the reference gives it no result")
+    return [trial for trial in trials.values() if trial]
+
+
+def _add_catches(answers: Answers, caught: dict[Wrong, Catches], trials: list[Trial]) -> set[Trial]:
+    """Tries those that are weakly caught on more trials. Returns the trials that catch one by a wide margin."""
+
+    def is_weak(wrong: Wrong) -> bool:
+        needs_a_drawn_case = isinstance(wrong, Variant) and wrong.is_typical
+        return len(wide(caught[wrong])) < 2 or (needs_a_drawn_case and not any(is_drawn(x.case) for x in caught[wrong]))
+
+    more = catches(answers, {each: each.source for each in caught if is_weak(each)}, trials, enough=2) if trials else {}
+    for wrong, found in more.items():
+        caught[wrong] |= found
+    return {trial for found in more.values() for trial in wide(found) or list(found)[:2]}

@@ -1,0 +1,21 @@
+"""An exercise that is not built in, as the data in its suite's manifest."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from foldspec.definition.mistake import Mistake
+from foldspec.definition.signature import Field, Option, Signature, with_tuples
+from foldspec.definition.spec import Clause, Spec
+
+
+def stored_spec(own: Mapping[str, Any]) -> Spec:
+    """It holds no code: a suite's cases are valid already, and carry their regions."""
+    parts = with_tuples(own["signature"])
+    for key, kind in (("inputs", Field), ("outputs", Field), ("options", Option)):
+        parts[key] = tuple(kind(**each) for each in parts[key])
+    clauses = tuple(Clause(**each) for each in with_tuples(own["clauses"]))
+    return Spec(Signature(**parts), own["statement"], tuple(own["valid_inputs"]), clauses)
+
+
+def stored_mistakes(own: Mapping[str, Any]) -> dict[str, Mistake]:
+    return {each["id"]: Mistake(**each) for each in own["catalogue"]}

@@ -1,0 +1,147 @@
+"""Exercises from files: right solutions pass, mistakes are caught, and every command serves them."""
+
+import json
+import os
+import shutil
+import sys
+import zipfile
+from functools import cache
+from pathlib import Path
+from subprocess import run
+
+import pytest
+
+from benchmarks.solutions import EXAMPLES, corpus, named
+from foldspec.authoring import registry
+from foldspec.cases.standard import StandardCases
+from foldspec.judging.comparison import violations
+from foldspec.judging.expecting import trial_here
+from foldspec.judging.reference_service import function_in
+from foldspec.mistakes.variants import variants_of
+from foldspec.runner.local import LocalSession
+from helpers import ROOT, cli, python, records, write
+
+ZOO = ROOT / "tests" / "data" / "exercises.py"
+SHAPES = {
+    "rotary": "B N 2*D",
+    "transition": "B H",
+    "cross_attention": "B N E",
+    "smoothed_loss": "",
+    "neighbours": "B N min(N,k)",
+    "dihedrals": "B N",
+    "sinusoids": "B L width",
+    "logarithmic_buckets": "N N",
+    "pooled_convolution": "B K",
+    "banned_logits": "B V",
+    "frame_error": "",
+    "group_statistics": "groups C",
+    "moving_average": "B L",
+}
+
+
+@cache
+def tried(name):
+    exercise = registry.exercise(f"{ZOO}::{name}" if name in SHAPES else named(name))
+    cases = StandardCases(exercise, 1)
+    chosen = (case for case in cases.first + cases.crossed if case.elements < 3000)
+    return exercise, [trial for case in chosen if (trial := trial_here(exercise, case))]
+
+
+def failed_cases(name, source):
+    exercise, trials = tried(name)
+    session = LocalSession(function_in(source, name, exercise.file), exercise.spec.signature)
+    return (trial.case.name for trial in trials if violations(trial, session.call(trial.request)))
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_shapes_are_found_right_solutions_pass_and_the_mistake_is_caught(name):
+    exercise, _ = tried(name)
+    assert " ".join(exercise.spec.signature.outputs[0].axes) == SHAPES[name]
+    assert [case for source in exercise.oracle.solutions.values() for case in failed_cases(name, source)] == []
+    (variant,) = variants_of(exercise.oracle.reference, exercise.oracle.mistakes)
+    assert any(failed_cases(name, variant.source))
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_an_example_is_short_and_judges_its_first_batch(name):
+    assert len(Path(named(name)).read_text().splitlines()) <= 40
+    batch = [each for each in corpus(name) if each.batch == "a" and each.kind != "subtle"]
+    assert [each.name for each in batch if any(failed_cases(name, each.solution)) == (each.kind == "right")] == []
+
+
+def test_a_finite_mask_fails_attention():
+    reference = tried("pair_bias_attention")[0].oracle.reference
+    for fill in ("1e4", "1e9"):
+        assert any(failed_cases("pair_bias_attention", reference.replace("torch.inf", fill)))
+
+
+def test_a_new_exercise_with_every_step_serves_every_command(tmp_path):
+    assert cli("new", "masked_mean").returncode == 0
+    assert "already exists" in cli("new", "masked_mean").stderr
+    head, _, steps = Path("masked_mean.py").read_text().partition("to use one.\n")
+    # As an editor on Windows might save it, in a folder of its own.
+    text = "\ufeff" + head + "\n" + "".join(line[2:] + "\n" for line in steps.splitlines())
+    file = write("my exercises/mëan.py", text.replace("\n", "\r\n"))
+    Path("masked_mean.py").unlink()
+    start = "def masked_mean(x, mask, scale=1.0):\n    return scale * (x * mask[..., None]).sum(1) / "
+    peek = f"open({str(file.resolve())!r})\n"
+    sources = {
+        "right.py": start + "mask.sum(1, keepdim=True).clamp(min=1)",
+        "wrong.py": start + "x.shape[1]",
+        "nan.py": start + "mask.sum(1, keepdim=True)",
+        "peeks.py": peek + start + "mask.sum(1, keepdim=True).clamp(min=1)",
+    }
+    paths = [write(file.parent / name, source) for name, source in sources.items()]
+
+    fuzzed = records(cli("fuzz", *paths, "--exercise", file, "--json", "--hints", 2))
+    assert fuzzed["wrong.py"]["diagnosis"]["hint"].endswith("not by L.")
+    failure = fuzzed["nan.py"]["failures"][0]
+    assert "empty-rows" in python(failure["script"]).stderr
+    assert "Steps of the reference" in cli("explain", file, "--case", failure["case_file"]).stdout
+    assert "## Common mistakes" in cli("explain", file, "--page").stdout
+
+    assert cli("generate", file, "--out", "suite", "--small", "--case", failure["case_file"]).returncode == 0
+    audit = json.loads(cli("audit", "suite", "--json").stdout)
+    assert len(audit["mutants"]) > 20
+    assert (audit["missed"], len(audit["survivors"]) < 4) == ([], True)
+    shutil.move(file, "elsewhere.txt")
+    graded = records(cli("grade", "suite", *paths, "--json"))
+    assert graded["wrong.py"]["diagnosis"]["further_hints"] == ["Divide by the number of real positions, not by L."]
+    for found in (fuzzed, graded):
+        assert [found[name]["verdict"] for name in sources] == ["pass", "fail", "fail", "invalid"]
+        assert found["wrong.py"]["diagnosis"]["mistake"] == "mean-over-padding"
+        assert found["nan.py"]["failures"][0]["clause"] == "empty-rows"
+
+    cli("export", "suite", "--to", "public", "--out", "public")
+    write("public/solution.py", sources["right.py"])
+    assert python("public/test_public.py").returncode == 0
+    cli("export", "suite", "--to", "gradescope", "--out", "autograder.zip")
+    with zipfile.ZipFile("autograder.zip") as archive:
+        archive.extractall("autograder/source")
+    write("autograder/submission/nan.py", sources["nan.py"])
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.defpath}"}
+    run(["bash", "autograder/source/run_autograder"], env=environment, check=True)
+    tests = json.loads(Path("autograder/results/results.json").read_text())["tests"]
+    assert 0 < sum(test["score"] for test in tests) == pytest.approx(10 * graded["nan.py"]["score"], abs=1e-3)
+
+
+def test_a_seed_fixes_a_suite_and_a_survivor_can_be_called_equivalent():
+    source = (
+        "import foldspec\n@foldspec.exercise({'x': foldspec.Index('N', below=9)})\n"
+        "def f(x):\n    return x.clamp(min=-5) * 2\n"
+    )
+
+    def generate(*options):
+        assert cli("generate", "f.py", "--out", "suite", "--force", "--small", *options).returncode == 0
+        return Path("suite/tensors.safetensors").read_bytes(), json.loads(cli("audit", "suite", "--json").stdout)
+
+    write("f.py", source)
+    tensors, audit = generate("--seed", 1)
+    assert "x.clamp(min=-5)  ->  x" in [audit["mutants"][name]["change"] for name in audit["survivors"]]
+    write(
+        "f.py",
+        "\n" + source + "".join(f"f.equivalent({name!r}, 'No id is negative.')\n" for name in audit["survivors"]),
+    )
+    again, audit = generate("--seed", 1)
+    assert (again, audit["survivors"]) == (tensors, [])
+    assert generate()[0] != tensors

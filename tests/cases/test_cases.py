@@ -1,0 +1,106 @@
+"""The standard cases are what docs/cases.md says."""
+
+import subprocess
+import sys
+from itertools import combinations, pairwise, permutations, product
+
+import numpy as np
+import pytest
+
+from foldspec.authoring import registry
+from foldspec.cases.covering import CoveringArray
+from foldspec.cases.space import space_of
+from foldspec.cases.standard import StandardCases
+from foldspec.definition.case import COTANGENT
+from foldspec.definition.generator import Factor, constants
+from foldspec.definition.validity import validate
+from helpers import BUCKETS, EXERCISES, HEAD, write
+
+
+def factor(name, count, **traits):
+    return Factor(name, constants({f"{name}{level}": level for level in range(count)}), **traits)
+
+
+def met(rows):
+    return {pair for row in rows for pair in combinations(sorted(row.items()), 2)}
+
+
+def test_a_covering_array_has_every_pair_in_few_rows():
+    factors = [factor(name, count) for name, count in zip("abcde", (5, 4, 4, 3, 2), strict=True)]
+    rows = list(CoveringArray(factors, np.random.default_rng(0)).rows_until_covered())
+    assert len(met(rows)) == sum(len(x.levels) * len(y.levels) for x, y in combinations(factors, 2))
+    assert len(rows) <= 28
+
+
+def test_a_row_with_a_narrowing_level_counts_for_that_level_alone():
+    factors = [factor("a", 3, narrowing=["a2"]), factor("b", 3), factor("c", 3)]
+    rows = list(CoveringArray(factors, np.random.default_rng(0)).rows_until_covered())
+    assert len({(row["b"], row["c"]) for row in rows if row["a"] != "a2"}) == 9
+
+
+@pytest.mark.parametrize("exercise", EXERCISES)
+def test_cases_are_valid_and_cover_every_clause(campaign, exercise):
+    spec, standard, first = (
+        registry.spec(exercise),
+        campaign.plan(exercise).cases,
+        list(campaign.plan(exercise).first()),
+    )
+    cases = [validate(spec, case) for case in (*standard.first, *standard.small, *standard.large)]
+    assert len({case.name for case in cases}) == len(cases)
+    assert set().union(*(trial.clauses for trial in first)) == set(spec.clause)
+    assert any(later.follows_its_twin(earlier) for earlier, later in pairwise(first))
+    for name, axis in registry.exercise(exercise).generator.axes.items():
+        assert min(case.sizes[name] for case in cases) == axis.least
+
+
+@pytest.mark.parametrize("exercise", EXERCISES)
+def test_large_cases_meet_every_pair_of_broad_levels(campaign, exercise):
+    space = space_of(registry.exercise(exercise))
+    seen = met(case.levels for case in campaign.plan(exercise).cases.large if case.name.startswith("large"))
+    for x, y in combinations(sorted([*space.growth, *space.common], key=lambda each: each.name), 2):
+        narrow = {*x.narrowing, *x.costly}, {*y.narrowing, *y.costly}
+        for a, b in product(x.levels.keys() - set(x.fine), y.levels.keys() - set(y.fine)):
+            assert ((x.name, a), (y.name, b)) in seen or (a in narrow[0] and b in narrow[1])
+
+
+@pytest.mark.parametrize(
+    ("exercise", "least"), [(HEAD, {"B": 1024, "L": 2**16, "C": 5120, "V": 50257}), (BUCKETS, {"N": 768, "C": 1024})]
+)
+def test_large_cases_reach_real_sizes(campaign, exercise, least):
+    large = campaign.plan(exercise).cases.large
+    assert all(max(case.sizes[axis] for case in large) >= size for axis, size in least.items())
+
+
+def test_calls_have_every_frozen_set_and_every_order_of_axes(campaign):
+    cases = campaign.plan(HEAD).cases.small
+    assert len({frozenset(case.frozen) for case in cases if case.cotangents}) == 2**7 - 1
+    orders = {"permuted-" + "".join(order) for order in permutations("012")} - {"permuted-012", "permuted-210"}
+    for name in ("hidden", COTANGENT + "logits"):
+        assert {case.layouts.get(name) for case in cases} >= {*orders, "transposed", "offset", "expanded"}
+
+
+@pytest.mark.parametrize("exercise", EXERCISES)
+def test_tensors_hold_their_values_in_every_layout(campaign, exercise):
+    cases = campaign.plan(exercise).cases
+    for case in (case for case in cases.first + cases.small if case.strided_inputs):
+        arguments = case.arguments()
+        for field in case.signature.inputs:
+            tensor = arguments.get(field.group, arguments)[field.name]
+            assert np.array_equal(tensor.detach().numpy(), case[field.name])
+            assert tensor.requires_grad == (field.name in case.tracked)
+
+
+def test_a_seed_fixes_the_cases_whatever_the_caller_has_imported():
+    write("constants.py", "NUMBERS = [3, 5, 17, 1234, 99999, 0.25]")
+    cases = "StandardCases(registry.exercise(HEAD), seed).first"
+    summary = f"[(case.sizes, case.options, float(case['hidden'].sum())) for case in {cases}]"
+    write(
+        "caller.py",
+        "import constants\nfrom foldspec.authoring import registry\nfrom foldspec.cases.standard import StandardCases\n"
+        f"HEAD, seed = {HEAD!r}, 7\nprint({summary})",
+    )
+    here, other = (
+        str(eval(summary, {"StandardCases": StandardCases, "registry": registry, "HEAD": HEAD, "seed": n}))
+        for n in (7, 8)
+    )
+    assert subprocess.check_output([sys.executable, "caller.py"], text=True).strip() == here != other

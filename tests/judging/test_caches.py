@@ -1,0 +1,59 @@
+"""A cache is right if its key is whole, and is caught whichever part its key leaves out."""
+
+import pytest
+
+from foldspec.authoring import registry
+from foldspec.judging.comparison import violations
+from foldspec.mistakes.variants import VariantRunner
+from foldspec.spec.buckets.declaration import ID_NAMES
+from helpers import BUCKETS, HEAD, edited
+
+CACHED = """
+
+def flat(part):
+    return (part.dtype, part.flatten().tolist()) if torch.is_tensor(part) else part
+
+
+def cached(*values, key, last=[None, None]):
+    key = None if torch.is_grad_enabled() else list(map(flat, key))
+    if key is None or key != last[0]:
+        last[:] = key, values
+    return [value.clone() for value in last[1]]
+"""
+# What is cached, the line before which it is, and the parts of its key.
+STAGES = {
+    "targets": (
+        HEAD,
+        "eligible, targets",
+        "    shifted =",
+        ["token_mask", "selected", "labels", "mode", "labels.shape"],
+    ),
+    "logits": (
+        HEAD,
+        "logits,",
+        "    scores = logits",
+        ["hidden", "table", "head_weight, norm_weight", "head_bias, norm_bias, vocab_bias", "eps", "hidden.shape"],
+    ),
+    "lookup": (HEAD, "embeddings,", "    u = hidden", ["table", "tokens", "tokens.shape"]),
+    "features": (
+        BUCKETS,
+        "indices, features",
+        "    embedding =",
+        [*ID_NAMES, "mask", "r", "c", "mask.shape", "weight.dtype"],
+    ),
+    "embedding": (BUCKETS, "embedding,", "    return {", ["features", "weight"]),
+}
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_a_key_must_be_whole(campaign, stage):
+    exercise, values, line, parts = STAGES[stage]
+    cases = [trial for trial in campaign.plan(exercise).first() if trial.is_small and not trial.case.cotangents]
+
+    def passes(left_out):
+        key = ", ".join(part for part in parts if part != left_out)
+        source = edited(exercise, line, f"    {values} = cached({values.rstrip(',')}, key=[{key}])\n{line}") + CACHED
+        return not any(map(violations, cases, runner.run_afresh(source, cases)))
+
+    with VariantRunner(campaign.workers.launcher, registry.spec(exercise).signature) as runner:
+        assert [part for part in [None, *parts] if passes(part)] == [None]

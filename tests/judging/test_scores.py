@@ -1,0 +1,65 @@
+from dataclasses import replace
+
+import pytest
+
+from foldspec.definition.specifying import with_points
+from foldspec.grading.marking import Marker
+from foldspec.reporting.starter import starter
+from foldspec.runner.submission import from_source
+from foldspec.suites.storage import read_suite
+from helpers import HEAD, doing, edited, mistaken, reference
+
+ZEROS = "embeddings, logits, token_loss, loss = (0 * x for x in (embeddings, logits, token_loss, loss))"
+
+
+@pytest.fixture(scope="module")
+def suite(small_suite):
+    opened = read_suite(small_suite)
+    return replace(opened, spec=replace(opened.spec, signature=opened.signature))
+
+
+@pytest.fixture(scope="module")
+def grade(marker, suite):
+    return lambda source, suite=suite: Marker(marker.launcher, suite).grade(from_source("a", source))
+
+
+def lost(report):
+    return {clause for clause, (earned, has) in report.points.items() if earned < has}
+
+
+def test_what_computes_nothing_scores_nothing(grade, suite):
+    public_alone = doing(HEAD, "assert (head_weight == head_weight.round()).all() and (table == table.round()).all()")
+    sources = [starter(suite.spec), doing(HEAD, ZEROS), doing(HEAD, "import os; os._exit(0)"), "def f(:", public_alone]
+    assert [grade(source).score for source in sources] == [0] * len(sources)
+    assert grade(reference(HEAD)).score == 1
+
+
+@pytest.mark.parametrize(
+    ("mistake", "clauses"),
+    [
+        ("view-of-strided-input", {"strided-inputs"}),
+        ("labels-overwritten", {"inputs-untouched"}),
+        ("float32-inside", {"float64-accuracy"}),
+        ("lookup-detached", {"tied-gradient"}),
+    ],
+)
+def test_one_fault_costs_its_own_clause(grade, mistake, clauses):
+    assert lost(grade(mistaken(HEAD, mistake))) == clauses
+
+
+def test_more_work_done_scores_more(grade):
+    lookup_alone = doing(HEAD, ZEROS.replace("embeddings, ", ""))
+    sources = [
+        lookup_alone,
+        mistaken(HEAD, "tanh-gelu"),
+        edited(HEAD, "scores = scores.roll(1, dims=1)", "1 / 0"),
+        mistaken(HEAD, "lookup-detached"),
+    ]
+    scores = [grade(source).score for source in sources]
+    assert 0 < scores[0] < 0.1
+    assert scores == sorted(set(scores))
+
+
+def test_the_author_can_weight_a_clause(grade, suite):
+    weighted = replace(suite, spec=with_points(suite.spec, {"strided-inputs": 40}))
+    assert grade(mistaken(HEAD, "view-of-strided-input"), weighted).score == 0.5

@@ -1,0 +1,160 @@
+"""Right solutions pass, and every known mistake breaks the clause that it says it does."""
+
+import pytest
+
+from foldspec.authoring import registry
+from foldspec.definition import general
+from foldspec.judging.comparison import violations
+from foldspec.judging.examination import Examination
+from foldspec.mistakes.variants import VariantRunner, variants_of
+from foldspec.runner.session import ProcessSession
+from foldspec.runner.submission import from_source
+from foldspec.spec.buckets.declaration import ID_NAMES
+from helpers import BUCKETS, EXERCISES, HEAD, clauses, doing, edited, mistaken, right_styles
+
+RIGHT = {(exercise, style): source for exercise in EXERCISES for style, source in right_styles(exercise).items()}
+STAGES = ("first", "small", "large")
+# The first mistake listed under each clause.
+ONE_PER_CLAUSE = [
+    (exercise, clause, mistake)
+    for exercise in EXERCISES
+    for clause, mistake in {
+        each.clause: each.id for each in reversed(registry.exercise(exercise).oracle.mistakes.values())
+    }.items()
+]
+
+
+@pytest.mark.parametrize(("exercise", "style"), RIGHT)
+def test_right_solutions_pass_the_small_cases(campaign, exercise, style):
+    spec, plan = registry.spec(exercise), campaign.plan(exercise)
+    stages = [plan.first] if style == "a_loops" else [plan.first, plan.small]
+    with ProcessSession(
+        campaign.workers.launcher, from_source(style, RIGHT[exercise, style]), [spec.signature]
+    ) as session:
+        examination = Examination(spec, session)
+        for stage in stages:
+            examination.run("small", stage())
+    assert [(each.trial.case.name, each.violations) for each in examination.attempts if each.violations] == []
+    assert all(examination.coverage[clause] for clause in spec.clause)
+
+
+@pytest.mark.parametrize("exercise", EXERCISES)
+def test_the_catalogue_covers_every_clause(exercise):
+    known = registry.exercise(exercise).oracle.mistakes
+    assert len(known) >= 50
+    assert {each.clause for each in known.values()} == set(registry.spec(exercise).clause) - {general.INTERFACE}
+
+
+@pytest.mark.parametrize("exercise", EXERCISES)
+def test_every_form_of_every_mistake_fails_a_standard_case(campaign, exercise):
+    oracle = registry.exercise(exercise).oracle
+    cases = [trial for stage in STAGES for trial in getattr(campaign.plan(exercise), stage)()]
+    with VariantRunner(campaign.workers.launcher, registry.spec(exercise).signature) as runner:
+        survivors = [
+            (each.mistakes[0].id, each.form)
+            for each in variants_of(oracle.reference, oracle.mistakes)
+            if not any(map(violations, cases, runner.run_afresh(each.source, cases)))
+        ]
+    assert survivors == []
+
+
+@pytest.mark.parametrize(("exercise", "clause", "mistake"), ONE_PER_CLAUSE)
+def test_each_clause_is_seen_to_fail_and_its_mistake_is_named(fuzz, exercise, clause, mistake):
+    report = fuzz(mistaken(exercise, mistake))
+    assert report.verdict == "fail"
+    spec, wider = registry.spec(exercise), {clause, registry.spec(exercise).clause[clause].within}
+    assert wider & set(clauses(report)) or (
+        clauses(report) == [general.FLOAT64] and clause in spec.causes(general.FLOAT64)
+    )
+    assert (report.diagnosis.mistake, report.diagnosis.clause, report.diagnosis.also) == (mistake, clause, [])
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "type('Anything', (), {'__eq__': lambda *_: True})()",
+        "embedding.as_subclass(type('Subclass', (torch.Tensor,), {}))",
+        "embedding.to_sparse()",
+        "embedding.to('meta')",
+        "embedding.tolist()",
+    ],
+)
+def test_outputs_must_be_plain_dense_tensors(fuzz, value):
+    assert clauses(fuzz(doing(BUCKETS, f"embedding = {value}"))) == ["outputs"]
+
+
+def test_negative_zero_and_any_strides_are_right(fuzz):
+    statement = "embedding = torch.where(valid[..., None], embedding, -0.0).mT.contiguous().mT"
+    assert fuzz(doing(BUCKETS, statement)).passed
+
+
+def test_a_write_that_hides_from_autograd_is_seen(fuzz):
+    assert clauses(fuzz(doing(BUCKETS, "sym_id.numpy()[...] = 5"))) == ["inputs-untouched"]
+
+
+def test_a_changed_dict_is_seen(fuzz):
+    assert clauses(fuzz(doing(HEAD, "masks.pop('selected')"))) == ["inputs-untouched"]
+
+
+def test_a_cache_by_identity_on_the_path_for_inference_is_seen(fuzz):
+    cached = (
+        "weight if torch.is_grad_enabled() else vars(same).setdefault(str(id(weight)), (weight, weight.clone()))[1]"
+    )
+    assert clauses(fuzz(edited(BUCKETS, "features @ weight", f"features @ ({cached})"))) == ["stateless"]
+
+
+@pytest.mark.parametrize("unchecked", [*ID_NAMES, "mask"])
+def test_reusing_the_first_row_needs_every_input_to_agree(fuzz, unchecked):
+    others = f"x for x in (residue_index, mask, asym_id, token_index, entity_id, sym_id) if x is not {unchecked}"
+    shortcut = f"if all((x == x[:1]).all() for x in [{others}]): features = features[:1].expand_as(features)"
+    report = fuzz(doing(BUCKETS, shortcut))
+    assert (report.verdict, list(report.cases)[:1]) == ("fail", ["small"])
+    assert "aimed" not in report.cases
+
+
+def test_a_remark_follows_an_exception_as_a_sentence_of_its_own(fuzz):
+    (failure,) = fuzz(doing(BUCKETS, "assert mask.is_contiguous(), 'no view'")).failures
+    assert failure.message == "The call raised AssertionError: no view. With contiguous inputs, it goes right."
+
+
+def test_a_result_handed_out_twice_is_seen(fuzz):
+    statement = "indices = vars(same).setdefault(str(hash((indices.shape, indices.numpy().tobytes()))), indices)"
+    assert clauses(fuzz(doing(BUCKETS, statement))) == ["stateless"]
+
+
+@pytest.mark.parametrize(("second_time", "broken"), [("2 * g", ["gradients"]), ("1 / 0", [])])
+def test_a_second_backward_may_raise_but_not_differ(fuzz, second_time, broken):
+    hook = f"lambda g, calls=[]: calls.append(0) or (g if len(calls) == 1 else {second_time})"
+    assert clauses(fuzz(doing(BUCKETS, f"embedding.requires_grad and embedding.register_hook({hook})"))) == broken
+
+
+def test_an_option_forgotten_on_the_path_for_large_inputs_is_seen(fuzz):
+    assert fuzz(edited(HEAD, "variance + eps", "variance + (eps if labels.numel() <= 256 else 1e-5)")).verdict == "fail"
+
+
+@pytest.mark.parametrize(
+    ("mistake", "clause"), [("float32-inside", "float64-accuracy"), ("labels-overwritten", "inputs-untouched")]
+)
+def test_a_waiver_lets_through_only_its_own_clause(fuzz, mistake, clause):
+    assert fuzz(mistaken(HEAD, mistake), waived=[clause]).passed
+    assert "logits" in clauses(fuzz(mistaken(HEAD, mistake, "tanh-gelu"), waived=[clause]))
+
+
+def test_a_stated_clause_is_never_waived(fuzz):
+    assert clauses(fuzz(mistaken(BUCKETS, "ids-overwritten"), waived=["inputs-untouched"])) == ["inputs-untouched"]
+
+
+def test_exhaustive_finds_a_mistake_that_needs_one_exact_relation(fuzz):
+    rare = "(offsets(residue_index) == 2) & (offsets(token_index) == -3) & (offsets(sym_id) == 3) & ~same_chain"
+    source = doing(
+        BUCKETS,
+        f"indices = indices + ({rare} & valid & (r == c == 2) & (mask.shape[1] == 2 < len(mask) // 99))[..., None]",
+    )
+    report = fuzz(source, exhaustive=True)
+    assert report.cases["exhaustive"].passed < report.cases["exhaustive"].ran
+
+
+def test_exhaustive_says_what_it_enumerated(fuzz):
+    report = fuzz(mistaken(BUCKETS), exhaustive=True)
+    assert report.passed
+    assert "all 52,080 relations of two tokens" in str(report)

@@ -1,0 +1,69 @@
+"""Each operation's float32 error lies within its simulated rounding, and doubt falls where it should."""
+
+import pytest
+import torch
+from torch.nn import functional as F  # noqa: F401
+
+from foldspec.numerics.ledger import SAFETY
+from foldspec.numerics.reference import unfused
+from foldspec.numerics.rounding import Rounding
+
+UNIT = 2.0**-24
+OPERATIONS = """
+x.softmax(-1); x.log_softmax(0); x.logsumexp(-1); F.gelu(x); F.mish(x); F.elu(x); F.glu(x); F.logsigmoid(x); x.tanh()
+F.normalize(x); F.rms_norm(x, [4]); F.layer_norm(x, [4]); F.group_norm(x[None], 2); x.std(-1); x.norm(); 2**x; x.tan()
+x.atan2(y); (x / 9).acos(); x.expm1(); x.erfc(); x.cumprod(0); x.prod(1); x.cumsum(1); (x * y).sort().values; x % 0.7
+(x * y).max(1)[0]; (x * y).amax(0); x.maximum(y); x.clamp(-0.3, 0.3); x.lerp(y, 0.3); x.addmm(x, y); x @ y[0]; x.trace()
+x.index_add(0, i, y); x.scatter_reduce(0, i.expand(4, 4), y, "amax"); F.embedding(i, x); F.pad(x * y, (1, 1), value=0.1)
+F.avg_pool1d(x[None], 2); F.max_pool2d(x[None], 2); F.conv1d(x[None], y[None]); F.cross_entropy(x, i)
+F.huber_loss(x, y); x.clone().mul_(y).add_(1)
+F.binary_cross_entropy_with_logits(x, y.sigmoid()); F.cosine_similarity(x, y); torch.cdist(x, y)
+(x * y).masked_fill(x > 0, -1); x.float().sin().to(x.dtype); F.scaled_dot_product_attention(x, y, x); x + i * 0.1
+"""
+
+
+def simulated(expression, unit=UNIT, **values):
+    rounding = Rounding(unit, follows_exactness=True)
+    with unfused(), rounding:
+        result = eval(expression, globals(), values)
+        if result.requires_grad:
+            result.backward(torch.full_like(result, 1.25))
+    return result, rounding.ledger
+
+
+@pytest.mark.parametrize(
+    "expression", [each.strip() for line in OPERATIONS.strip().splitlines() for each in line.split(";")]
+)
+def test_float32_stays_within_half_of_a_tolerance_that_is_tight(expression):
+    x, y = torch.randn(2, 4, 4, generator=torch.Generator().manual_seed(0))
+    i, wide = torch.tensor([0, 2, 2, 1]), x.double().requires_grad_()
+    result, ledger = simulated(expression, x=wide, y=y.double(), i=i)
+    narrow = eval(expression, globals(), {"x": x.requires_grad_(), "y": y, "i": i})
+    narrow.backward(torch.full_like(narrow, 1.25))
+    for right, actual in ((result.detach(), narrow), (wide.grad, x.grad)):
+        tolerance = SAFETY * UNIT * ledger.variance_or_zeros(right).sqrt()
+        assert ((actual - right).abs() <= tolerance / 2).all()
+        assert tolerance.max() <= 1e-3 * right.abs().max()
+
+
+@pytest.mark.parametrize(
+    ("expression", "x", "doubts"),
+    [
+        ("x * 0.1 > 0.3", [3.0, 2.9, 3.0000001], [True, False, True]),
+        ("x * 0.5 > 1.5", [3.0, 2.0], [False, False]),
+        ("(x * x + 9).sqrt() >= 5", [4.0, 1.0], [False, False]),
+        ("(x / 3).floor()", [3.0, 4.0], [True, False]),
+        ("(x * 0.1).long() + 1", [10.0, 15.0], [True, False]),
+        ("(x * 0.1).argmax()[None]", [7.0, 7.0000001, 1.0], [True]),
+        ("(x * 2).argmax()[None]", [7.0, 7.0, 1.0], [False]),
+        ("x.topk(3).indices", [7.0, 7.0, 1.0], [True, True, False]),
+        ("x.sort(stable=True).indices", [7.0, 7.0, 1.0], [False, False, False]),
+        ("x * 0.1 == (x * 0.1).max()", [7.0, 3.0], [True, False]),
+        ("(y := x * 0.1) == y.max()", [7.0, 3.0], [False, False]),
+        ("x[(x * 0.1 > 0.3).long()] * 2", [3.0, 9.0], [True, False]),
+        ("(x * 0.1 > 0.3).masked_fill(torch.tensor([True, False]), False)", [3.0, 3.0], [False, True]),
+    ],
+)
+def test_only_what_rounding_could_flip_is_in_doubt(expression, x, doubts):
+    result, ledger = simulated(expression, x=torch.tensor(x, dtype=torch.float64))
+    assert ledger.variance_or_zeros(result).isnan().tolist() == doubts

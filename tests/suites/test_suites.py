@@ -1,0 +1,164 @@
+import json
+import shutil
+from itertools import islice
+from pathlib import Path
+
+import jsonschema
+import numpy as np
+import pytest
+from safetensors.numpy import load
+
+import faults
+from foldspec.authoring import registry
+from foldspec.definition.mistake import Mistake
+from foldspec.suites import choosing, entries, making, storage
+from foldspec.suites.auditing import caught_twice
+from foldspec.support import files
+from foldspec.support.errors import FoldspecError
+from helpers import (
+    EXERCISES,
+    HEAD,
+    ROOT,
+    STORED_SUITE,
+    cli,
+    mistaken,
+    python,
+    records,
+    reference,
+    right_styles,
+    with_oracle,
+    write,
+)
+
+SCHEMA = json.loads((ROOT / "docs" / "suite.schema.json").read_text())
+
+
+def test_a_new_suite_is_strong_and_within_its_limits():
+    # The guide's examples make one for the buckets.
+    exercise = HEAD
+    assert cli("generate", exercise, "--out", "my suite", "--seed", 918273645).returncode == 0
+    text = Path("my suite/manifest.json").read_text()
+    manifest = json.loads(text)
+    jsonschema.validate(manifest, SCHEMA)
+    assert "918273645" not in text
+    private = [case for case in manifest["cases"] if not case["public"]]
+    assert sum(case["drawn"] for case in private) > len(private) / 2
+    assert sum(path.stat().st_size for path in Path("my suite").iterdir()) <= 50e6
+    assert [case["name"] for case in manifest["cases"] if case["public"]] == list(registry.spec(exercise).examples)
+
+    audit = json.loads(cli("audit", "my suite", "--json").stdout)
+    assert audit["mistakes"].keys() == registry.exercise(exercise).oracle.mistakes.keys()
+    assert (audit["missed_by_drawn"], caught_twice(audit)) == ([], len(audit["mistakes"]))
+    assert "last-tile-skipped" in audit["missed_by_public"]
+    assert all(counts["private"] for counts in audit["clauses"].values())
+
+    wrong = [write(f"{name}.py", source) for name, (which, source) in faults.AT_SIZE.items() if which == exercise]
+    right = write("chunked.py", right_styles(HEAD)["a_chunked"])
+    graded = records(cli("grade", "my suite", right, *wrong, "--json", "--no-diagnosis"))
+    assert [name for name, record in graded.items() if record["verdict"] == "pass"] == [right.name]
+    assert graded[right.name]["largest"]["C"] == 5120
+
+    exported = cli("export", "my suite", "--to", "gradescope", "--out", "autograder.zip").stdout
+    assert "it leaves out 1 large case: B=1 L=3 C=5120 V=33" in exported
+
+
+def test_every_report_of_a_small_suite_says_so(small_suite):
+    shutil.copytree(small_suite, "suite")
+    assert all(trial.is_small for trial in storage.read_suite(Path("suite")).trials)
+    right = reference(HEAD).replace('structure["labels"]', 'activations["labels"]')
+    paths = [write(name, source) for name, source in {"right.py": right, "empty.py": ""}.items()]
+    done = cli("grade", "suite", *paths, "--csv", "marks.csv", "--junit", "marks.xml")
+    for text in (done.stdout, Path("marks.csv").read_text(), Path("marks.xml").read_text()):
+        assert text.count("made with --small") == 2
+    assert "made with --small" in cli("export", "suite", "--to", "pytest", "--out", "exported").stdout
+    assert "made with --small" in python("exported", "right.py").stdout
+
+
+@pytest.mark.parametrize("exercise", EXERCISES)
+def test_a_stored_trial_makes_the_same_call_and_keeps_its_answer(campaign, exercise):
+    rng = np.random.default_rng(0)
+    for trial in [*campaign.plan(exercise).small(), *islice(campaign.plan(exercise).large(), 12)][::3]:
+        sketched = entries.sketched(trial, rng)
+        entry, parts = entries.stored(sketched)
+        again = entries.restored(trial.spec, json.loads(json.dumps(entry)) | {"clauses": []}, parts)
+        assert again.request.header == sketched.request.header
+        for name, values in {**trial.case.arrays, **trial.case.cotangents}.items():
+            found = {**again.case.arrays, **again.case.cotangents}[name]
+            assert found.dtype == values.dtype
+            assert np.array_equal(found, values)
+        for part in ("values", "tolerances"):
+            np.testing.assert_equal(dict(getattr(again.expected, part)), dict(getattr(sketched.expected, part)))
+
+
+def test_the_stored_suite_of_format_1_opens_whole():
+    suite = storage.read_suite(STORED_SUITE)
+    assert [trial.private for trial in suite.trials] == [False] * 7 + [True] * 13
+    held = {trial.case.name: entries.stored(trial)[1] for trial in suite.trials}
+    np.testing.assert_equal(load(storage.pack(held)), load((STORED_SUITE / storage.TENSORS).read_bytes()))
+    strided = next(trial.case for trial in suite.trials if trial.case.name.startswith("sliced"))
+    assert strided.arguments()["structure"]["labels"].stride() == (30, 2)
+    assert "The public cases alone would let through" in cli("audit", STORED_SUITE).stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "cause"),
+    [
+        (storage.TENSORS, lambda content: content[:-1], "tensors.safetensors is cut short or altered"),
+        (storage.TENSORS, lambda content: content[:-1] + b"\xff", "tensors.safetensors is cut short or altered"),
+        (storage.TENSORS, None, "cannot read tensors.safetensors"),
+        (storage.MANIFEST, None, "cannot read manifest.json"),
+        (storage.MANIFEST, lambda content: content[:500], "manifest.json is cut short"),
+        (storage.MANIFEST, lambda content: b"[]", "not a suite's manifest"),
+        (storage.MANIFEST, lambda content: content.replace(b'"public": false', b'"public": true'), "checksum"),
+        (storage.MANIFEST, lambda content: content.replace(b'"format": 1', b'"format": 3'), "upgrade foldspec"),
+    ],
+)
+def test_a_damaged_or_newer_suite_is_refused(name, change, cause):
+    path = Path(shutil.copytree(STORED_SUITE, "suite"), name)
+    path.write_bytes(change(path.read_bytes())) if change else path.unlink()
+    done = cli("audit", "suite")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert cause in done.stderr
+
+
+def test_a_manifest_saved_on_windows_still_opens():
+    path = Path(shutil.copytree(STORED_SUITE, "suite"), storage.MANIFEST)
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+    assert len(storage.read_suite(Path("suite")).trials) == 20
+
+
+def test_nothing_is_replaced_unasked_and_never_a_users_own_files():
+    shutil.copytree(STORED_SUITE, "suite")
+    assert "--force" in cli("generate", HEAD, "--out", "suite").stderr
+    notes = write("suite/notes.txt", "mine")
+    assert "notes.txt" in cli("generate", HEAD, "--out", "suite", "--force").stderr
+    assert notes.exists()
+
+
+def test_an_interrupted_write_leaves_the_old_folder():
+    old = write("suite/manifest.json", "old")
+    with pytest.raises(KeyboardInterrupt), files.replacing(Path("suite")) as staged:
+        write(staged / "manifest.json", "new")
+        raise KeyboardInterrupt
+    assert (old.read_text(), [path.name for path in Path().iterdir()]) == ("old", ["suite"])
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        (
+            {"mistakes": {"harmless": Mistake("harmless", "logits", ["A hint."], [{}])}},
+            "no case catches the known mistake",
+        ),
+        (
+            {"solutions": {"reference": reference(HEAD), "fused": mistaken(HEAD, "tanh-gelu")}},
+            "the right solution fused fails",
+        ),
+    ],
+)
+def test_no_suite_is_written_that_would_misjudge_a_known_solution(campaign, monkeypatch, changes, cause):
+    answers = with_oracle(campaign.plan(HEAD).answers, **{"mistakes": {}} | changes)
+    monkeypatch.setattr(choosing, "_POOL", 0)
+    with pytest.raises(FoldspecError, match=f"no suite was written: {cause}"):
+        making.write_suite(answers, 1, Path("suite"), making.Wishes(small=True), force=False)
+    assert not list(Path().iterdir())
