@@ -1,6 +1,5 @@
 """An exercise's oracle and generator, from its declaration."""
 
-import ast
 import sys
 import tokenize
 from collections.abc import Callable
@@ -26,6 +25,7 @@ from foldspec.definition.table import Table
 from foldspec.definition.validity import suggestion
 from foldspec.judging.reference_service import function_in
 from foldspec.support.errors import FoldspecError
+from foldspec.support.parsing import parse
 
 # Unless its author says otherwise, an exact oracle judges cases of up to this many elements.
 _AFFORDABLE = 2000
@@ -78,7 +78,7 @@ def _mistake(
 
 def _check_edits(what: str, reference: str, edits: Edits) -> None:
     try:
-        ast.parse(apply_edits(reference, edits))
+        parse(apply_edits(reference, edits))
     except (LookupError, SyntaxError, TypeError) as error:
         raise FoldspecError(f"{what} does not fit: {error}") from None
 

@@ -205,10 +205,11 @@ class StandardCases:
     def _crossed(self, rng: Rng) -> Iterator[Case]:
         """In plain calls, so that nothing else hides what the combination shows."""
         space, array = self.space, self.space.array_at_given_sizes(rng, large=False)
-        names = [*space.generator.crossed, DTYPE] if space.generator.crossed else []
         ordinary = {name: level for name, level in space.plain.items() if name not in space.option_names}
-        for levels in product(*(space.factors[name].levels for name in names)) if names else ():
-            yield space.case(rng, array.row(ordinary | dict(zip(names, levels, strict=True))))
+        for group in filter(None, space.generator.crossed):
+            names = [*group, DTYPE]
+            for levels in product(*(space.factors[name].levels for name in names)):
+                yield space.case(rng, array.row(ordinary | dict(zip(names, levels, strict=True))))
 
     def _named(self, kind: str, cases: Iterable[Case]) -> list[Case]:
         """Without those that an edit has made invalid."""

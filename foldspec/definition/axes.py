@@ -7,6 +7,7 @@ from functools import cache
 from types import CodeType
 
 from foldspec.support.errors import FoldspecError
+from foldspec.support.parsing import parse_expression
 
 _FUNCTIONS = {"min": min, "max": max}
 _ALLOWED = (ast.Expression, ast.BinOp, ast.Add, ast.Sub, ast.Mult, ast.FloorDiv, ast.Name, ast.Load)
@@ -23,7 +24,7 @@ def names_in(axis: str) -> tuple[str, ...]:
         f"the axis {axis!r} must be a name, a number, or +, -, *, //, min and max of them, unspaced"
     )
     try:
-        nodes = list(ast.walk(ast.parse(axis, mode="eval")))
+        nodes = list(ast.walk(parse_expression(axis)))
     except (SyntaxError, ValueError):
         raise refusal from None
     for node in nodes:

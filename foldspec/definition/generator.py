@@ -85,7 +85,7 @@ class Generator:
     """`options` has a factor for each option, whose values may be functions of the sizes. `build` makes a valid case
     without cotangents, and `outputs` names those that should get one. `strategy` draws whole cases in another way.
 
-    Every combination of the `crossed` factors is tried. Nearly regular cases have the `regular_sizes`. `by_hand` gives
+    Each `crossed` group gets every combination. Nearly regular cases have the `regular_sizes`. `by_hand` gives
     the few cases that no factor expresses. `take`, `with_option` and `simpler` are edits that need knowledge of the
     exercise, and an edited case is used only if the generator `admits` it.
     """
@@ -99,7 +99,7 @@ class Generator:
     ]
     strategy: "SearchStrategy[Case] | None" = None
     exhaustive: Callable[[Rng], Enumeration] | None = None
-    crossed: tuple[str, ...] = ()
+    crossed: tuple[tuple[str, ...], ...] = ()
     peaks: Mapping[str, Peak] = field(default_factory=dict)
     regular_sizes: Sizes = field(default_factory=dict)
     by_hand: Callable[[Rng], Iterable[Case]] = lambda rng: ()

@@ -1,7 +1,7 @@
 """Known mistakes, most of them a small edit of an exercise's reference solution."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 # Text of the reference, and what replaces it.
 Edits = Mapping[str, str]
@@ -38,3 +38,11 @@ def apply_edits(source: str, edits: Edits) -> str:
             raise LookupError(f"{old!r} stands {source.count(old)} times in the reference, and must stand once")
         source = source.replace(old, new)
     return source
+
+
+@dataclass
+class Explanation:
+    """What diagnosis finds."""
+
+    mistakes: tuple[Mistake, ...] = ()
+    observations: list[str] = field(default_factory=list)

@@ -7,8 +7,10 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+import foldspec
 from foldspec.support.errors import FoldspecError
 from foldspec.support.names import names_bound_by, names_used_by
+from foldspec.support.parsing import parse
 
 _OF_THE_DECLARATION = ("foldspec", "hypothesis")
 
@@ -17,12 +19,13 @@ def source_of(function: Callable[..., Any], exercise: str) -> str:
     """It defines the function under the exercise's name. Each line that it keeps has the number that it had."""
     code = getattr(inspect.unwrap(function), "__code__", None)
     lines = linecache.getlines(code.co_filename) if code else []
-    body = ast.parse("".join(lines)).body
+    body = parse("".join(lines)).body
     target = next((each for each in body if code and _lines(each)[0] + 1 == code.co_firstlineno), None)
     if not isinstance(target, ast.FunctionDef):
         name = getattr(function, "__name__", "the function")
         raise FoldspecError(f"{name} must be defined with `def` at the top level of a .py file")
     declaring = {exercise}.union(*(names_bound_by(each) for each in body if _imports_the_declaration(each)))
+    declaring |= set(foldspec.__all__) if "*" in declaring else set()
     left_out: set[int] = set()
     for each in body:
         if isinstance(each, ast.FunctionDef):

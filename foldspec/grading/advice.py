@@ -7,6 +7,7 @@ from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from foldspec.authoring import registry
+from foldspec.definition.mistake import Explanation
 from foldspec.judging.answers import Answers, Workers
 from foldspec.judging.causes import root_causes
 from foldspec.judging.examination import Examination
@@ -17,7 +18,6 @@ from foldspec.suites.storage import PROBE_SEED, Suite
 
 if TYPE_CHECKING:
     from foldspec.judging.plan import Plan
-    from foldspec.mistakes.diagnosis import Explanation
     from foldspec.mistakes.matching import Memory
 
 _ORDINARY_SIZE = 12
@@ -44,7 +44,7 @@ class Adviser:
             return variants_of(own["reference"], stored_mistakes(own))
         return variants_of(self._plan.exercise.oracle.reference, self._plan.exercise.oracle.mistakes)
 
-    def __call__(self, graded: Examination, blamed: list[str]) -> "Explanation":
+    def __call__(self, graded: Examination, blamed: list[str]) -> Explanation:
         from foldspec.judging.shrinking import shrink_all
         from foldspec.mistakes.conditions import Conditions
         from foldspec.mistakes.diagnosis import diagnose

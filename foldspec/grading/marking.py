@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING
 
+from foldspec.definition.mistake import Explanation
 from foldspec.judging.causes import Cause, root_causes
 from foldspec.judging.compiled import run_compiled
 from foldspec.judging.examination import Count, Examination, waivers_for
@@ -18,9 +18,6 @@ from foldspec.runner.submission import Submission
 from foldspec.suites.storage import Suite
 from foldspec.support.parallel import Turns
 
-if TYPE_CHECKING:
-    from foldspec.mistakes.diagnosis import Explanation
-
 Judge = Callable[[str, ProcessSession, Loaded], Report]
 
 
@@ -32,7 +29,7 @@ class Marker:
     suite: Suite
     waived: Collection[str] = ()
     reveal: bool = False
-    advise: "Callable[[Examination, list[str]], Explanation] | None" = None
+    advise: Callable[[Examination, list[str]], Explanation] | None = None
     hints: int = 1
     turns: Turns = field(default_factory=Turns)
 

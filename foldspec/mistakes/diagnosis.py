@@ -1,10 +1,9 @@
 """Naming the mistakes behind a failed examination or, failing that, saying where and when it goes wrong."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 from foldspec.definition import general
-from foldspec.definition.mistake import Mistake
+from foldspec.definition.mistake import Explanation
 from foldspec.judging.examination import Examination
 from foldspec.mistakes.conditions import Conditions, first_wrong
 from foldspec.mistakes.matching import Matcher, Memory
@@ -14,12 +13,6 @@ from foldspec.runner.protocol import Kind
 
 # The variants are run on the earliest attempts, which are the plainest, and on the earliest failures after those.
 _EARLIEST, _LATER_FAILURES = 90, 20
-
-
-@dataclass
-class Explanation:
-    mistakes: tuple[Mistake, ...] = ()
-    observations: list[str] = field(default_factory=list)
 
 
 def diagnose(

@@ -6,6 +6,8 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from foldspec.support.parsing import parse, parse_expression
+
 _MOST = 400
 _OPERATORS: dict[type, tuple[type, ...]] = {
     ast.Add: (ast.Sub,),
@@ -31,6 +33,8 @@ _OPPOSITES = "sum mean, amax amin, max min, argmax argmin, any all, sin cos, flo
 _OPPOSITES += "softmax log_softmax, sqrt rsqrt, gelu relu, silu sigmoid, zeros_like ones_like, maximum minimum"
 _SWAPS = {old: new for pair in _OPPOSITES.split(", ") for old, new in (pair.split(), pair.split()[::-1])}
 _SWAPS |= {"reshape": "view", "round": "floor", "softplus": "relu", "tanh": "sigmoid", "logsumexp": "amax"}
+_DETACHED = "lambda X: X.detach() if getattr(X, 'requires_grad', False) else X"
+_ABOUT_A_TENSOR = ("shape", "size", "dtype", "device")
 # The default of each is a choice that a statement makes.
 _FLAGS = {"bucketize": "right", "searchsorted": "right", "topk": "largest"}
 
@@ -45,17 +49,18 @@ class Mutant:
     source: str
 
 
-def mutants_of(reference: str) -> list[Mutant]:
-    tree = ast.parse(reference)
+def mutants_of(reference: str, *, has_gradients: bool) -> list[Mutant]:
+    tree = parse(reference)
+    parents = {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
     found, seen = dict[str, Mutant](), {ast.unparse(tree)}
     for function in (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)):
         tensors = [each.arg for each in function.args.args[: len(function.args.args) - len(function.args.defaults)]]
         for statement in (node for each in function.body for node in ast.walk(each) if isinstance(node, ast.stmt)):
             for node, changed in _changes_in(statement, tensors):
                 source = _with(tree, node, changed)
-                if source not in seen:
+                if source not in seen and not _is_idle(node, changed, parents, has_gradients):
                     seen.add(source)
-                    change = f"{_short(node)}  ->  {_short(changed)}"
+                    change = _in_words(node, changed, parents)
                     place = ast.unparse(statement).partition("\n")[0], node.col_offset - statement.col_offset
                     name = hashlib.sha256(f"{place} {change}".encode()).hexdigest()[:6]
                     found[name] = Mutant(name, node.lineno, change, source)
@@ -70,7 +75,7 @@ def _changes_in(statement: ast.stmt, tensors: list[str]) -> Iterator[tuple[ast.s
     if isinstance(statement, ast.Raise | ast.Assert):
         return
     if isinstance(statement, ast.Assign) and isinstance(statement.value, ast.BinOp | ast.Call):
-        yield statement.value, _filled("X.detach() if getattr(X, 'requires_grad', False) else X", statement.value)
+        yield statement.value, parse_expression(f"({_DETACHED})({ast.unparse(statement.value)})")
     own = (
         value
         for key, value in ast.iter_fields(statement)
@@ -119,6 +124,25 @@ def _changes_of(node: ast.expr, tensors: list[str]) -> Iterator[ast.AST]:
             yield from (ast.Name(other) for other in tensors[max(tensors.index(name) - 1, 0) :][:3] if other != name)
 
 
+def _is_idle(node: ast.AST, changed: ast.AST, parents: dict[ast.AST, ast.AST], has_gradients: bool) -> bool:
+    """Whether the change can alter no result, and would only lengthen the list of survivors."""
+    if isinstance(node, ast.Name):
+        return getattr(parents[node], "attr", "") in _ABOUT_A_TENSOR
+    if _DETACHED in ast.unparse(changed):
+        return not has_gradients or isinstance(getattr(node, "op", None), ast.BitAnd | ast.BitOr)
+    return ast.unparse(node) == f"{ast.unparse(changed)}.contiguous()"
+
+
+def _in_words(node: ast.AST, changed: ast.AST, parents: dict[ast.AST, ast.AST]) -> str:
+    """A number or a name is shown with what surrounds it."""
+    around = node
+    while len(ast.unparse(around)) < 12 and isinstance(parents[around], ast.expr | ast.keyword):
+        around = parents[around]
+    is_detached = _DETACHED in ast.unparse(changed)
+    after = "the same, detached" if is_detached else _short(_with(around, node, changed))
+    return f"{_short(ast.unparse(around))}  ->  {after}"
+
+
 def _is_update(statement: ast.Assign) -> bool:
     """Without any other assignment, a name would be undefined."""
     target = statement.targets[0]
@@ -126,15 +150,9 @@ def _is_update(statement: ast.Assign) -> bool:
     return isinstance(target, ast.Subscript) or (isinstance(target, ast.Name) and target.id in used)
 
 
-def _filled(template: str, value: ast.expr) -> ast.expr:
-    return ast.parse(f"(lambda X: {template})({ast.unparse(value)})", mode="eval").body
-
-
-def _with(tree: ast.Module, node: ast.AST, changed: ast.AST) -> str:
+def _with(tree: ast.AST, node: ast.AST, changed: ast.AST) -> str:
     return ast.unparse(copy.deepcopy(tree, {id(node): changed}))
 
 
-def _short(node: ast.AST) -> str:
-    text = ast.unparse(node)
-    text = "the same, detached" if text.startswith("(lambda X") else text
+def _short(text: str) -> str:
     return text if len(text) <= 64 else f"{text[:24]} ... {text[-35:]}"

@@ -13,6 +13,7 @@ from foldspec.runner.protocol import Kind
 
 _SAME_CASES = 0.9
 _FEWEST_FOR_A_BRANCH = 5
+_ABSENT_IN_A_PAIR = 0.1
 _SHORTLIST, _SPREAD = 6, 14
 
 Mistakes = tuple[Mistake, ...]
@@ -121,7 +122,7 @@ class MistakeSearch:
             return found
         for variant in promising[:2]:
             self._weighed[variant], _ = matcher.weigh(variant, matcher.trials, to_the_end=True)
-            if self._weighed[variant].absent.total() < self._weighed[variant].shared.total() / 10:
+            if self._weighed[variant].absent.total() < _ABSENT_IN_A_PAIR * self._weighed[variant].shared.total():
                 rest = self._witnesses([trial for trial in self._failing if not matcher.agrees(variant, [trial])])
                 seconds = (each for each in line_up if not matcher.so_far(each).absent)
                 return self._exact(filter(None, map(variant.joined, seconds)), rest, matcher.trials) if rest else ()

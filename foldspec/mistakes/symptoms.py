@@ -19,6 +19,9 @@ _NOT_FINITE_GRADIENT = f"{_VAGUE}gradient not finite"
 _RESIDUE = 1e-4
 # How far apart the errors of two programs may be when both are rounding noise.
 _NOISE_RATIO = 100
+# As shares of what two programs have in common: symptoms that the candidate lacks, and misses of each sort of symptom.
+_ABSENT, _VAGUE_MISSES, _NUMBER_MISSES = 0.05, 0.25, 0.04
+_FEWEST_NUMBERS = 3
 
 
 @dataclass(frozen=True)
@@ -100,14 +103,15 @@ class Tally:
         come and go with the candidate's.
         """
         shared = self.shared.total()
-        if self.absent.total() > (0.25 if noisy else 0.05) * shared:
+        if self.absent.total() > (_VAGUE_MISSES if noisy else _ABSENT) * shared:
             return False
         for symptom, count in self.shared.items():
             misses = self.unlike[symptom] + self.absent[symptom]
             if noisy or symptom.startswith(_VAGUE):
-                if count and misses + self.unexplained[symptom] <= count / 4 and self.unlike.total() <= shared / 4:
+                misses += self.unexplained[symptom]
+                if count and misses <= _VAGUE_MISSES * count and self.unlike.total() <= _VAGUE_MISSES * shared:
                     return True
-            elif misses <= count / 25 and (count >= 3 or (count and not self.disagreements)):
+            elif misses <= _NUMBER_MISSES * count and (count >= _FEWEST_NUMBERS or (count and not self.disagreements)):
                 return True
         return False
 

@@ -1,6 +1,5 @@
 """The reference with known mistakes in it, alone or in pairs, and the process that runs such solutions."""
 
-import ast
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,6 +13,7 @@ from foldspec.runner.sandbox.launcher import Launcher
 from foldspec.runner.session import ProcessSession
 from foldspec.runner.submission import from_source
 from foldspec.support.errors import FoldspecError
+from foldspec.support.parsing import parse
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Variant:
                 continue
             try:
                 source = apply_edits(first.source, second.form)
-                ast.parse(source)
+                parse(source)
             except (LookupError, SyntaxError):
                 continue
             return Variant(source, self.mistakes + other.mistakes, {})

@@ -22,6 +22,7 @@ Rule = Callable[..., Any]
 # With this, the tolerance of a sum is twice the worst case in which all its terms err the same way.
 _SHARED = 4 / SAFETY**2
 _LEAST = 1e-300
+_SHORT_SUM, _PIECES = 128, 7
 # The slope of each function, or a bound on it, from its argument and its result.
 _SLOPES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "cos": lambda x, _: torch.ones_like(x),
@@ -175,12 +176,23 @@ def _summed(ledger: Ledger, op: Any, result: Tensor, x: Tensor, *args: Any, **kw
     return own
 
 
+def _peak(op: Any, result: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    """The size of a running sum. Long runs of like terms carry it far from a result in which they cancel."""
+    peak, terms, axis = result.abs(), a.shape[-1], max(b.ndim - 2, 0)
+    lines = (x.movedim(along, -1)[(0,) * (x.ndim - 1)] for x, along in ((a, -1), (b, axis)))
+    if terms > _SHORT_SUM and result.numel() and all((x[1:] == x[:-1]).sum() > terms / 2 for x in lines):
+        running = torch.zeros_like(result)
+        for left, right in zip(a.tensor_split(_PIECES, -1), b.tensor_split(_PIECES, axis), strict=True):
+            peak = peak.maximum(running.add_(op(left, right)).abs())
+    return peak
+
+
 def _contracted(ledger: Ledger, op: Any, result: Tensor, a: Tensor, b: Tensor) -> Tensor:
     terms = ledger.terms[result.untyped_storage()] = a.shape[-1]
     # Terms of mixed sign keep a running sum far below the sum of their sizes, unless they come sorted.
     left, right = a.abs(), b.abs()
     own: Tensor = op(left, right).mul_(terms**0.25)
-    own.add_(result.abs(), alpha=math.sqrt(terms) - terms**0.25 + terms / SAFETY).square_()
+    own.add_(_peak(op, result, a, b), alpha=math.sqrt(terms) - terms**0.25 + terms / SAFETY).square_()
     if (variance := ledger.variance(a)) is not None:
         own.add_(op(variance, right.square_()), alpha=1 + _SHARED * terms)
     if (variance := ledger.variance(b)) is not None:

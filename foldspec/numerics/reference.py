@@ -77,7 +77,8 @@ def derive(reference: Reference, case: Case, *, is_proven: bool = False) -> Expe
 
 
 def inputs_of(case: Case) -> dict[str, torch.Tensor]:
-    return {name: _widened(case.stored[name]) for name in case.arrays}
+    with torch.inference_mode(False):
+        return {name: _widened(case.stored[name]) for name in case.arrays}
 
 
 def results_of(

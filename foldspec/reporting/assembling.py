@@ -6,9 +6,9 @@ import numpy as np
 
 from foldspec.definition import general
 from foldspec.definition.case import CONNECTED, Arrays
+from foldspec.definition.mistake import Explanation
 from foldspec.definition.signature import product_text, size_of
 from foldspec.judging.examination import Attempt, Examination
-from foldspec.mistakes.diagnosis import Explanation
 from foldspec.reporting.record import Diagnosis, Example, Failure
 from foldspec.reporting.report import Report
 from foldspec.runner.protocol import Kind, Problem

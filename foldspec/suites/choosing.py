@@ -46,10 +46,8 @@ def choose(answers: Answers, seed: int, own: Sequence[Case], public: Collection[
     swept, large = private(cases.crossed + cases.swept), [] if small else private(cases.large)
     swept = [trial for trial in swept if trial.is_small or not small]
     # A mistake's first form is tried on each of the quick cases, for the audit; on others, only while it is in doubt.
-    forms, mutants = (
-        variants_of(oracle.reference, oracle.mistakes),
-        [] if oracle.equivalent is None else mutants_of(oracle.reference),
-    )
+    forms, has_gradients = variants_of(oracle.reference, oracle.mistakes), any(x.case.cotangents for x in quick)
+    mutants = [] if oracle.equivalent is None else mutants_of(oracle.reference, has_gradients=has_gradients)
     caught = catches(answers, {each: each.source for each in forms if each.is_typical}, quick)
     caught |= catches(answers, {each: each.source for each in forms if not each.is_typical}, quick, enough=2)
     killed = catches(answers, {each: each.source for each in mutants}, quick, enough=2)

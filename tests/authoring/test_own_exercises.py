@@ -65,7 +65,8 @@ def test_shapes_are_found_right_solutions_pass_and_the_mistake_is_caught(name):
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_an_example_is_short_and_judges_its_first_batch(name):
     assert len(Path(named(name)).read_text().splitlines()) <= 40
-    batch = [each for each in corpus(name) if each.batch == "a" and each.kind != "subtle"]
+    # Only small cases run here, and a mistake of tiles needs large ones.
+    batch = [x for x in corpus(name) if x.batch == "a" and x.kind != "subtle" and "tile" not in x.mistake]
     assert [each.name for each in batch if any(failed_cases(name, each.solution)) == (each.kind == "right")] == []
 
 

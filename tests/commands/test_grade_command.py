@@ -22,7 +22,7 @@ from helpers import BUCKETS, HEAD, STORED_SUITE, cli, doing, mistaken, notebook,
 TELLTALE = doing(HEAD, "assert labels.shape[1] != 7, f'LEAK {hidden}'")
 UNSEEN = [
     ("telltale.py", "returns", "On a private case, the call raised AssertionError."),
-    ("detached.py", "gradients", "On a private case, the gradient of hidden had wrong values."),
+    ("detached.py", "gradients", "On a private case, the gradient of head_bias had wrong values."),
 ]
 
 

@@ -1,4 +1,5 @@
 import csv
+import html
 import json
 from pathlib import Path
 
@@ -36,7 +37,7 @@ def test_a_messy_class_gets_one_mark_each_feedback_and_a_page():
     page = Path("marks/index.html").read_text()
     assert [part for part in ("<script", "<b>", "http://", "https://") if part in page] == []
     assert "&lt;b&gt;O&#x27;Neil" in page
-    assert found["Ben Wrong"]["diagnosis"]["hint"].split(".")[0] in page
+    assert found["Ben Wrong"]["diagnosis"]["hint"].split(".")[0] in html.unescape(page)
 
 
 @pytest.mark.parametrize("as_zip", [True, False])

@@ -22,12 +22,16 @@ F.binary_cross_entropy_with_logits(x, y.sigmoid()); F.cosine_similarity(x, y); t
 """
 
 
+def cotangent(result):
+    return torch.tensor([1.25, -0.5, 0.75] * 6, dtype=result.dtype)[: result.numel()].view(result.shape)
+
+
 def simulated(expression, unit=UNIT, **values):
     rounding = Rounding(unit, follows_exactness=True)
     with unfused(), rounding:
         result = eval(expression, globals(), values)
         if result.requires_grad:
-            result.backward(torch.full_like(result, 1.25))
+            result.backward(cotangent(result))
     return result, rounding.ledger
 
 
@@ -39,7 +43,7 @@ def test_float32_stays_within_half_of_a_tolerance_that_is_tight(expression):
     i, wide = torch.tensor([0, 2, 2, 1]), x.double().requires_grad_()
     result, ledger = simulated(expression, x=wide, y=y.double(), i=i)
     narrow = eval(expression, globals(), {"x": x.requires_grad_(), "y": y, "i": i})
-    narrow.backward(torch.full_like(narrow, 1.25))
+    narrow.backward(cotangent(narrow))
     for right, actual in ((result.detach(), narrow), (wide.grad, x.grad)):
         tolerance = SAFETY * UNIT * ledger.variance_or_zeros(right).sqrt()
         assert ((actual - right).abs() <= tolerance / 2).all()
@@ -58,7 +62,7 @@ def test_float32_stays_within_half_of_a_tolerance_that_is_tight(expression):
         ("(x * 2).argmax()[None]", [7.0, 7.0, 1.0], [False]),
         ("x.topk(3).indices", [7.0, 7.0, 1.0], [True, True, False]),
         ("x.sort(stable=True).indices", [7.0, 7.0, 1.0], [False, False, False]),
-        ("x * 0.1 == (x * 0.1).max()", [7.0, 3.0], [True, False]),
+        ("x * 0.1 == (x / 10).max()", [7.0, 3.0], [True, False]),
         ("(y := x * 0.1) == y.max()", [7.0, 3.0], [False, False]),
         ("x[(x * 0.1 > 0.3).long()] * 2", [3.0, 9.0], [True, False]),
         ("(x * 0.1 > 0.3).masked_fill(torch.tensor([True, False]), False)", [3.0, 3.0], [False, True]),
@@ -67,3 +71,11 @@ def test_float32_stays_within_half_of_a_tolerance_that_is_tight(expression):
 def test_only_what_rounding_could_flip_is_in_doubt(expression, x, doubts):
     result, ledger = simulated(expression, x=torch.tensor(x, dtype=torch.float64))
     assert ledger.variance_or_zeros(result).isnan().tolist() == doubts
+
+
+@pytest.mark.parametrize("values", [[1.58729, -1.58604], [0.7, -1.4, 0.7001], [1.1, 1.3, -1.3, -1.1]])
+def test_runs_of_like_terms_that_cancel_may_be_added_in_order(values):
+    terms = torch.tensor(values).repeat_interleave(2025)
+    result, ledger = simulated("x @ y", x=torch.ones(2, len(terms)).double(), y=terms[:, None].double())
+    in_order = float(terms.numpy().cumsum()[-1])
+    assert 0 < abs(in_order - result[0, 0]) <= SAFETY * UNIT * ledger.variance(result)[0, 0].sqrt() / 2

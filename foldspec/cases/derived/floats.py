@@ -53,7 +53,7 @@ _KINDS: dict[str, Kind | st.SearchStrategy[Kind]] = {
     "repeated rows": _repeated_rows,
     "mixed rows": lambda rng, values, dtype: values * 10 ** (6 * _rows(rng, values)[1] - 3),
 }
-_BROAD = ("ordinary", "wide", "narrow", "very wide", "whole numbers", "offset")
+_BROAD = ("ordinary", "wide", "narrow", "very wide", "whole numbers", "offset", "few values")
 # A reference may overflow on these, which is no fault of its own.
 EXTREME = ("wide", "very wide", "huge", "tiny", "far above", "far below", "offset", "mixed rows")
 

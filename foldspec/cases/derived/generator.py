@@ -2,6 +2,7 @@
 
 import ast
 from dataclasses import fields, replace
+from math import prod
 from typing import Any
 
 from foldspec.cases import sizes
@@ -13,10 +14,11 @@ from foldspec.definition.generator import Axis, Factor, Generator, constants
 from foldspec.definition.signature import Signature
 from foldspec.definition.spec import Spec
 from foldspec.support.errors import FoldspecError
+from foldspec.support.parsing import parse
 
 # Odd, and past the first tile.
 _MIDDLING = (35, 19, 43, 11, 37)
-_MOST_CROSSED_MASKS = 2
+_MOST_CROSSED_MASKS, _MOST_COMBINATIONS = 2, 128
 # An option's value is costly if it makes an axis longer than this.
 _SHORT_AXIS = 48
 
@@ -28,13 +30,18 @@ def generator_of(declaration: Declaration, spec: Spec, reference: str) -> Genera
     if parts.keys() >= {"axes", "options", "factors", "build"}:
         return Generator(**parts)
     signature, builder = spec.signature, Builder(declaration, spec, _whole_numbers(reference))
+    options = tuple(_option_factor(signature, name, builder.values_of(name)) for name in signature.defaults)
+    values = [each for each in builder.factors if each.name in (floats.VALUES, floats.CHOSEN)]
+    groups = [values or builder.factors[:_MOST_CROSSED_MASKS]]
+    # Pairs of options are covered in any case.
+    if len(options) > 2 and prod(len(each.levels) for each in options) <= _MOST_COMBINATIONS:
+        groups.append(options)
     derived = Generator(
         axes=_axes(signature) | declaration.axes,
-        options=tuple(_option_factor(signature, name, builder.values_of(name)) for name in signature.defaults),
+        options=options,
         factors=builder.factors,
         build=builder.build,
-        crossed=tuple(each.name for each in builder.factors if each.name in (floats.VALUES, floats.CHOSEN))
-        or tuple(each.name for each in builder.factors[:_MOST_CROSSED_MASKS]),
+        crossed=tuple(tuple(each.name for each in group) for group in groups),
         admits=builder.admits,
     )
     middling = {name: axis.middling for name, axis in derived.axes.items()}
@@ -66,5 +73,5 @@ def _option_factor(signature: Signature, name: str, values: list[Any]) -> Factor
 
 
 def _whole_numbers(source: str) -> list[int]:
-    found = (node.value for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Constant))
+    found = (node.value for node in ast.walk(parse(source)) if isinstance(node, ast.Constant))
     return sorted({value for value in found if type(value) is int and 2 < value < 2**20})

@@ -49,6 +49,14 @@ def _padded(rng: Rng, rows: int, length: int, numbers: Sequence[int]) -> Array:
     return np.where(is_padding, rng.choice(numbers[:2] or [0]), _varied(rng, rows, length, numbers))
 
 
+def _with_gaps(rng: Rng, rows: int, length: int, numbers: Sequence[int]) -> Array:
+    """Long stretches of one of the numbers, after which the same id goes on."""
+    start, stop = np.sort(rng.uniform([0.05, 0.6], [0.3, 0.95], (rows, 2)) * length).T[:, :, None]
+    is_gap = (np.arange(length) >= start) & (np.arange(length) < stop)
+    ids = np.where(rng.random((rows, 1)) < 0.5, 1 + _runs(rng, rows, length, numbers), 1 + max([0, *numbers[:2]]))
+    return np.where(is_gap, rng.choice(numbers[:2] or [0], (rows, 1)), ids)
+
+
 def _far_apart(rng: Rng, rows: int, length: int, numbers: Sequence[int]) -> Array:
     """Differences that vanish in a narrower integer."""
     return np.asarray(
@@ -68,6 +76,7 @@ _KINDS: dict[str, Kind] = {
     "counting": _counting,
     "with jumps": _jumping,
     "padded": _padded,
+    "with gaps": _with_gaps,
     "few values": lambda rng, rows, length, numbers: rng.choice([0, 1, *numbers[:2]], (rows, length)),
     "shuffled": lambda rng, rows, length, numbers: rng.permuted(_counting(rng, rows, length, ()), axis=1),
     "descending": lambda rng, rows, length, numbers: _jumping(rng, rows, length, numbers)[:, ::-1],
