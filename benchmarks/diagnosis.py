@@ -45,7 +45,7 @@ def names_by_setting(grader: Grader, source: str) -> dict[str, set[str]]:
     """The solution runs once, and its results are diagnosed under each setting."""
     found, diagnose = dict[str, set[str]](), diagnosis.diagnose
 
-    def under_each(examination: Any, blamed: Any, variants: Any, runner: Any, conditions: Any, memory: Any) -> Any:
+    def under_each(examination: Any, blamed: Any, variants: Any, runner: Any, _: Any, memory: Any, __: Any) -> Any:
         with patch.object(runner, "run", cache(runner.run)):
             for name, setting in settings():
                 with setting:

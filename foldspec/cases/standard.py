@@ -197,7 +197,8 @@ class StandardCases:
         plain = (manners.GRADIENTS, manners.OUTPUTS, manners.COMPANY, "rows", "input layout", "cotangents")
         whole = {name: manners.PLAIN_CALL[name] for name in plain}
         for name, peak in self.space.generator.peaks.items():
-            row = array.row(whole | dict(peak.levels), may_narrow=False)
+            broad = {key: level for key, level in peak.levels.items() if level not in self.space.factors[key].fine}
+            row = {**array.row(whole | broad, may_narrow=False), **peak.levels}
             case = self.space.build(rng, self.space.draft(rng, row, peak.sizes, **peak.options), row)
             huge = [each for each in case.trainable if prod(case.stored[each].shape) > _LARGEST_DIFFERENTIATED]
             yield named(name, replace(case, frozen=tuple(huge)))

@@ -35,7 +35,7 @@ def spec_of(declaration: Declaration, signature: Signature) -> Spec:
     spec = Spec(
         signature,
         inspect.getdoc(declaration.function) or f"The function {signature.name}.",
-        (*_ranges(signature), *(rule for rule, _ in declaration.conditions)),
+        (*_ranges(signature), *_choices(declaration, signature), *(rule for rule, _ in declaration.conditions)),
         general.with_general_clauses(signature, *own, mutation_is_stated=declaration.mutation_is_stated),
         check_values=partial(check_conditions, declaration),
         regions=hooks["regions"].function if "regions" in hooks else partial(_regions, declared),
@@ -106,7 +106,7 @@ def _default_clause(result: str, declaration: Declaration) -> Clause:
         return Clause(
             name, "Each float result has the right gradient for each float input.", reading=general.GRADIENT_READING
         )
-    return Clause(name, f"{result} has the values that the statement gives.")
+    return Clause(name, f"{result} must have the values that the statement gives.")
 
 
 def _regions(declared: list[DeclaredClause], case: Case, expected: Expected) -> Iterator[Region]:
@@ -178,6 +178,14 @@ def _ranges(signature: Signature) -> Iterator[str]:
                 if value is not None
             ]
             yield f"{field.name} is {' and '.join(bounds)}."
+
+
+def _choices(declaration: Declaration, signature: Signature) -> Iterator[str]:
+    """A solution cannot guess the words that an option takes."""
+    for name, default in signature.defaults.items():
+        values = [default, *declaration.option_values.get(name, ())]
+        if len(words := dict.fromkeys(map(repr, values))) > 1 and any(isinstance(each, str) for each in values):
+            yield f"{name} is one of {', '.join(words)}."
 
 
 def _check_links(spec: Spec, declaration: Declaration) -> None:

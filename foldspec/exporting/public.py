@@ -22,6 +22,7 @@ from foldspec.support.errors import FoldspecError
 CONTENTS = frozenset({"README.md", "solution.py", "test_public.py", "problems.jsonl", "__pycache__", ".pytest_cache"})
 _HOW_TO = """Fill in `solution.py`, and run `python test_public.py` or `pytest` to try it on the examples below. The
 mark also depends on private cases, which put every clause to the test, at large sizes too."""
+_SIZES = "An axis may be 1 or some thousands long, and values may be very large or very small."
 _TEST_HEAD = '''"""The public examples. Run: python test_public.py"""
 
 import torch
@@ -166,5 +167,6 @@ def _rules_and_examples(spec: Spec, trials: list[Trial]) -> str:
     shown = [trial for trial in trials if not trial.case.cotangents][:2] or trials[:1]
     examples = (f"{_call(spec, trial.case)}\n\nreturns, up to rounding:\n{_returned(spec, trial)}" for trial in shown)
     sections = [("Valid inputs", "\n".join(spec.valid_inputs)), ("Rules", "\n".join(f"- {rule}" for rule in rules))]
-    sections += [("Imports", "Only torch, numpy and the standard library."), *(("Example", each) for each in examples)]
+    sections += [("Imports", "Only torch, numpy and the standard library."), ("Sizes", _SIZES)]
+    sections += [("Example", each) for each in examples]
     return "".join(f"\n{title}:\n{textwrap.indent(text, '    ')}\n" for title, text in sections)

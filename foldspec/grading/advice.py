@@ -57,7 +57,7 @@ class Adviser:
         if self._suite.manifest.get("own"):
             _probe(probing, probes[:_FIRST_PROBES])
             _probe(probing, probes[_FIRST_PROBES:])
-            return diagnose(probing, blamed, variants, runner, None, self._memory)
+            return diagnose(probing, blamed, variants, runner, None, self._memory, graded.attempts)
         plan = self._plan
         _probe(probing, plan.first())
         if not probing.failed:
@@ -69,7 +69,7 @@ class Adviser:
         needs_a_size = failing and all(max(case.sizes[axis] for axis in axes) > _ORDINARY_SIZE for case in failing)
         shrunk = shrink_all(plan.answers, probing, root_causes(probing, probing.attempts)[:1]) if needs_a_size else []
         conditions = Conditions(plan.answers, probing, [cause.attempt for cause in shrunk])
-        return diagnose(probing, blamed, variants, runner, conditions, self._memory)
+        return diagnose(probing, blamed, variants, runner, conditions, self._memory, graded.attempts)
 
 
 def _probe(probing: Examination, trials: Iterable[Trial]) -> None:

@@ -1,5 +1,6 @@
 """A case together with its right answer."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 
@@ -34,12 +35,18 @@ class Trial:
         wanted = [result] if result else self.expected.values
         if self.stored_regions is not None:
             return [region for region in self.stored_regions if region.result in wanted]
-        return [self._covering(each) for each in self.spec.regions(self.case, self.expected) if each.result in wanted]
+        return [*self._covering(each for each in self.spec.regions(self.case, self.expected) if each.result in wanted)]
 
-    def _covering(self, region: Region) -> Region:
-        if sketch := self.expected.sketches.get(region.result):
-            return replace(region, where=sketch.cover(np.broadcast_to(region.where, self.case.shape_of(region.result))))
-        return region
+    def _covering(self, regions: Iterable[Region]) -> Iterator[Region]:
+        """An element belongs to the first region that holds it, so a later one must not cover the runs around it."""
+        taken: dict[str, Array] = {}
+        for region in regions:
+            if sketch := self.expected.sketches.get(region.result):
+                earlier = taken.get(region.result, np.array(False))
+                taken[region.result], own = earlier | region.where, ~earlier & region.where
+                yield replace(region, where=sketch.cover(np.broadcast_to(own, self.case.shape_of(region.result))))
+            else:
+                yield region
 
     @cached_property
     def joined(self) -> tuple[list[str], Array, Array]:

@@ -32,7 +32,8 @@ def first_wrong(attempts: Sequence[Attempt]) -> Iterator[str]:
     if outputs and len(signature.outputs) > 1:
         yield f"The first output that goes wrong is {outputs[0]}."
     elif inputs and not outputs:
-        yield f"The outputs are right; only the gradient of {', '.join(inputs)} goes wrong."
+        what = f"gradients of {', '.join(inputs)} go" if inputs[1:] else f"gradient of {inputs[0]} goes"
+        yield f"The outputs are right; only the {what} wrong."
 
 
 class Conditions:

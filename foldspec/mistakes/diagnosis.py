@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from foldspec.definition import general
 from foldspec.definition.mistake import Explanation
-from foldspec.judging.examination import Examination
+from foldspec.judging.examination import Attempt, Examination
 from foldspec.mistakes.conditions import Conditions, first_wrong
 from foldspec.mistakes.matching import Matcher, Memory
 from foldspec.mistakes.search import MistakeSearch
@@ -22,8 +22,12 @@ def diagnose(
     runner: VariantRunner,
     conditions: Conditions | None,
     memory: Memory | None = None,
+    graded: Sequence[Attempt] = (),
 ) -> Explanation:
-    """`blamed` are the root causes. Without `conditions`, no new case is made."""
+    """`blamed` are the root causes. Without `conditions`, no new case is made.
+
+    What is observed must hold of the `graded` attempts too.
+    """
     everything, found, is_whole_story = examination.attempts, Explanation(), False
     if not any(each.violations and each.trial.case.autograd != "compiled" for each in everything):
         return found
@@ -38,7 +42,7 @@ def diagnose(
             found.mistakes = search.mistakes()
             is_whole_story = bool(found.mistakes) and not search.of_one_branch
     if not is_whole_story:
-        found.observations += first_wrong(everything)
+        found.observations += first_wrong([*everything, *graded])
     if (
         conditions
         and general.STATELESS not in blamed

@@ -33,7 +33,9 @@ _OPPOSITES = "sum mean, amax amin, max min, argmax argmin, any all, sin cos, flo
 _OPPOSITES += "softmax log_softmax, sqrt rsqrt, gelu relu, silu sigmoid, zeros_like ones_like, maximum minimum"
 _SWAPS = {old: new for pair in _OPPOSITES.split(", ") for old, new in (pair.split(), pair.split()[::-1])}
 _SWAPS |= {"reshape": "view", "round": "floor", "softplus": "relu", "tanh": "sigmoid", "logsumexp": "amax"}
-_DETACHED = "lambda X: X.detach() if getattr(X, 'requires_grad', False) else X"
+_DETACHED = (
+    "lambda X: __import__('torch').utils._pytree.tree_map_only(__import__('torch').Tensor, lambda x: x.detach(), X)"
+)
 _ABOUT_A_TENSOR = ("shape", "size", "dtype", "device")
 # The default of each is a choice that a statement makes.
 _FLAGS = {"bucketize": "right", "searchsorted": "right", "topk": "largest"}
@@ -93,6 +95,8 @@ def _changes_of(node: ast.expr, tensors: list[str]) -> Iterator[ast.AST]:
             yield from [ast.BinOp(right, operator, left)] if isinstance(operator, ast.Sub | ast.MatMult) else []
         case ast.BoolOp(op=operator, values=values):
             yield from (ast.BoolOp(other(), values) for other in _OPERATORS[type(operator)])
+        case ast.Compare(left=left, ops=[ast.Eq() | ast.NotEq()], comparators=[ast.Constant(value=str())]):
+            yield ast.UnaryOp(ast.Not(), node)
         case ast.Compare(left=left, ops=[operator], comparators=rest):
             yield from (ast.Compare(left, [other()], rest) for other in _OPERATORS.get(type(operator), ()))
         case ast.UnaryOp(operand=operand):

@@ -35,8 +35,9 @@ def exercise_lines(spec: Spec, argument: str) -> list[str]:
         "Clauses": [line for each in spec.clauses for line in wrapped(f"  {each.id:{width}}", each.rule + marks(each))],
     }
     body = [line for title, lines in sections.items() if lines for line in (title, *lines, "")]
+    legend = "A reading settles what the statement leaves open. --waive switches off a waivable clause."
     footer = f"Next: foldspec explain {argument} CLAUSE, or --starter for a file to fill in"
-    return [spec.statement, "", signature.declaration(), "", *body, footer]
+    return [spec.statement, "", signature.declaration(), "", *body, legend, footer]
 
 
 def _field_lines(fields: Iterable[Field]) -> list[str]:

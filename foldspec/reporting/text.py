@@ -63,7 +63,9 @@ def advice_lines(report: Record) -> list[str]:
     labelled += [("Observed", observation) for observation in report.observations]
     lost = [f"{clause} {has - earned:g}" for clause, (earned, has) in report.points.items() if earned < has]
     if lost and report.score:
-        labelled += [("Points lost", f"{', '.join(lost)}; of {sum(has for _, has in report.points.values()):g} in all")]
+        text = f"{', '.join(lost)}; of {sum(has for _, has in report.points.values()):g} in all."
+        hidden = " A clause also loses its points when a fault in another keeps it from being shown to hold."
+        labelled += [("Points lost", text + hidden if len(lost) > len(report.failures) else text)]
     labelled += [("Cases", counts_text(report))] if report.cases else []
     sizes = (f"{name.replace(' ', '')}={size:,}" for name, size in report.largest.items())
     labelled += [("Largest", f"{'  '.join(sizes)}, not all at once")] if report.largest else []

@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from foldspec.definition import general
 from foldspec.definition.case import Case
 from foldspec.definition.exercise import Exercise
 from foldspec.definition.spec import Clause
 from foldspec.definition.table import Table
+from foldspec.judging.expecting import trial_here
 from foldspec.reporting.evidence import case_lines
 from foldspec.support.errors import FoldspecError
 from foldspec.support.formatting import aligned, wrapped
@@ -37,8 +39,8 @@ def clause_lines(exercise: Exercise, clause: Clause) -> list[str]:
         lines += ["", *wrapped("Reading: ", clause.reading)]
     if clause.waivable:
         lines += ["", f"It is enforced by default; --waive {clause.id} switches it off."]
-    example = clause.example or next(iter(spec.examples))
-    lines += ["", f"Example: {example}", *trace_lines(exercise, spec.examples[example])]
+    if example := clause.example or next((name for name in spec.examples if _shows(exercise, name, clause)), None):
+        lines += ["", f"Example: {example}", *trace_lines(exercise, spec.examples[example])]
     breaking = [
         mistake
         for mistake in exercise.oracle.mistakes.values()
@@ -49,3 +51,8 @@ def clause_lines(exercise: Exercise, clause: Clause) -> list[str]:
         lines += ["", "Mistakes that break it"]
         lines += [line for mistake in breaking for line in wrapped(f"  {mistake.id:{width}}", mistake.advice())]
     return lines
+
+
+def _shows(exercise: Exercise, example: str, clause: Clause) -> bool:
+    trial = trial_here(exercise, exercise.spec.examples[example]) if clause.id not in general.ALL else None
+    return not trial or clause.id in trial.clauses

@@ -17,6 +17,8 @@ def printable(text: str) -> str:
 
 def value_text(value: Any, digits: int = 6) -> str:
     if isinstance(value, np.ndarray) and value.size > _LONGEST_ARRAY:
+        if value.dtype == bool and value.any() and not value.all():
+            return f"shape {list(value.shape)}, {value.sum():,} of {value.size:,} True"
         lowest, highest = value_text(value.min()), value_text(value.max())
         return f"shape {list(value.shape)}, {f'all {lowest}' if lowest == highest else f'from {lowest} to {highest}'}"
     if isinstance(value, np.ndarray | np.generic):

@@ -9,16 +9,19 @@ from functools import cache
 from pathlib import Path
 from subprocess import run
 
+import numpy as np
 import pytest
 
 from benchmarks.solutions import EXAMPLES, corpus, named
 from foldspec.authoring import registry
 from foldspec.cases.standard import StandardCases
+from foldspec.definition.case import Case
 from foldspec.judging.comparison import violations
 from foldspec.judging.expecting import trial_here
 from foldspec.judging.reference_service import function_in
 from foldspec.mistakes.variants import variants_of
 from foldspec.runner.local import LocalSession
+from foldspec.suites.entries import sketched
 from helpers import ROOT, cli, python, records, write
 
 ZOO = ROOT / "tests" / "data" / "exercises.py"
@@ -146,3 +149,28 @@ def test_a_seed_fixes_a_suite_and_a_survivor_can_be_called_equivalent():
     again, audit = generate("--seed", 1)
     assert (again, audit["survivors"]) == (tensors, [])
     assert generate()[0] != tensors
+
+
+@pytest.mark.parametrize(
+    ("name", "solution", "peak"),
+    [("pair_bias_attention", "b_subtle_08", "shifted"), ("packed_positions", "b_subtle_14", "longest")],
+)
+def test_a_peak_catches_what_pairs_of_levels_miss(name, solution, peak):
+    exercise, source = tried(name)[0], next(each.solution for each in corpus(name) if each.name == solution)
+    session = LocalSession(function_in(source, name, exercise.file), exercise.spec.signature)
+    trials = (trial_here(exercise, case) for case in StandardCases(exercise, 1).large if case.name.startswith(peak))
+    assert any(violations(trial, session.call(trial.request)) for trial in trials if trial)
+
+
+def test_a_sketched_result_is_blamed_on_the_clause_of_its_wrong_elements():
+    source = (
+        "import foldspec\n@foldspec.exercise({'x': foldspec.Float('N'), 'keep': foldspec.Mask('N')})\n"
+        "def f(x, keep):\n    return x * keep\n"
+        "f.clause('dropped', 'A dropped element is 0.', where=lambda keep: ~keep)\n"
+    )
+    exercise, rng = registry.exercise(write("f.py", source)), np.random.default_rng(0)
+    case = Case(exercise.spec.signature, {"x": rng.normal(size=50_000), "keep": rng.random(50_000) < 0.7}, {})
+    trial = sketched(trial_here(exercise, case), rng)
+    outcome = LocalSession(lambda x, keep: x * 1, exercise.spec.signature).call(trial.request)
+    assert trial.expected.sketches
+    assert {each.clause for each in violations(trial, outcome)} == {"dropped"}

@@ -35,6 +35,12 @@ def _repeated_rows(rng: Rng, values: Array, dtype: str) -> Array:
     return values.take(np.arange(values.shape[axis]) // 2, axis) if values.ndim else values
 
 
+def _nearly_tied(rng: Rng, values: Array, dtype: str) -> Array:
+    """Closer than code takes for equal, and yet further apart than rounding can undo."""
+    gap = rng.choice([3e-3, 3e-4] if dtype == "float32" else [1e-6, 1e-10])
+    return np.asarray(np.floor(values * 1e3) % 3 - 1 + gap * values)
+
+
 _KINDS: dict[str, Kind | st.SearchStrategy[Kind]] = {
     "ordinary": lambda rng, values, dtype: values,
     "wide": _times(3, 10),
@@ -47,13 +53,14 @@ _KINDS: dict[str, Kind | st.SearchStrategy[Kind]] = {
     "far below": lambda rng, values, dtype: values - _far(rng, dtype),
     "offset": lambda rng, values, dtype: values + rng.choice([-1, 1]) * (150 if dtype == "float32" else 1e5),
     "few values": lambda rng, values, dtype: np.floor(values * 1e3) % 5 - 2,
+    "nearly tied": _nearly_tied,
     "sparse quarters": lambda rng, values, dtype: np.round(4 * values) / 4 * (rng.random(values.shape) < 0.35),
     "one sign": lambda rng, values, dtype: rng.choice([-1, 1]) * np.abs(values),
     "constant": lambda rng, values, dtype: np.full_like(values, values.flat[0]),
     "repeated rows": _repeated_rows,
     "mixed rows": lambda rng, values, dtype: values * 10 ** (6 * _rows(rng, values)[1] - 3),
 }
-_BROAD = ("ordinary", "wide", "narrow", "very wide", "whole numbers", "offset", "few values")
+_BROAD = ("ordinary", "wide", "narrow", "very wide", "whole numbers", "offset", "few values", "nearly tied")
 # A reference may overflow on these, which is no fault of its own.
 EXTREME = ("wide", "very wide", "huge", "tiny", "far above", "far below", "offset", "mixed rows")
 

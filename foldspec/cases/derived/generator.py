@@ -8,6 +8,7 @@ from typing import Any
 from foldspec.cases import sizes
 from foldspec.cases.derived import floats
 from foldspec.cases.derived.building import Builder
+from foldspec.cases.derived.peaks import peaks_of
 from foldspec.definition.case import SMALL
 from foldspec.definition.declaration import Declaration
 from foldspec.definition.generator import Axis, Factor, Generator, constants
@@ -36,8 +37,10 @@ def generator_of(declaration: Declaration, spec: Spec, reference: str) -> Genera
     # Pairs of options are covered in any case.
     if len(options) > 2 and prod(len(each.levels) for each in options) <= _MOST_COMBINATIONS:
         groups.append(options)
+    axes = _axes(signature) | declaration.axes
     derived = Generator(
-        axes=_axes(signature) | declaration.axes,
+        axes=axes,
+        peaks=peaks_of(signature, axes, options, builder.factors),
         options=options,
         factors=builder.factors,
         build=builder.build,
