@@ -8,6 +8,7 @@ from foldspec.reporting.starter import starter
 from helpers import HEAD, mistaken, notebook, reference
 
 RIGHT, WRONG, STARTER = reference(HEAD), mistaken(HEAD, "always-sum"), starter(registry.spec(HEAD))
+UUID = "3f2b8c1e-5a4d-4e6f-9b7a-1c2d3e4f5a6b"
 WITH_HELPER = RIGHT.replace("import math", "import utils as math")
 
 
@@ -50,12 +51,17 @@ CLASS = {
         "pass",
         "",
     ),
-    "Oli Again": ({"solution.py": WRONG, "solution-1.py": RIGHT}, "pass", "solution-1.py is the latest"),
+    "Oli Again": ({"solution.py": WRONG, "solution-1.py": RIGHT}, "pass", "solution-1.py counts as the latest"),
     "Pia Worse": ({"solution-9.py": RIGHT, "solution-10.py": WRONG}, "fail", "in place of solution-9.py"),
     "Quin Broke": ({"solution.py": RIGHT, "solution (1).py": "def f(:"}, "invalid", "SyntaxError"),
     "Rae Renamed": ({"solution-1.py": WITH_HELPER, "utils.py": "", "utils-1.py": "from math import sqrt"}, "pass", ""),
     "Sam Old": ({"solution.py": RIGHT, "solution_old.py": WRONG}, "pass", "and not solution_old.py"),
     "Tia Attempts": ({"hw.zip": zipped({"attempt1/a.py": WRONG, "attempt2/a.py": RIGHT})}, "pass", "attempt2"),
+    "Ray Backup": ({"solution.py": RIGHT, "solution_v1.py": WRONG}, "pass", "in place of solution_v1.py"),
+    "Roy Second": ({"solution_v2.py": RIGHT, "solution.py": WRONG}, "pass", "in place of solution.py"),
+    "Tom Text": ({"solution.py.txt": WRONG, "solution.py-1.txt": RIGHT}, "pass", "in place of solution.py.txt"),
+    "Una Long": ({f"solution-{UUID}.py": WITH_HELPER, f"utils-{UUID}.py": "from math import sqrt"}, "pass", ""),
+    "Val Leftover": ({"solution.py": f"{RIGHT}\nbatch = torch.load('example.pt')"}, "pass", "Skipped line"),
     "Uma Final": ({"hw.py": WRONG, "hw_FINAL.py": RIGHT}, "pass", ""),
     "Vic Starter": ({"solution.py": STARTER}, "fail", ""),
     "Wen Kept": ({"given.py": STARTER, "mine.py": RIGHT}, "pass", ""),

@@ -34,24 +34,28 @@ class Marker:
     turns: Turns = field(default_factory=Turns)
 
     def grade(self, submission: Submission) -> Report:
-        report = self._agreed(submission) if submission.rivals else self._marked(submission, self._on_all_cases)
+        report = self._agreed(submission) if submission.rivals else self._scored(submission)
         report.student, report.notes = submission.student, [*submission.notes, *report.notes, *self.suite.notes]
-        report.score = report.score or 0.0
         return report
 
     def run(self, submission: Submission) -> Report:
         """On the public cases alone."""
         return self._marked(submission, self._on_public_cases)
 
+    def _scored(self, submission: Submission) -> Report:
+        report = self._marked(submission, self._on_all_cases)
+        report.score = report.score or 0.0
+        return report
+
     def _agreed(self, submission: Submission) -> Report:
         """Which file is meant does not matter if all would get the same mark."""
-        reports = [self._marked(each, self._on_all_cases) for each in submission.rivals]
+        reports = [self._scored(each) for each in submission.rivals]
         marks = ", ".join(f"{each.candidate} would score {each.score or 0:.0%}" for each in reports)
         if len({(each.verdict, each.score) for each in reports}) == 1:
             reports[0].notes.insert(0, f"Several files could be the one that is meant, and all get this mark: {marks}.")
             return reports[0]
         report = self._marked(submission, self._on_all_cases)
-        report.notes.append(f"This is no mark yet: {marks}.")
+        report.score, report.notes = None, [*report.notes, f"This is no mark yet: {marks}."]
         return report
 
     def _marked(self, submission: Submission, judge: Judge) -> Report:

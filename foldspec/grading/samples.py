@@ -97,7 +97,8 @@ class Samples:
         try:
             return self._sample(name, json.loads(line.encode(), parse_constant=str, parse_float=_number))
         except UnicodeError:
-            return Submission(name, unreadable="The line is not UTF-8 text. Save the file as UTF-8.")
+            unzip = ", and unpack it if it is compressed" if self._path == STANDARD_INPUT else ""
+            return Submission(name, unreadable=f"The line is not UTF-8 text. Save the file as UTF-8{unzip}.")
         except (ValueError, RecursionError) as error:
             return Submission(
                 name, unreadable=f"The line is not one JSON object in UTF-8: {getattr(error, 'msg', error)}."

@@ -32,8 +32,8 @@ def diagnose(
     if not any(each.violations and each.trial.case.autograd != "compiled" for each in everything):
         return found
     attempts = everything[:_EARLIEST] + [each for each in everything[_EARLIEST:] if each.violations][:_LATER_FAILURES]
-    # A run that a crash or a hang cut short is too little to go by.
-    if variants and not examination.is_cut_short:
+    # A run that a crash or a hang cut short is too little to go by, and so is one in which every call raises.
+    if variants and not examination.is_cut_short and not all(each.outcome.had(Kind.RAISED) for each in attempts):
         with runner:
             echoes = {violation.clause for attempt in attempts for violation in attempt.violations}
             search = MistakeSearch(

@@ -15,6 +15,8 @@ from foldspec.runner.protocol import Kind, Outcome, Problem
 _VAGUE = "!"
 _NOT_FINITE = f"{_VAGUE}not finite"
 _NOT_FINITE_GRADIENT = f"{_VAGUE}gradient not finite"
+# These come of no mistake about tensors, wherever they show.
+_UNFINISHED = re.compile(r"raised (Name|UnboundLocal|NotImplemented|ModuleNotFound|Import)Error")
 # The share of a mistake's own error that may remain unexplained.
 _RESIDUE = 1e-4
 # How far apart the errors of two programs may be when both are rounding noise.
@@ -51,7 +53,7 @@ class Symptoms:
 def _symptom(problem: Problem) -> str:
     if problem.kind in (Kind.MALFORMED, Kind.TOUCHED):
         return _VAGUE + re.sub(r"'.*'|\[.*\]", "", problem.message)
-    return _VAGUE + problem.kind
+    return _VAGUE + ("unfinished" if _UNFINISHED.search(problem.message) else problem.kind)
 
 
 @dataclass

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from foldspec.reporting.report import Report
 from foldspec.reporting.text import percent
-from foldspec.support.formatting import aligned, counted, printable
+from foldspec.support.formatting import aligned, counted, printable, sentences
 
 PAGE, TABLE, FEEDBACK = "index.html", "marks.csv", "feedback"
 _STYLE = """
@@ -51,7 +51,8 @@ def feedback_text(report: Report) -> str:
 
 
 def class_page(reports: Sequence[Report], exercise: str) -> str:
-    scores, files = [each.score or 0 for each in reports], feedback_names(reports)
+    scores, files = [each.score for each in reports if each.score is not None] or [0], feedback_names(reports)
+    of_all = [note for note in reports[0].notes if reports[1:] and all(note in each.notes for each in reports)]
     links = [
         _Markup(f'<a href="{FEEDBACK}/{quote(name)}">{_text(x.student)}</a>')
         for x, name in zip(reports, files, strict=True)
@@ -62,18 +63,18 @@ def class_page(reports: Sequence[Report], exercise: str) -> str:
     marks = [
         (
             link,
-            percent(x.score or 0),
+            "none yet" if x.score is None else percent(x.score),
             _Markup(f'<span class="{x.verdict}">{x.verdict}</span>'),
             x.candidate,
             _faults(x),
-            " ".join(x.notes),
+            sentences(note for note in x.notes if note not in of_all),
         )
         for link, x in zip(links, reports, strict=True)
     ]
     totals = f"{counted(len(reports), 'student')}, of whom {sum(map(bool, reports))} passed."
     sections = [
         f"<h1>{_text(exercise)}</h1>",
-        f"<p>{totals} Mean {mean(scores):.0%}, median {median(scores):.0%}.</p>",
+        f"<p>{totals} Mean {mean(scores):.0%}, median {median(scores):.0%}. {_text(sentences(of_all))}</p>",
         f"<h2>Distribution of marks</h2>{_distribution(scores)}",
         _table("Could not be marked: look at these", ("student", "why"), unmarked),
         _table("Commonest mistakes", ("mistake", "students", "hint"), _mistakes(reports)),

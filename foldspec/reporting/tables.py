@@ -14,7 +14,7 @@ from foldspec.judging.examination import Count
 from foldspec.reporting.report import Report
 from foldspec.reporting.text import counts_text, headline
 from foldspec.runner.submission import Submission
-from foldspec.support.formatting import aligned, counted, printable, wrapped
+from foldspec.support.formatting import aligned, counted, printable, sentences, wrapped
 
 _KS = (1, 5, 10, 100)
 _VERDICTS = ("pass", "fail", "timeout", "invalid")
@@ -49,7 +49,7 @@ class Row:
     counts: tuple[int, ...]
     message: str
     notes: str
-    score: float
+    score: float | None
     student: str
     student_id: str
 
@@ -65,8 +65,8 @@ class Row:
             tuple(each.mistake for each in report.diagnosis.each) if report.diagnosis else (),
             tuple(number for count in counts for number in (count.ran, count.passed)),
             report.failures[0].message[:300] if report.failures else "",
-            " ".join(report.notes),
-            report.score or 0.0,
+            sentences(report.notes),
+            report.score,
             report.student or "",
             submission.extra.get("student_id", "") if report.student else "",
         )
@@ -88,7 +88,9 @@ def summary(rows: list[Row], suite: str) -> str:
     tables += filter(None, [_pass_at_k(rows)])
     blocks = ["\n".join(aligned(table)) for table in tables]
     passed = f"{verdicts['pass']:,} of {counted(len(rows), 'submission')} passed."
-    mean = f"The mean score is {sum(row.score for row in rows) / len(rows):.1%}."
+    scores = [row.score for row in rows if row.score is not None]
+    mean = f"The mean score is {sum(scores) / max(len(scores), 1):.1%}."
+    mean += f" It leaves out {len(rows) - len(scores)} without a mark yet." if len(scores) < len(rows) else ""
     return "\n\n".join([*blocks, f"{passed} {mean}\nfoldspec {__version__}, suite {suite}"])
 
 

@@ -56,7 +56,7 @@ def summary(record: dict[str, Any]) -> str:
     if known:
         lines += [
             f"They catch {known - len(record['missed'])} of {known} known mistakes, {twice} of them twice or more by a "
-            "wide margin.",
+            f"wide margin.{' The rest need large cases.' if record['missed'] else ''}",
             f"The drawn ones alone catch {known - len(record['missed_by_drawn'])}, and the public ones alone "
             f"{known - len(record['missed_by_public'])}.",
         ]

@@ -1,7 +1,7 @@
 """Numbers, tables and other people's text, as plain lines."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -48,3 +48,7 @@ def counted(number: int, noun: str) -> str:
 def wrapped(label: str, text: str) -> list[str]:
     indent = " " * len(label)
     return textwrap.wrap(text, _WIDTH, initial_indent=label, subsequent_indent=indent, break_on_hyphens=False)
+
+
+def sentences(texts: Iterable[str]) -> str:
+    return " ".join(text if text.endswith((".", "?", "!")) else f"{text}." for text in texts)

@@ -29,9 +29,14 @@ def test_a_messy_class_gets_one_mark_each_feedback_and_a_page():
         assert (student, record["verdict"], record["score"] == 1) == (student, verdict, verdict == "pass")
         assert words in " ".join([*record["notes"], *(failure["message"] for failure in record["failures"])])
     assert found["Vic Starter"]["score"] == 0 < found["Ben Wrong"]["score"]
+    assert found["Xia Unclear"]["score"] is None
 
     rows = list(csv.DictReader(Path("marks/marks.csv").read_text("utf-8-sig").splitlines()))
-    assert (rows[0]["student"], rows[0]["student_id"], rows[0]["score"]) == ("'=Fox <b>O'Neil", "1031", "0.0")
+    assert (rows[0]["student"], rows[0]["student_id"], rows[0]["score"]) == (
+        "'=Fox <b>O'Neil",
+        str(999 + len(CLASS)),
+        "0.0",
+    )
     assert len(list(Path("marks/feedback").iterdir())) == len(CLASS)
     assert "always-sum" in Path("marks/feedback/Ben Wrong.txt").read_text()
     page = Path("marks/index.html").read_text()
@@ -95,3 +100,8 @@ def test_a_link_is_not_followed_and_earlier_marks_are_kept():
     edited = write("marks/feedback/ana.txt", "Well done.")
     assert "solution.py is a symbolic link" in cli("grade", STORED_SUITE, "class", "--students").stdout
     assert (edited.read_text(), Path("marks-2/index.html").exists()) == ("Well done.", True)
+
+
+def test_canvas_goes_by_the_upload_and_not_by_a_browsers_number():
+    ((submission, _),) = chosen({"ana_7_15_solution (2).py": WRONG, "ana_LATE_7_92_solution.py": RIGHT}).values()
+    assert submission.content.decode() == RIGHT

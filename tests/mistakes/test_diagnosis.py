@@ -46,3 +46,8 @@ def test_an_unknown_mistake_gets_no_name_but_what_is_known(fuzz, exercise, state
     report = fuzz(doing(exercise, statement))
     assert (report.verdict, report.diagnosis) == ("fail", None)
     assert observed in " ".join(report.observations)
+
+
+@pytest.mark.parametrize("statement", ["1 / 0", "torch.ones(2) @ torch.ones(3)", "mask.all() or undefined_name"])
+def test_a_plain_crash_is_not_taken_for_a_mistake_that_raises(fuzz, statement):
+    assert mistakes(fuzz(doing(BUCKETS, statement))) == set()

@@ -1,38 +1,18 @@
 """Which of a student's files is the solution."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from foldspec.grading.classes.trees import File, Unreadable, with_zips_opened
+from foldspec.grading.classes.trees import File, Unreadable
+from foldspec.grading.classes.versions import latest_versions
 from foldspec.runner.submission import MAX_NOTEBOOK_BYTES, MAX_SOURCE_BYTES, Submission
 
 MOST_CODE_FILES, _MAX_CODE_BYTES = 300, 2**28
 _MAX_MODULE_BYTES, _MOST_RIVALS = 2**23, 4
-_CODE = re.compile(r"(?i)\.(py|ipynb)(\.txt)?$")
-# As a platform, a browser or a student numbers a file or a folder that comes again.
-_NUMBER = re.compile(
-    r"(?i)(?:[ _-]*\((\d+)\)|(?:^|[ _-]+)(?:v|version|attempt|try|(?:re)?submission)[ _-]?(\d+)|-(\d\d?))$"
-)
-_OLD = frozenset(
-    [
-        "old",
-        "older",
-        "backup",
-        "bak",
-        "draft",
-        "drafts",
-        "previous",
-        "archive",
-        "scratch",
-        "starter",
-        "template",
-        "test",
-        "tests",
-    ]
-)
+_OLD = frozenset(["old", "older", "backup", "bak", "draft", "drafts", "previous", "archive", "scratch"])
+_OLD |= {"starter", "template", "test", "tests"}
 _NEW = frozenset(["final", "new", "latest", "fixed", "resubmission", "resubmit", "resubmitted"])
 
 
@@ -42,7 +22,7 @@ class _Code(NamedTuple):
 
 
 def submission_from(files: list[File], exercise: str) -> Submission:
-    files, superseded = _latest_within_zips(files)
+    files, superseded = latest_versions(files)
     code, obstacles = _read(files)
     defines = re.compile(rf"def\s+{exercise}\s*\(".encode())
     likely = [x for x in code if defines.search(x.content)] or [x for x in code if exercise.encode() in x.content]
@@ -62,68 +42,20 @@ def submission_from(files: list[File], exercise: str) -> Submission:
             rivals=tuple(made) if len(made) <= _MOST_RIVALS else (),
         )
     earlier = superseded.get(chosen[0].file.shown, [])
-    notes += [f"{made[0].name} is the latest, and was marked in place of {', '.join(earlier)}."] if earlier else []
+    notes += (
+        [f"{made[0].name} counts as the latest, and was marked in place of {', '.join(earlier)}."] if earlier else []
+    )
     others = [each.file.shown for each in candidates if each is not chosen[0]]
     notes += [f"{made[0].name} was marked, and not {', '.join(others[:5])}."] if others else []
     return replace(made[0], notes=tuple(notes))
 
 
-def _latest_within_zips(files: list[File]) -> tuple[list[File], dict[str, list[str]]]:
-    """A zip that came again replaces the earlier one whole, even if it cannot be read."""
-    outer, replaced = _latest(files)
-    inner, superseded = _latest(with_zips_opened(outer))
-    for file in inner:
-        superseded[file.shown] += [
-            x for shown, each in replaced.items() for x in each if f"{file.shown}/".startswith(f"{shown}/")
-        ]
-    return inner, superseded
-
-
-def _latest(files: list[File]) -> tuple[list[File], dict[str, list[str]]]:
-    """Of files whose paths differ only by numbers, the last, under the plain name; and what each has replaced."""
-    versions = defaultdict[tuple[str, ...], list[tuple[tuple[int, ...], File]]](list)
-    for file in files:
-        suffix = (
-            match[0]
-            if file.parts and (match := _CODE.search(file.parts[-1]) or re.search(r"(?i)\.zip$", file.parts[-1]))
-            else ""
-        )
-        stems = [*file.parts[:-1], file.parts[-1].removesuffix(suffix)] if suffix else []
-        numbered = [_without_numbers(stem) for stem in stems]
-        plain = tuple(stem for stem, _ in numbered if stem)
-        if plain:
-            restored = replace(file, parts=(*plain[:-1], plain[-1] + suffix.lower().removesuffix(".txt")))
-            numbers = [number for _, own in numbered for number in own or [0]]
-            versions[plain].append(((sum(numbers), *numbers), restored))
-        else:
-            versions[("", file.shown)].append(
-                (
-                    (),
-                    replace(file, parts=(*file.parts[:-1], re.sub(r"(?i)(?<=py|nb)\.txt$", "", file.parts[-1])))
-                    if file.parts
-                    else file,
-                )
-            )
-    kept, superseded = list[File](), dict[str, list[str]]()
-    for same in versions.values():
-        last = max(numbers for numbers, _ in same)
-        for file in (file for numbers, file in same if numbers == last):
-            kept.append(file)
-            superseded[file.shown] = [each.shown for numbers, each in same if numbers < last]
-    return kept, superseded
-
-
-def _without_numbers(stem: str) -> tuple[str, list[int]]:
-    numbers: list[int] = []
-    while match := _NUMBER.search(stem):
-        stem, numbers = stem[: match.start()], [int(next(filter(None, match.groups()))), *numbers]
-    return stem, numbers
-
-
 def _read(files: list[File]) -> tuple[list[_Code], list[str]]:
     """The code nearest the top, and why anything that might hold some cannot be read."""
     code, obstacles, room = list[_Code](), [f"{x.shown} {x.obstacle}" for x in files if x.obstacle], _MAX_CODE_BYTES
-    wanted = sorted((x for x in files if x.content and _CODE.search(x.name)), key=lambda file: len(file.parts))
+    wanted = sorted(
+        (x for x in files if x.content and x.name.endswith((".py", ".ipynb"))), key=lambda file: len(file.parts)
+    )
     for file in wanted:
         if len(code) + len(obstacles) >= MOST_CODE_FILES or room < 0:
             return code, [

@@ -50,6 +50,8 @@ def read_download(path: Path) -> Download:
         if found and not found[0].parts:
             raise Unreadable(found[0].obstacle or "is empty")
         top = _unwrapped(_by_top(found), is_zip=not path.is_dir())
+        is_a_course = "submitted" in top
+        top = _by_top(top["submitted"]) if is_a_course else top
     except Unreadable as error:
         raise FoldspecError(f"{path} {error}. With --students, give the folder or zip of a whole class.") from None
     for platform, pattern, read in _PLATFORMS:
@@ -60,7 +62,7 @@ def read_download(path: Path) -> Download:
             strays = [name for name in top if name not in own and name != _METADATA]
             return Download(platform, _told_apart(students), strays)
     return Download(
-        "one folder or file for each student",
+        "nbgrader" if is_a_course else "one folder or file for each student",
         _told_apart(_plain(top)),
         [x for x in top if not _is_handed_in(x, top[x])],
     )
@@ -86,7 +88,7 @@ def _unwrapped(top: Top, *, is_zip: bool) -> Top:
         if not holds_students and not (is_zip and len(inner) > 1):
             return top
         top, is_zip = inner, False
-    return _by_top(top["submitted"])
+    return top
 
 
 def _is_folder(files: list[File]) -> bool:
@@ -123,7 +125,7 @@ def _canvas(own: Top, top: Top) -> Iterator[Student]:
             students.setdefault(match["id"], Student(match["name"], match["id"])),
             match["file"] or match["text"],
         )
-        files = _below(match[0], own[match[0]], name)
+        files = [replace(each, upload=int(match["upload"] or 0)) for each in _below(match[0], own[match[0]], name)]
         if earlier := [each for each in student.files if any(each.parts == file.parts for file in files)]:
             student.notes.append(f"{name} was uploaded again; the later upload, number {match['upload']}, was used.")
         student.files = [each for each in student.files if each not in earlier] + files

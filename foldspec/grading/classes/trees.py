@@ -29,12 +29,14 @@ class File:
     """`parts` is its path, and `shown` the path that its author would know. `content` gives at most so many bytes.
 
     One without `content` is an empty folder or, with an `obstacle`, something that cannot be read.
+    A later `upload` has a higher number, where the platform tells.
     """
 
     parts: tuple[str, ...]
     shown: str
     content: Callable[[int], bytes] | None = None
     obstacle: str = ""
+    upload: int = 0
 
     @property
     def name(self) -> str:

@@ -97,11 +97,11 @@ def run_with_late_failures(label: str, source: str, names: dict[str, Any], wante
     for statement in statements.each_in(ast.parse(source)):
         try:
             runner.run(label, statement)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             if isinstance(error, ImportError) and isinstance(statement, ast.Import | ast.ImportFrom):
                 names.update(dict.fromkeys(names_bound_by(statement), _Missing(error)))
             elif names.keys().isdisjoint(wanted) or not names_bound_by(statement).isdisjoint(wanted):
                 raise
             else:
-                skipped.append(f"line {statement.lineno} of the reply's code: {type(error).__name__}: {error}")
+                skipped.append(f"line {statement.lineno} of the code: {type(error).__name__}: {error}")
     return skipped

@@ -28,7 +28,8 @@ def load(
 ) -> tuple[ModuleType, list[str]]:
     """The module, which is not __main__, and notes on what was skipped. `wanted` are the functions that count.
 
-    A notebook's statements are skipped after `seconds`. In a `graded` file, an import fails only when it is used.
+    A notebook's statements are skipped after `seconds`. In a `graded` file, an import fails only when it is used,
+    and a statement that raises after the function is skipped.
     """
     module = sys.modules[_MODULE] = ModuleType(_MODULE)
     module.__file__ = path
@@ -45,9 +46,8 @@ def load(
         code = replies.code_in(source, prompt, wanted)
         return module, imports.run_with_late_failures(path, code, vars(module), wanted)
     if graded:
-        imports.run_with_late_failures(path, source, vars(module))
-    else:
-        exec(statements.compiled(path, source), vars(module))
+        return module, imports.run_with_late_failures(path, source, vars(module), wanted)
+    exec(statements.compiled(path, source), vars(module))
     return module, []
 
 

@@ -7,14 +7,18 @@ from collections.abc import Collection, Iterator
 from functools import cache
 from typing import Any
 
+from foldspec.runner.inside.statements import NotLoaded
 from foldspec.support.names import names_bound_by
 
 _END_OF_TEXT = re.compile(
     r"<[|\uff5c](?:end[\w\u2581]*|im_end|eot_id|eom_id|EOT|eos|file_sep|fim_\w+|return)[|\uff5c]>|</s>|<eos>|<end_of_turn>|<file_sep>|<EOT>"
 )
-_THOUGHTS = re.compile(r"(?s)\A.*^\s*</think(?:ing)?>|\A\s*<think(?:ing)?>.*</think(?:ing)?>", re.MULTILINE)
+_THOUGHTS = re.compile(
+    r"(?sm)\A.*<\|channel\|>final<\|message\|>|\A.*^\s*</think(?:ing)?>|\A\s*<think(?:ing)?>.*</think(?:ing)?>"
+)
 _FENCE = re.compile(r"(?m)^\s*(```|~~~)")
 _DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
+_IF_IT_RUNS = "try: {}\nexcept Exception: pass"
 
 
 @cache
@@ -51,11 +55,15 @@ def code_in(reply: str, prompt: str, wanted: Collection[str]) -> str:
     if start and _defines(bare := _up_to_prose(_FENCE.split(reply[start.start() :])[0]), wanted):
         return bare
     bodies = (
-        _up_to_prose(prompt + textwrap.indent(textwrap.dedent(each), "    "))
+        _up_to_prose(prompt + body)
         for each in (*_blocks(reply), before_a_fence)
+        # A harness that strips the text leaves the first line without its indent.
+        for body in (textwrap.indent(textwrap.dedent(each), "    "), f"    {each.lstrip()}")
     )
     # Failing all else, whatever shows best why it does not load.
     broken = [each for each in (*_blocks(reply), reply) if any(f"def {name}" in each for name in wanted)]
+    if not broken and not re.search(r"(?m)^\s*return\b|^[ \t]+\S", reply):
+        raise NotLoaded(f"The reply holds no code for {' or '.join(wanted)}.")
     return next((body for body in bodies if not broken and _returns(body, wanted)), (*broken, prompt + reply)[0])
 
 
@@ -70,7 +78,10 @@ def _blocks(reply: str) -> Iterator[str]:
 
 
 def _joined(others: list[str], main: str) -> str:
-    """Of the other blocks, which may be examples of its use, only the definitions and constants."""
+    """Of the other blocks, which may be examples of its use, only the definitions and constants.
+
+    What looks like a constant may be a line that is quoted from the function, and cannot run by itself.
+    """
 
     def is_kept(statement: ast.stmt) -> bool:
         is_constant = isinstance(statement, ast.Assign | ast.AnnAssign) and all(
@@ -79,8 +90,9 @@ def _joined(others: list[str], main: str) -> str:
         is_plain = isinstance(statement, ast.Assign) and not any(isinstance(x, ast.Call) for x in ast.walk(statement))
         return isinstance(statement, _DEFINITIONS) or is_constant or is_plain
 
-    kept = (ast.unparse(each) for block in others for each in ast.parse(block).body if is_kept(each))
-    return "\n".join([*kept, main])
+    kept = (each for block in others for each in ast.parse(block).body if is_kept(each))
+    texts = (ast.unparse(x) if isinstance(x, _DEFINITIONS) else _IF_IT_RUNS.format(ast.unparse(x)) for x in kept)
+    return "\n".join([*texts, main])
 
 
 def _up_to_prose(source: str) -> str:
