@@ -17,22 +17,9 @@ from foldspec.definition.mistake import Explanation
 from foldspec.mistakes import diagnosis
 from foldspec.mistakes.search import MistakeSearch
 
-SEARCHES = ("_exact_in_one_branch", "_raising_alike", "_exact_pair", "_best_convincing")
+SEARCHES = ("_exact_pair", "_best_convincing")
 # For each threshold, the value at which it would not be needed.
-NEUTRAL = {
-    "symptoms._RESIDUE": 0,
-    "symptoms._NOISE_RATIO": math.inf,
-    "symptoms._ABSENT": 0,
-    "symptoms._VAGUE_MISSES": 0,
-    "symptoms._NUMBER_MISSES": 0,
-    "symptoms._FEWEST_NUMBERS": 1,
-    "matching._FORGIVEN_SHARE": 0,
-    "search._SAME_CASES": 1,
-    "search._FEWEST_FOR_A_BRANCH": 0,
-    "search._ABSENT_IN_A_PAIR": math.inf,
-    "search._SHORTLIST": 2,
-    "pairs._PAIRS_TRIED": 0,
-}
+NEUTRAL = {"symptoms._RESIDUE": 0, "symptoms._NOISE_RATIO": math.inf, "search._SHORTLIST": 1, "pairs._PAIRS_TRIED": 0}
 
 
 def settings() -> Iterator[tuple[str, AbstractContextManager[Any]]]:
@@ -69,6 +56,8 @@ def main() -> None:
                     for setting, names in names_by_setting(grader, each.solution).items():
                         true = names & set(each.names or ())
                         counts[setting].update(true=len(true), false=len(names - true))
+                        if setting == "as it is" and names - true:
+                            print(f"{each.name}: {', '.join(names - true)}, for: {each.mistake}", flush=True)
     print(f"Names given to {solutions} solutions\n\n| setting | true | false |\n| --- | --- | --- |")
     for setting, count in counts.items():
         print(f"| {setting} | {count['true']} | {count['false']} |")

@@ -28,7 +28,7 @@ def diagnose(
 
     What is observed must hold of the `graded` attempts too.
     """
-    everything, found, is_whole_story = examination.attempts, Explanation(), False
+    everything, found = examination.attempts, Explanation()
     if not any(each.violations and each.trial.case.autograd != "compiled" for each in everything):
         return found
     attempts = everything[:_EARLIEST] + [each for each in everything[_EARLIEST:] if each.violations][:_LATER_FAILURES]
@@ -40,13 +40,12 @@ def diagnose(
                 Matcher(runner, attempts, {} if memory is None else memory), variants, blamed, echoes
             )
             found.mistakes = search.mistakes()
-            is_whole_story = bool(found.mistakes) and not search.of_one_branch
-    if not is_whole_story:
+    if not found.mistakes:
         found.observations += first_wrong([*everything, *graded])
     if (
         conditions
         and general.STATELESS not in blamed
         and not any(each.outcome.had(Kind.TIMED_OUT) for each in everything)
     ):
-        found.observations += [*conditions.needs(), *([] if is_whole_story else conditions.traits())]
+        found.observations += [*conditions.needs(), *([] if found.mistakes else conditions.traits())]
     return found

@@ -12,8 +12,6 @@ from foldspec.mistakes.variants import Variant, VariantRunner
 _BUDGET = 800
 _ELEMENTS_PER_CALL = 20_000
 _MOST_REMEMBERED = 8000
-# In extreme cases, two programs with one mistake may still round or overflow differently.
-_FORGIVEN_SHARE = 0.05
 
 Memory = dict[tuple[Variant, Trial], Symptoms]
 
@@ -52,14 +50,11 @@ class Matcher:
     def weigh(self, variant: Variant, trials: list[Trial], *, to_the_end: bool) -> tuple[Tally, Trial | None]:
         """The tally, and the first trial which shows that the variant is not the whole story."""
         total, counterexample = Tally(), None
-        patience = _FORGIVEN_SHARE * sum(bool(self.candidate[trial].symptoms) for trial in trials)
         for trial in trials:
             tally = self._compare(variant, trial)
             total.update(tally)
             if tally.disagreements and counterexample is None:
-                patience -= 1
-                if patience < 0 or tally.disagreements > tally.unlike.total():
-                    counterexample = trial
+                counterexample = trial
             if counterexample and not to_the_end:
                 break
         return total, counterexample

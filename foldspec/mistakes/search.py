@@ -9,11 +9,7 @@ from foldspec.mistakes.matching import Matcher
 from foldspec.mistakes.pairs import additive_pairs
 from foldspec.mistakes.symptoms import Tally
 from foldspec.mistakes.variants import Variant
-from foldspec.runner.protocol import Kind
 
-_SAME_CASES = 0.9
-_FEWEST_FOR_A_BRANCH = 5
-_ABSENT_IN_A_PAIR = 0.1
 _SHORTLIST, _SPREAD = 6, 14
 
 Mistakes = tuple[Mistake, ...]
@@ -41,7 +37,7 @@ class MistakeSearch:
 
         fitting = (each for each in variants if (each.mistakes[0].clause == general.STATELESS) == self._stateful)
         self._line_up = sorted(fitting, key=remoteness)
-        self.of_one_branch = self._is_ambiguous = False
+        self._is_ambiguous = False
 
     def mistakes(self) -> Mistakes:
         if self._stateful:
@@ -50,15 +46,10 @@ class MistakeSearch:
         witnesses = self._witnesses(self._failing)
         if not witnesses[0].is_small:
             self._line_up = [each for each in self._line_up if each.mistakes[0].past_a_size]
-        found = self._exact(self._line_up, witnesses, self._matcher.trials)
+        found = self._exact(self._line_up, witnesses)
         if found or self._is_ambiguous:
             return found
-        return (
-            self._exact_in_one_branch(witnesses)
-            or self._raising_alike()
-            or self._exact_pair(witnesses)
-            or self._best_convincing()
-        )
+        return self._exact_pair(witnesses) or self._best_convincing()
 
     def _witnesses(self, failing: list[Trial]) -> list[Trial]:
         """The first failing trial, and the first that fails differently from it."""
@@ -69,9 +60,9 @@ class MistakeSearch:
             by_kind.setdefault((self._candidate[trial].symptoms, tuple(trial.case.options.items())[:1]), trial)
         return list(by_kind.values())[:2]
 
-    def _exact(self, line_up: Iterable[Variant], witnesses: list[Trial], trials: list[Trial]) -> Mistakes:
+    def _exact(self, line_up: Iterable[Variant], witnesses: list[Trial]) -> Mistakes:
         """A variant that agrees on the witnesses is tried on everything; where it errs becomes another witness."""
-        tests, rivals = list(witnesses), dict[Mistakes, int]()
+        tests, rivals, trials = list(witnesses), dict[Mistakes, int](), self._matcher.trials
         for variant in line_up:
             if self._matcher.agrees(variant, tests):
                 tally, counterexample = self._matcher.weigh(variant, trials, to_the_end=variant.is_noisy)
@@ -88,45 +79,21 @@ class MistakeSearch:
         self._is_ambiguous |= len(best) > 1
         return best[0] if len(best) == 1 else ()
 
-    def _exact_in_one_branch(self, witnesses: list[Trial]) -> Mistakes:
-        """A solution with a branch for each mode or dtype may err in one alone."""
-        shared = set.intersection(*map(_branch, self._failing))
-        if not shared or len(self._failing) < _FEWEST_FOR_A_BRANCH:
-            return ()
-        trials = [trial for trial in self._matcher.trials if shared <= _branch(trial)]
-        found = self._exact((each for each in self._line_up if not each.is_noisy), witnesses, trials)
-        self.of_one_branch = bool(found)
-        return found
-
-    def _raising_alike(self) -> Mistakes:
-        """A bad index raises in one style and wraps round in another, so such mistakes go by where they show alone."""
-        failing, trials = set(self._failing), self._matcher.trials
-        raising = [trial for trial in self._failing if self._candidate[trial].outcome.had(Kind.RAISED)]
-        if not raising or not raising[0].is_small or len(failing) > len(trials) / 2:
-            return ()
-        for variant in self._line_up:
-            is_raising = variant.is_typical and variant.mistakes[0].clause == general.RETURNS
-            if is_raising and self._matcher.behaviour(variant, raising[0]).outcome.had(Kind.RAISED):
-                shown = (trial for trial in trials if self._matcher.behaviour(variant, trial).symptoms)
-                if _mostly_the_same(shown, failing):
-                    return variant.mistakes
-        return ()
-
     def _exact_pair(self, witnesses: list[Trial]) -> Mistakes:
         matcher = self._matcher
         # A mistake with a problem that the candidate lacks could enter a pair only by being cancelled out.
         line_up = [each for each in self._line_up if not matcher.has_own_problem(each, witnesses)]
         promising = self._most_promising(line_up)
         pairs = additive_pairs(matcher, line_up, witnesses[0]) if witnesses[0].is_small else ()
-        if found := self._exact(pairs, witnesses, matcher.trials):
+        if found := self._exact(pairs, witnesses):
             return found
-        for variant in promising[:2]:
-            self._weighed[variant], _ = matcher.weigh(variant, matcher.trials, to_the_end=True)
-            if self._weighed[variant].absent.total() < _ABSENT_IN_A_PAIR * self._weighed[variant].shared.total():
-                rest = self._witnesses([trial for trial in self._failing if not matcher.agrees(variant, [trial])])
-                seconds = (each for each in line_up if not matcher.so_far(each).absent)
-                return self._exact(filter(None, map(variant.joined, seconds)), rest, matcher.trials) if rest else ()
-        return ()
+        if not promising:
+            return ()
+        first = promising[0]
+        self._weighed[first], _ = matcher.weigh(first, matcher.trials, to_the_end=True)
+        rest = self._witnesses([trial for trial in self._failing if not matcher.agrees(first, [trial])])
+        seconds = (each for each in line_up if not matcher.so_far(each).absent)
+        return self._exact(filter(None, map(first.joined, seconds)), rest) if rest else ()
 
     def _most_promising(self, line_up: list[Variant]) -> list[Variant]:
         """Those that share the most so far, ranked again on a spread of the failures, since witnesses leave ties."""
@@ -148,18 +115,3 @@ class MistakeSearch:
 
 def _plainest_first(trial: Trial) -> tuple[bool, ...]:
     return not trial.is_small, trial.expected.needs_float64, trial.case.dtype != "float64"
-
-
-def _branch(trial: Trial) -> set[str]:
-    case = trial.case
-    return {case.dtype, *(setting for setting in map(case.option, case.signature.defaults) if isinstance(setting, str))}
-
-
-def _mostly_the_same(shown: Iterable[Trial], failing: set[Trial]) -> bool:
-    """Stops reading `shown` once it has strayed too far."""
-    both = strays = 0
-    for trial in shown:
-        both, strays = both + (trial in failing), strays + (trial not in failing)
-        if strays > (1 - _SAME_CASES) * len(failing):
-            return False
-    return both >= _SAME_CASES * (len(failing) + strays)

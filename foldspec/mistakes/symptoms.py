@@ -21,9 +21,6 @@ _UNFINISHED = re.compile(r"raised (Name|UnboundLocal|NotImplemented|ModuleNotFou
 _RESIDUE = 1e-4
 # How far apart the errors of two programs may be when both are rounding noise.
 _NOISE_RATIO = 100
-# As shares of what two programs have in common: symptoms that the candidate lacks, and misses of each sort of symptom.
-_ABSENT, _VAGUE_MISSES, _NUMBER_MISSES = 0.05, 0.25, 0.04
-_FEWEST_NUMBERS = 3
 
 
 @dataclass(frozen=True)
@@ -104,18 +101,10 @@ class Tally:
         A wrong number convinces if it is the candidate's wherever the variant has it. A vague symptom, or noise, must
         come and go with the candidate's.
         """
-        shared = self.shared.total()
-        if self.absent.total() > (_VAGUE_MISSES if noisy else _ABSENT) * shared:
-            return False
-        for symptom, count in self.shared.items():
-            misses = self.unlike[symptom] + self.absent[symptom]
-            if noisy or symptom.startswith(_VAGUE):
-                misses += self.unexplained[symptom]
-                if count and misses <= _VAGUE_MISSES * count and self.unlike.total() <= _VAGUE_MISSES * shared:
-                    return True
-            elif misses <= _NUMBER_MISSES * count and (count >= _FEWEST_NUMBERS or (count and not self.disagreements)):
-                return True
-        return False
+        return not self.absent.total() and any(
+            count and not self.unlike[symptom] and not (self.unexplained[symptom] and (noisy or _VAGUE in symptom))
+            for symptom, count in self.shared.items()
+        )
 
 
 def _alike(trial: Trial, name: str, candidate: Outcome, variant: Outcome, *, noisy: bool) -> bool:

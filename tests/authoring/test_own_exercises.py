@@ -174,3 +174,12 @@ def test_a_sketched_result_is_blamed_on_the_clause_of_its_wrong_elements():
     outcome = LocalSession(lambda x, keep: x * 1, exercise.spec.signature).call(trial.request)
     assert trial.expected.sketches
     assert {each.clause for each in violations(trial, outcome)} == {"dropped"}
+
+
+def test_only_floats_that_stand_for_a_range_get_values_between_them():
+    source = (
+        "import foldspec\n@foldspec.exercise({'x': foldspec.Float('N')}, {'a': [0.1, 1.0], 'p': [1.0, 2.0]})\n"
+        "def f(x, a=0.0, p=0.5):\n    return x * a + p\n"
+    )
+    levels = [[*each.levels] for each in registry.exercise(write("f.py", source)).generator.options]
+    assert levels == [["0.0", "0.1", "1.0", "0.037", "0.43"], ["0.5", "1.0", "2.0"]]

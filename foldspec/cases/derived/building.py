@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from math import prod
+from itertools import pairwise
+from math import isfinite, prod
 from typing import Any
 
 import numpy as np
@@ -68,7 +69,7 @@ class Builder:
     def values_of(self, option: str) -> list[Any]:
         """The default first. 0 and False, which Python takes for equal, are both kept."""
         values = [self._signature.defaults[option], *self._declaration.option_values.get(option, ())]
-        return list({repr(value): value for value in values}.values())
+        return list({repr(value): value for value in [*values, *_between(values)]}.values())
 
     def admits(self, case: Case) -> bool:
         """Where no condition says what is valid, only what the author listed or drew is known to be."""
@@ -203,6 +204,15 @@ class Builder:
                     f"{hook} drew {name} of shape {list(values.shape)}, where {list(case[name].shape)} is needed"
                 )
         return arrays
+
+
+def _between(values: list[Any]) -> list[float]:
+    """Three or more floats, not all round, stand for a range. A slip of rounding shows at only some of its values."""
+    listed = sorted({value for value in values if type(value) is float and isfinite(value)})
+    if len(listed) < 3 or all((64 * value).is_integer() for value in listed):
+        return []
+    made = ((low, float(f"{low + 0.37 * (high - low):.2g}"), high) for low, high in pairwise(listed))
+    return [value for low, value, high in made if 0 <= low < value < high]
 
 
 def _digest(case: Case, names: tuple[str, ...]) -> bytes:

@@ -19,7 +19,7 @@ from foldspec.support.parsing import parse
 
 # Odd, and past the first tile.
 _MIDDLING = (35, 19, 43, 11, 37)
-_MOST_CROSSED_MASKS, _MOST_COMBINATIONS = 2, 128
+_MOST_CROSSED_MASKS, _MOST_COMBINATIONS = 2, 200
 # An option's value is costly if it makes an axis longer than this.
 _SHORT_AXIS = 48
 
@@ -38,9 +38,10 @@ def generator_of(declaration: Declaration, spec: Spec, reference: str) -> Genera
     if len(options) > 2 and prod(len(each.levels) for each in options) <= _MOST_COMBINATIONS:
         groups.append(options)
     axes = _axes(signature) | declaration.axes
+    shortest = {name: min(builder.values_of(name)) for name in signature.defaults if name in signature.axes}
     derived = Generator(
         axes=axes,
-        peaks=peaks_of(signature, axes, options, builder.factors),
+        peaks=peaks_of(signature, axes, options, builder.factors, shortest),
         options=options,
         factors=builder.factors,
         build=builder.build,

@@ -8,39 +8,70 @@ from foldspec.cases.derived import floats
 from foldspec.definition.generator import Axis, Factor, Peak
 from foldspec.definition.signature import Signature, Sizes
 
-# Half precision stops counting at 2,048, and this leaves room for some padding.
-_PAST_HALF_PRECISION = 2311
-_SEVERAL_TILES = 541
-_MOST_ELEMENTS, _MOST_FLOATS, _MOST_SHIFTED = 6_000_000, 700_000, 24
+# Half precision stops counting at 2,048, and a tile is seldom longer than 1,024. Both leave room for some padding.
+_LONGEST = (2311, 1163)
+_COUNTS_THAT_WRAP, _SEVERAL_TILES = (256, 257), 541
+# Of one peak, and of all the longest ones of an axis. A float counts twice.
+_MOST_WEIGHT, _WEIGHT_OF_ALL = 20_000_000, 50_000_000
+_MOST_OF_A_KIND, _SHIFTED_WEIGHT = 24, 2_500_000
+
+Levels = dict[str, str]
 
 
 def peaks_of(
-    signature: Signature, axes: Mapping[str, Axis], options: Sequence[Factor], factors: Sequence[Factor]
+    signature: Signature,
+    axes: Mapping[str, Axis],
+    options: Sequence[Factor],
+    factors: Sequence[Factor],
+    shortest: Mapping[str, int],
 ) -> dict[str, Peak]:
+    """`shortest` holds the least value of each option that sets an axis."""
     plain = {each.name: next(iter(each.levels)) for each in options}
-    regular = {each.name: (*each.regular, *each.levels)[0] for each in factors}
-    peaks = {
-        f"longest-{axis}": Peak(at, plain | regular)
-        for axis, at in _one_long_axis(signature, axes, _PAST_HALF_PRECISION)
-        if any(shape.count(axis) > 1 for shape in signature.shapes)
+    regular = plain | {each.name: (*each.regular, *each.levels)[0] for each in factors}
+    least = {name: axis.least if name == next(iter(axes)) else axis.thin[0] for name, axis in axes.items()}
+    found: dict[str, list[Peak]] = {"whole": [], "longest": [], "shifted": []}
+    for axis in (name for name in axes if axes[name].narrows):
+        found["whole"] += [Peak(least | {axis: size}, regular) for size in _COUNTS_THAT_WRAP]
+        if any(shape.count(axis) > 1 for shape in signature.shapes):
+            found["longest"] += _longest(signature, least, axis, shortest, [*_variations(regular, options, factors)])
+        if _weight(signature, at := least | {axis: _SEVERAL_TILES}, {}) <= _SHIFTED_WEIGHT:
+            found["shifted"] += [Peak(at, plain | levels) for levels in _shifted(factors)]
+    return {
+        f"{kind}-{number}": peak
+        for kind, peaks in found.items()
+        for number, peak in enumerate(peaks[:_MOST_OF_A_KIND], start=1)
+        if _weight(signature, peak.sizes, peak.options) <= _MOST_WEIGHT
     }
-    # A tiled softmax or maximum goes wrong where whole tiles are masked and the rest lie far from zero.
+
+
+def _longest(
+    signature: Signature, least: Sizes, axis: str, shortest: Mapping[str, int], variations: list[Levels]
+) -> list[Peak]:
+    """An axis that a tensor holds twice stays short among the large cases."""
+    for size in _LONGEST:
+        at = {**least, axis: size}
+        if (weight := _weight(signature, at, shortest)) <= _MOST_WEIGHT:
+            return [Peak(at, levels, shortest) for levels in variations[: _WEIGHT_OF_ALL // weight]]
+    return []
+
+
+def _variations(regular: Levels, options: Sequence[Factor], factors: Sequence[Factor]) -> Iterator[Levels]:
+    """Then with each input of ids in one long run, and with each option at its last value."""
+    yield regular
+    yield from (regular | {each.name: "constant"} for each in factors if "counting" in each.levels)
+    yield from (regular | {each.name: [*each.levels][-1]} for each in options if len(each.levels) > 1)
+
+
+def _shifted(factors: Sequence[Factor]) -> Iterator[Levels]:
+    """A tiled softmax or maximum goes wrong where whole tiles are masked and the rest lie far from zero."""
     chosen = next((each.levels for each in factors if each.name == floats.CHOSEN), {})
     masks = [each.name for each in factors if "long runs" in each.levels]
-    lengths = _one_long_axis(signature, axes, _SEVERAL_TILES) if masks else ()
-    shifted = product(lengths, ("far below", "far above"), ("long runs", "padded on the left"), chosen)
-    for number, ((_, at), kind, pattern, names) in zip(range(_MOST_SHIFTED), shifted, strict=False):
-        levels = {floats.VALUES: kind, floats.CHOSEN: names, **dict.fromkeys(masks, pattern)}
-        peaks[f"shifted-{number + 1}"] = Peak(at, plain | levels)
-    return peaks
+    for kind, pattern, names in product(("far below", "far above"), ("long runs", "padded on the left"), chosen):
+        if masks:
+            yield {floats.VALUES: kind, floats.CHOSEN: names, **dict.fromkeys(masks, pattern)}
 
 
-def _one_long_axis(signature: Signature, axes: Mapping[str, Axis], size: int) -> Iterator[tuple[str, Sizes]]:
-    """Each axis of positions in turn, where the budget allows."""
-    of_floats = [each for each in signature.inputs + signature.outputs if each.kind == "float"]
-    least = {name: axis.least if name == next(iter(axes)) else axis.thin[0] for name, axis in axes.items()}
-    for name in (name for name, axis in axes.items() if axis.narrows):
-        at = {**least, **signature.tied_sizes({}), name: size}
-        weight = sum(prod(each.shape(at)) for each in of_floats)
-        if sum(signature.elements(at)) <= _MOST_ELEMENTS and weight <= _MOST_FLOATS:
-            yield name, {axis: at[axis] for axis in axes}
+def _weight(signature: Signature, sizes: Sizes, options: Mapping[str, int]) -> int:
+    at = {**sizes, **signature.tied_sizes(options)}
+    of_floats = (each for each in signature.inputs + signature.outputs if each.kind == "float")
+    return sum(signature.elements(at)) + sum(prod(each.shape(at)) for each in of_floats)
