@@ -57,9 +57,7 @@ def class_page(reports: Sequence[Report], exercise: str) -> str:
         _Markup(f'<a href="{FEEDBACK}/{quote(name)}">{_text(x.student)}</a>')
         for x, name in zip(reports, files, strict=True)
     ]
-    unmarked = [
-        (link, _cause(x)) for link, x in zip(links, reports, strict=True) if x.verdict in ("invalid", "timeout")
-    ]
+    unmarked = [(link, _cause(x)) for link, x in zip(links, reports, strict=True) if not x.score]
     marks = [
         (
             link,
@@ -76,7 +74,7 @@ def class_page(reports: Sequence[Report], exercise: str) -> str:
         f"<h1>{_text(exercise)}</h1>",
         f"<p>{totals} Mean {mean(scores):.0%}, median {median(scores):.0%}. {_text(sentences(of_all))}</p>",
         f"<h2>Distribution of marks</h2>{_distribution(scores)}",
-        _table("Could not be marked: look at these", ("student", "why"), unmarked),
+        _table("No points: look at these", ("student", "why"), unmarked),
         _table("Commonest mistakes", ("mistake", "students", "hint"), _mistakes(reports)),
         _table("Broken clauses", ("clause", "students", "rule"), _clauses(reports)),
         _table("Marks", ("student", "mark", "verdict", "file", "faults", "notes"), marks),
