@@ -28,10 +28,12 @@ def peaks_of(
     """`shortest` holds the least value of each option that sets an axis."""
     plain = {each.name: next(iter(each.levels)) for each in options}
     regular = plain | {each.name: (*each.regular, *each.levels)[0] for each in factors}
+    unusual = {each.name: [x for x in each.levels if x not in each.costly][-1] for each in options}
     least = {name: axis.least if name == next(iter(axes)) else axis.thin[0] for name, axis in axes.items()}
     found: dict[str, list[Peak]] = {"whole": [], "longest": [], "shifted": []}
     for axis in (name for name in axes if axes[name].narrows):
-        found["whole"] += [Peak(least | {axis: size}, regular) for size in _COUNTS_THAT_WRAP]
+        whole = product(_COUNTS_THAT_WRAP, (regular, regular | unusual))
+        found["whole"] += [Peak(least | {axis: size}, levels) for size, levels in whole]
         if any(shape.count(axis) > 1 for shape in signature.shapes):
             found["longest"] += _longest(signature, least, axis, shortest, [*_variations(regular, options, factors)])
         if _weight(signature, at := least | {axis: _SEVERAL_TILES}, {}) <= _SHIFTED_WEIGHT:
