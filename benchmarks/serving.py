@@ -19,19 +19,21 @@ _SUBMIT_EVERY = 100
 
 def _megabytes() -> float:
     own = psutil.Process()
-    return float(sum(each.memory_full_info().pss for each in (own, *own.children(recursive=True))) / 2**20)
+    return float(sum(each.memory_info().rss for each in (own, *own.children(recursive=True))) / 2**20)
 
 
 def main() -> None:
     calls = int(sys.argv[1]) if sys.argv[1:] else 5000
     for exercise in sys.argv[2:] or registry.BUILT_IN:
         right = registry.exercise(exercise).oracle.reference
-        wrong = [each.solution for each in corpus(exercise) if each.kind == "ordinary"][:10]
+        # torch.func loads torch's compiler, which takes such a solution over a second in every new process.
+        ordinary = (each.solution for each in corpus(exercise) if each.kind == "ordinary")
+        wrong = [source for source in ordinary if "torch.func" not in source][:10]
         with tempfile.TemporaryDirectory() as folder:
             work = Path(folder)
             os.environ |= {"EXERCISE": exercise, "CANDIDATE": str(write_files({"reference": right}, work)[0])}
             new_suite(exercise, work / "suite", "--small")
-            baseline, times, memory = baseline_seconds(work), {"pass": [0.0], "fail": [0.0]}, []
+            baseline, times, memory = baseline_seconds(work), dict[str, list[float]](), []
             with foldspec.Grader(work / "suite") as grader:
                 for number in range(calls):
                     # Each source is new, as on a site, and every other one is wrong.
