@@ -23,7 +23,7 @@ F.binary_cross_entropy_with_logits(x, y.sigmoid()); F.cosine_similarity(x, y); t
 
 
 def cotangent(result):
-    return torch.tensor([1.25, -0.5, 0.75] * 6, dtype=result.dtype)[: result.numel()].view(result.shape)
+    return torch.tensor([1.25, -0.5, 0.75] * 8, dtype=result.dtype)[: result.numel()].view(result.shape)
 
 
 def simulated(expression, unit=UNIT, **values):
