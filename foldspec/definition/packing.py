@@ -11,6 +11,8 @@ Array = NDArray[Any]
 
 # A prime, so that no tile and no row lines up with it.
 PERIOD = 4099
+# Elements that are compared at once, so that the comparison needs little memory.
+_BLOCK = 2**18
 
 
 class Cycle(NamedTuple):
@@ -34,7 +36,9 @@ class Cycle(NamedTuple):
         if self.core != self.shape:
             return np.array_equal(values, self.array())
         whole, rest = self._split(values)
-        return bool((whole == self.pattern).all() and (rest == self.pattern[: rest.size]).all())
+        step = max(_BLOCK // self.pattern.size, 1)
+        blocks = (whole[start : start + step] for start in range(0, len(whole), step))
+        return all((each == self.pattern).all() for each in blocks) and bool((rest == self.pattern[: rest.size]).all())
 
     def _split(self, core: Array) -> tuple[Array, Array]:
         flat, end = core.reshape(-1), prod(self.core) - prod(self.core) % self.pattern.size

@@ -31,32 +31,23 @@ def lay_out(values: torch.Tensor, layout: str) -> torch.Tensor:
     return values.permute(order).clone(memory_format=torch.contiguous_format).permute([order.index(x) for x in axes])
 
 
-class _Cotangents(torch.autograd.Function):
-    """Hands each cotangent to its output with its strides. Passing them to backward() would import sympy."""
-
-    @staticmethod
-    def forward(ctx: Any, cotangents: list[torch.Tensor], *outputs: torch.Tensor) -> torch.Tensor:
-        ctx.cotangents = cotangents
-        return torch.zeros(())
-
-    @staticmethod
-    def backward(ctx: Any, *_: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        return None, *ctx.cotangents
-
-
 def backward(outputs: Mapping[str, torch.Tensor], cotangents: Mapping[str, torch.Tensor], keep: bool = False) -> None:
     """Adds the gradient of sum(output * cotangent) to each leaf. With `keep`, it can be done again."""
-    total = _Cotangents.apply(list(cotangents.values()), *(outputs[name] for name in cotangents))  # type: ignore[no-untyped-call]
-    if total.requires_grad:
-        total.backward(retain_graph=keep)
+    names = [name for name in cotangents if outputs[name].requires_grad]
+    roots = tuple(outputs[name] for name in names)
+    # torch.autograd.backward would import sympy to compare the shapes, which takes a second in each new process.
+    given = tuple(cotangents[name] for name in names)
+    if roots:
+        torch.autograd.graph._engine_run_backward(roots, given, keep, False, (), True, True)
 
 
 def reorder(inputs: Mapping[str, torch.Tensor]) -> None:
     """Reverses all but the ends of each tensor, and leaves its sum, its address and its count of writes alone."""
     for tensor in {id(tensor): tensor for tensor in inputs.values() if all(tensor.stride())}.values():
         values = tensor.numpy(force=True)
-        flat = values.reshape(-1) if values.flags.c_contiguous else values.flat
-        flat[1:-1] = flat[1:-1][::-1]
+        ends = values.flat[0], values.flat[-1]
+        values[...] = np.flip(values).copy(order="K")
+        values.flat[0], values.flat[-1] = ends
 
 
 def downstream(inputs: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import groupby, islice
 
 from foldspec.definition import general
 from foldspec.definition.case import Case
@@ -14,7 +13,8 @@ from foldspec.judging.trial import Trial
 from foldspec.runner.protocol import Outcome, Request, Session
 from foldspec.support.errors import FoldspecError
 
-_BATCH = 12
+# The elements bound the time by which a slow solution can overrun before its pace is learnt.
+_BATCH_CALLS, _BATCH_ELEMENTS = 64, 200_000
 
 
 @dataclass
@@ -151,9 +151,19 @@ def _is_of_substance(attempt: Attempt) -> bool:
 
 def _batches(trials: Iterable[Trial]) -> Iterator[list[Trial]]:
     """Small trials are sent ahead, so that the solution need not wait for its judge."""
-    for is_small, run in groupby(trials, lambda trial: trial.is_small):
-        while batch := list(islice(run, _BATCH if is_small else 1)):
+    batch: list[Trial] = []
+    elements = 0
+    for trial in trials:
+        if batch and not trial.is_small:
             yield batch
+            batch, elements = [], 0
+        batch.append(trial)
+        elements += trial.case.elements
+        if not trial.is_small or len(batch) == _BATCH_CALLS or elements >= _BATCH_ELEMENTS:
+            yield batch
+            batch, elements = [], 0
+    if batch:
+        yield batch
 
 
 def check_waivers(waived: Iterable[str], specs: Iterable[Spec]) -> None:

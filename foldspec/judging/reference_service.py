@@ -23,7 +23,7 @@ def send(channel: socket.socket, value: object) -> None:
 
 
 def receive(channel: socket.socket) -> Any:
-    header, payload = wire.receive(channel)
+    header, payload = wire.Inbox(channel).receive()
     text, *buffers = wire.arrays_in(payload, [("uint8", (size,)) for size in header["sizes"]])
     return pickle.loads(text.data, buffers=buffers)
 

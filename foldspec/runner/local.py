@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from foldspec.definition.signature import Signature
-from foldspec.runner.inside.calling import Caller
+from foldspec.runner.inside.calling import Call, Caller
 from foldspec.runner.protocol import Outcome, Request
 from foldspec.runner.sandbox import limits
 from foldspec.runner.sandbox.policy import Policy
@@ -23,7 +23,7 @@ class LocalSession:
 
     def call(self, request: Request) -> Outcome:
         with nullcontext() if request.is_small else limits.memory_capped(self._policy.memory_bytes + self.more_memory):
-            header, results = self._caller.call(self._function, self._interface, request.header, request.arrays)
+            header, results = self._caller.call(Call(self._function, self._interface, request.header, request.arrays))
         return request.outcome(header, {name: np.array(results[name], order="C") for name in results}, self.trace)
 
     def calls(self, requests: Sequence[Request]) -> Iterator[Outcome]:

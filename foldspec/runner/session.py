@@ -2,10 +2,11 @@
 
 import signal
 import socket
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Self
+from typing import NamedTuple, Self
 
 from foldspec.definition.signature import Signature
 from foldspec.runner import wire
@@ -19,8 +20,7 @@ from foldspec.support.errors import FoldspecError
 
 _START_SECONDS = 120
 _MOST_SKIPPED = 5
-# Requests are sent ahead up to this size, which a socket holds without waiting for its reader.
-_AHEAD_BYTES = 2**16
+_LONGEST_NAP = 0.02
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,12 @@ class Loaded:
     defined: dict[str, Problem | None] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     printed: str = ""
+
+
+class _Process(NamedTuple):
+    pid: int
+    channel: socket.socket
+    inbox: wire.Inbox
 
 
 class _Ended(Exception):
@@ -50,7 +56,7 @@ class ProcessSession:
         self._launcher, self._submission = launcher, submission
         self.trace, self.cpu_seconds = Trace() if traced else None, launcher.policy.cpu_seconds
         self._interfaces = {each.name: each.interface for each in signatures}
-        self._process: tuple[int, socket.socket] | None = None
+        self._process: _Process | None = None
         self._time_left, self.more_memory, self.was_stopped = 0.0, 0, False
 
     def __enter__(self) -> Self:
@@ -95,12 +101,15 @@ class ProcessSession:
             yield Outcome(problems=[Problem(Kind.DIED, f"It did not load a second time. {problem.message}")])
             return
         try:
-            for batch in _batches(requests):
-                parts = [part for request in batch for part in request.encoded]
-                self._send([b"".join(parts)] if len(batch) > 1 else parts)
-                for request in batch:
-                    header, payload = self._receive(request.max_reply, request.slowness)
-                    yield request.outcome(header, request.results_in(header, payload), self.trace)
+            parts = [*wire.encode({"calls": len(requests)}), *(part for each in requests for part in each.encoded)]
+            self._send([b"".join(parts)] if requests[0].is_small else parts)
+            seconds = 0.0
+            for answered, request in enumerate(requests, start=1):
+                self._nap(seconds * (len(requests) - answered) / 2)
+                header, payload = self._receive(request.max_reply, request.slowness)
+                outcome = request.outcome(header, request.results_in(header, payload), self.trace)
+                seconds = outcome.seconds
+                yield outcome
         except wire.Garbled:
             yield Outcome(problems=[self._garbled()])
         except _Ended as ended:
@@ -109,31 +118,37 @@ class ProcessSession:
     def restart(self) -> None:
         self._end()
 
-    def _start(self) -> tuple[int, socket.socket]:
+    def _start(self) -> _Process:
         source = self._submission
         order = Order(source.folder, more_memory=self.more_memory, form=source.form)
-        self._process = pid, channel = self._launcher.start(order)
+        pid, channel = self._launcher.start(order)
+        self._process = _Process(pid, channel, wire.Inbox(channel))
         self._time_left = WALL_CLOCK * LIFETIME * self.cpu_seconds
         channel.settimeout(TICK)
         fault = "it ended at once"
         with suppress(EOFError, OSError):
-            fault = wire.receive(channel, 0, Patience(pid, _START_SECONDS).check)[0].get("fault", "")
+            fault = self._process.inbox.receive(0, Patience(pid, _START_SECONDS).check)[0].get("fault", "")
         if fault:
             raise FoldspecError(f"could not set up a candidate's process: {fault}")
         return self._process
 
     def _send(self, parts: list[bytes | memoryview]) -> None:
-        pid, channel = self._process or self._start()
+        pid, channel, _ = self._process or self._start()
         # Why it does not read shows in why it does not answer.
         with suppress(TimeoutError, ConnectionError):
             wire.send(channel, parts, Patience(pid, WALL_CLOCK * self.cpu_seconds).check)
 
+    def _nap(self, seconds: float) -> None:
+        """Waking for each reply would drive the solution's code from the cache, and ours."""
+        if seconds and self._process and self._process.inbox.is_empty:
+            time.sleep(min(seconds, _LONGEST_NAP))
+
     def _receive(self, max_reply: int, slowness: float) -> wire.Message:
         assert self._process
-        (pid, channel), seconds = self._process, slowness * self.cpu_seconds
+        (pid, _, inbox), seconds = self._process, slowness * self.cpu_seconds
         patience = Patience(pid, min(WALL_CLOCK * seconds, self._time_left))
         try:
-            return wire.receive(channel, max_reply, patience.check)
+            return inbox.receive(max_reply, patience.check)
         except TimeoutError:
             self._end()
             problem = Problem(
@@ -153,22 +168,9 @@ class ProcessSession:
     def _end(self) -> tuple[int, str | None]:
         if self._process is None:
             return 0, None
-        (pid, channel), self._process = self._process, None
+        (pid, channel, _), self._process = self._process, None
         with channel:
             return self._launcher.end(pid)
-
-
-def _batches(requests: Sequence[Request]) -> Iterator[list[Request]]:
-    batch: list[Request] = []
-    size = 0
-    for request in requests:
-        own = len(request.encoded[0]) if len(request.encoded) == 1 else _AHEAD_BYTES
-        if batch and size + own > _AHEAD_BYTES:
-            yield batch
-            batch, size = [], 0
-        batch.append(request)
-        size += own
-    yield batch
 
 
 def _skipped_notes(skipped: object) -> list[str]:

@@ -16,6 +16,7 @@ _LENGTHS = struct.Struct("<QQ")
 _ALIGNMENT = 8
 # Smaller arrays are joined and sent at once, and larger ones straight from their own memory.
 _JOINED_BYTES = 2**16
+_READ_AHEAD = 2**17
 MAX_TEXT = 2**20
 
 # The header, and the payload as bytes.
@@ -31,6 +32,7 @@ class Garbled(Exception):
 
 def encode(header: dict[str, Any], arrays: Iterable[Array] = ()) -> list[bytes | memoryview]:
     text, size = json.dumps(header).encode(), 0
+    text += b" " * (-len(text) % _ALIGNMENT)
     parts: list[bytes | memoryview] = []
     for array in arrays:
         gap = -array.nbytes % _ALIGNMENT
@@ -50,20 +52,46 @@ def send(channel: socket.socket, parts: Iterable[bytes | memoryview], check: Che
                 check()
 
 
-def receive(channel: socket.socket, max_bytes: int | None = None, check: Check = None) -> Message:
-    """Raises EOFError if the other side is gone."""
-    text_size, payload_size = _LENGTHS.unpack(_read(channel, _LENGTHS.size, check).data)
-    if max_bytes is not None and (text_size > MAX_TEXT or payload_size > max_bytes):
-        raise Garbled
-    gap = -text_size % _ALIGNMENT
-    body = _read(channel, text_size + payload_size, check, gap)
-    try:
-        header = json.loads(body[:text_size].tobytes())
-    except (ValueError, RecursionError):
-        raise Garbled from None
-    if not isinstance(header, dict):
-        raise Garbled
-    return header, body[text_size:]
+class Inbox:
+    """The messages from one channel. All that has arrived is read at once, since a read may cost a switch of threads."""
+
+    def __init__(self, channel: socket.socket) -> None:
+        self._channel, self._held = channel, as_array(b"")
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._held.size
+
+    def receive(self, max_bytes: int | None = None, check: Check = None) -> Message:
+        """Raises EOFError if the other side is gone."""
+        text_size, payload_size = _LENGTHS.unpack(self._take(_LENGTHS.size, check).data)
+        if max_bytes is not None and (text_size > MAX_TEXT or payload_size > max_bytes):
+            raise Garbled
+        body = self._take(text_size + payload_size, check)
+        try:
+            header = json.loads(str(body[:text_size].data, "utf-8"))
+        except (ValueError, RecursionError):
+            raise Garbled from None
+        if not isinstance(header, dict):
+            raise Garbled
+        return header, body[text_size:]
+
+    def _take(self, size: int, check: Check) -> Array:
+        if (filled := self._held.size) < size:
+            buffer = np.empty(size + _READ_AHEAD, np.uint8)
+            buffer[:filled] = self._held
+            while filled < size:
+                with suppress(TimeoutError):
+                    if not (count := self._channel.recv_into(buffer[filled:].data)):
+                        raise EOFError
+                    filled += count
+                if filled < size and check:
+                    check()
+            # In place, so that a message which is kept holds no idle memory.
+            buffer.resize(filled, refcheck=False)
+            self._held = buffer
+        taken, self._held = self._held[:size], self._held[size:]
+        return taken
 
 
 def arrays_in(payload: Array, forms: Iterable[Form]) -> list[Array]:
@@ -86,19 +114,3 @@ def as_array(content: bytes | memoryview) -> Array:
 
 def size_of(forms: Iterable[Form]) -> int:
     return sum(np.dtype(dtype).itemsize * prod(shape) + _ALIGNMENT for dtype, shape in forms)
-
-
-def _read(channel: socket.socket, size: int, check: Check, skipped: int = 0) -> Array:
-    buffer = np.empty(skipped + size, np.uint8)[skipped:]
-    rest = buffer.data
-    while rest:
-        try:
-            count = channel.recv_into(rest)
-            if not count:
-                raise EOFError
-            rest = rest[count:]
-        except TimeoutError:
-            pass
-        if rest and check:
-            check()
-    return buffer

@@ -31,7 +31,13 @@ def _collect(leaves: Tensors) -> dict[str, Array]:
     found = {}
     for name, leaf in leaves.items():
         gradient = leaf.grad
-        dense = torch.zeros_like(leaf) if gradient is None else gradient.to_dense()
+        dense = (
+            torch.zeros_like(leaf)
+            if gradient is None
+            else gradient
+            if gradient.layout is torch.strided
+            else gradient.to_dense()
+        )
         found[GRADIENT + name] = dense.numpy(force=True)
     for leaf in leaves.values():
         leaf.grad = None

@@ -2,8 +2,10 @@
 
 from collections import deque
 from collections.abc import Iterable, Mapping
+from itertools import repeat
 
 import numpy as np
+import torch
 
 from foldspec.definition.case import Array
 
@@ -27,13 +29,18 @@ class Returned:
         """Until the next call has returned, whatever their size."""
         self._last += results
 
-    def add(self, results: Mapping[str, Array], inputs: Iterable[Array]) -> list[str]:
-        """Names the results that lie in memory which was returned before. A view of an input is no fault."""
-        addresses = {name: values.__array_interface__["data"][0] for name, values in results.items()}
+    def add(
+        self, outputs: Mapping[str, torch.Tensor], results: Mapping[str, Array], inputs: Iterable[Array]
+    ) -> list[str]:
+        """Names the outputs that lie in memory which was returned before. A view of an input is no fault.
+
+        `results` are the outputs' views in numpy.
+        """
+        addresses = {name: output.data_ptr() for name, output in outputs.items()}
         shared = [
             name
             for name, values in results.items()
-            if addresses[name] in self._addresses or any(np.may_share_memory(values, array) for array in self._last)
+            if addresses[name] in self._addresses or any(map(np.may_share_memory, repeat(values), self._last))
         ]
         given = list(inputs) if shared else []
         self._last = [values for values in results.values() if values.size <= _LARGEST_WATCHED]

@@ -12,7 +12,7 @@ from typing import Any
 from foldspec.definition.case import Array, Arrays
 from foldspec.runner import wire
 from foldspec.runner.inside import interface, loading
-from foldspec.runner.inside.calling import Caller
+from foldspec.runner.inside.calling import Call, Caller, prepare
 from foldspec.runner.inside.remarks import Remarks
 from foldspec.runner.inside.statements import NotLoaded
 from foldspec.runner.inside.surroundings import Surroundings
@@ -32,16 +32,24 @@ def serve(channel: socket.socket, around: Surroundings, scratch: Path, folder: s
     functions: dict[str, Any] = {}
     interfaces: dict[str, Any] = {}
     caller, remarks, timer = Caller(), Remarks(around.policy), limits.CpuTimer()
+    inbox, seconds = wire.Inbox(channel), around.policy.cpu_seconds
     while True:
-        header, payload = wire.receive(channel)
-        timer.allow(around.policy.cpu_seconds * header.get("slowness", LOAD_TIME))
+        header, payload = inbox.receive()
+        timer.allow(seconds * LOAD_TIME)
         if "form" in header:
             caller, (functions, reply) = Caller(traced=header["traced"]), _load(header, payload, around.policy, package)
             interfaces = header["interfaces"]
             wire.send(channel, wire.encode(remarks.added_to(reply)))
-        else:
-            name = header["function"]
-            reply, results = caller.call(functions[name], interfaces[name], header, requested_arrays(header, payload))
+            continue
+        # All are read before any is answered, or each side could wait for the other to read.
+        requests = [inbox.receive() for _ in range(header["calls"])]
+        calls = [
+            Call(functions[x["function"]], interfaces[x["function"]], x, requested_arrays(x, y)) for x, y in requests
+        ]
+        prepare(calls)
+        for call in calls:
+            timer.allow(seconds * call.header["slowness"])
+            reply, results = caller.call(call)
             _answer(channel, remarks.added_to(reply), results)
 
 
