@@ -7,7 +7,8 @@ from collections import Counter
 from benchmarks.solutions import corpus
 from foldspec.authoring import registry
 from foldspec.cases.standard import StandardCases
-from foldspec.judging.answers import Answers, Workers
+from foldspec.judging.answers import Answers
+from foldspec.judging.workers import Workers
 from foldspec.mistakes.strength import catches, wide
 from foldspec.mistakes.variants import variants_of
 from foldspec.runner.sandbox.launcher import Launcher

@@ -9,10 +9,11 @@ from importlib.metadata import version
 from benchmarks.solutions import EXAMPLES, named, right_sources
 from foldspec.authoring import registry
 from foldspec.cases.standard import StandardCases
-from foldspec.judging.answers import Answers, Workers
+from foldspec.judging.answers import Answers
 from foldspec.judging.comparison import excess
 from foldspec.judging.examination import Attempt, Examination
 from foldspec.judging.trial import Trial
+from foldspec.judging.workers import Workers
 from foldspec.runner.sandbox.launcher import Launcher
 from foldspec.runner.sandbox.policy import Policy
 from foldspec.runner.session import ProcessSession

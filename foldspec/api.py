@@ -98,12 +98,12 @@ def fuzz_each(candidate: Candidate, settings: Settings, *, sandbox: bool = True)
     from foldspec.runner.submission import read_submission
 
     if callable(candidate):
-        with campaign(Policy(confined=False), settings) as started:
+        with campaign(Policy(confined=False), settings, is_for_one=True) as started:
             return [fuzz_function(started, candidate)]
     submission = read_submission(Path(candidate))
     if submission.missing:
         raise FoldspecError(submission.unreadable)
-    with campaign(Policy(confined=sandbox), settings) as started:
+    with campaign(Policy(confined=sandbox), settings, is_for_one=True) as started:
         reports = fuzz_submission(started, submission)
     if sandbox and (reason := obstacle()):
         for report in reports:

@@ -45,7 +45,7 @@ class _FewLargeCases:
         return getattr(self._plan, name)
 
     @cache  # noqa: B019
-    def large(self):
+    def large(self, at_once=False):
         return self._plan.answers.trials(self._plan.cases.large[:8])
 
 

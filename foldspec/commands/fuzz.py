@@ -40,8 +40,9 @@ def fuzz(
     if reason:
         typer.echo(f"foldspec: candidates are not fully confined: {reason}.", err=True)
     policy, status = Policy(confined=not no_sandbox, cpu_seconds=cpu_limit), 0
+    settings = Settings(exercise, seed, time, exhaustive, waive or [], size, layout or [], hints)
     with (
-        campaign(policy, Settings(exercise, seed, time, exhaustive, waive or [], size, layout or [], hints)) as started,
+        campaign(policy, settings, is_for_one=len(solutions) == 1) as started,
         Output("Fuzzing", len(solutions)) as output,
     ):
         from foldspec.fuzzing.candidates import fuzz_submission

@@ -47,7 +47,8 @@ def generate(
     with Launcher(Policy(confined=False)) as launcher, Output("Trying the mistakes"):
         from foldspec.authoring import registry
         from foldspec.definition.case_file import read_cases
-        from foldspec.judging.answers import Answers, Workers
+        from foldspec.judging.answers import Answers
+        from foldspec.judging.workers import Workers
         from foldspec.suites.making import Wishes, write_suite
 
         chosen, own = registry.exercise(exercise), []

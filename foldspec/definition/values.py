@@ -25,8 +25,8 @@ def floats(values: Callable[[int], Array], shape: Shape) -> Array:
     return Cycle(values(PERIOD), shape, shape).array()
 
 
-def normal(rng: Rng, shape: Shape, scale: float = 1.0) -> Array:
-    return floats(lambda count: scale * rng.standard_normal(count), shape)
+def normal(rng: Rng, shape: Shape, scale: float = 1.0, dtype: str = "float64") -> Array:
+    return floats(lambda count: (scale * rng.standard_normal(count)).astype(dtype), shape)
 
 
 def _scattered(share: float, rng: Rng, rows: int, length: int) -> Array:

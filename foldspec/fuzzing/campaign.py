@@ -10,12 +10,13 @@ from foldspec.definition.layout import laid_out
 from foldspec.fuzzing.saved import SavedFailures
 from foldspec.fuzzing.search import Search
 from foldspec.fuzzing.settings import Settings
-from foldspec.judging.answers import Answers, Workers
+from foldspec.judging.answers import Answers
 from foldspec.judging.causes import root_causes
 from foldspec.judging.compiled import run_compiled
 from foldspec.judging.examination import Examination, check_waivers, waivers_for
 from foldspec.judging.plan import Plan
 from foldspec.judging.shrinking import shrink_all
+from foldspec.judging.workers import Workers
 from foldspec.mistakes.conditions import Conditions
 from foldspec.mistakes.diagnosis import diagnose
 from foldspec.mistakes.variants import VariantRunner, variants_of
@@ -30,7 +31,7 @@ from foldspec.support.parallel import Turns
 class Campaign:
     """`specs` are the exercises that a candidate may solve, as it sees them. Safe to share between threads."""
 
-    def __init__(self, workers: Workers, settings: Settings, seed: int) -> None:
+    def __init__(self, workers: Workers, settings: Settings, seed: int, *, is_for_one: bool) -> None:
         self.workers, self.settings, self.seed, self.turns = workers, settings, seed, Turns()
         self._asked = registry.exercise(settings.exercise) if settings.exercise else None
         specs = [self._asked.spec] if self._asked else registry.specs()
@@ -42,14 +43,13 @@ class Campaign:
         check_waivers(settings.waived, specs if self._asked and self._asked.file else registry.specs())
         free_axes = (axis for spec in specs for axis in spec.signature.free_axes)
         self.sizes = {} if settings.size is None else parse_sizes(settings.size, free_axes)
-        self._plans, self._lock = dict[str, Plan](), threading.Lock()
+        self._plans, self._lock, self._is_for_one = dict[str, Plan](), threading.Lock(), is_for_one
 
     def plan(self, exercise: str) -> Plan:
         with self._lock:
             if exercise not in self._plans:
-                self._plans[exercise] = Plan(
-                    Answers(self.workers, self._asked or registry.exercise(exercise)), self.seed
-                )
+                answers = Answers(self.workers, self._asked or registry.exercise(exercise))
+                self._plans[exercise] = Plan(answers, self.seed, is_for_one=self._is_for_one)
             return self._plans[exercise]
 
     def check(self, name: str, exercise: str, session: Session, saved: SavedFailures | None) -> Report:

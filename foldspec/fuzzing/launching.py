@@ -17,15 +17,16 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def campaign(policy: Policy, settings: Settings) -> Iterator["Campaign"]:
+def campaign(policy: Policy, settings: Settings, *, is_for_one: bool = False) -> Iterator["Campaign"]:
     if settings.seed is not None and settings.seed < 0:
         raise FoldspecError("the seed must not be negative")
     with Launcher(replace(policy, hidden=_files_of(settings.exercise))) as launcher:
         from foldspec.fuzzing.campaign import Campaign
-        from foldspec.judging.answers import Workers
+        from foldspec.judging.workers import Workers
 
         with Workers(launcher) as workers:
-            yield Campaign(workers, settings, secrets.randbelow(10**9) if settings.seed is None else settings.seed)
+            seed = secrets.randbelow(10**9) if settings.seed is None else settings.seed
+            yield Campaign(workers, settings, seed, is_for_one=is_for_one)
 
 
 def _files_of(exercise: Any) -> tuple[str, ...]:

@@ -31,13 +31,13 @@ class Search:
 
     def standard(self) -> None:
         self._run_whole(self._plan.first())
+        if self._examination.failed:
+            return
+        # The large ones are begun now, so that the workers are never idle.
+        small, large = self._plan.small(), self._plan.large(at_once=True)
+        self._run_whole(small)
         if not self._examination.failed:
-            # The references run ahead, while this process is busy with the exact oracle.
-            small = self._plan.small().begin_all()
-            self._plan.large().begin_all()
-            self._run_whole(small)
-        if not self._examination.failed:
-            self._run("large", self._plan.large())
+            self._run("large", large)
 
     def aimed(self) -> None:
         aims, examination = self._aims, self._examination

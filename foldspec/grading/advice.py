@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 
 from foldspec.authoring import registry
 from foldspec.definition.mistake import Explanation
-from foldspec.judging.answers import Answers, Workers
+from foldspec.judging.answers import Answers
 from foldspec.judging.causes import root_causes
 from foldspec.judging.examination import Examination
 from foldspec.judging.trial import Trial
+from foldspec.judging.workers import Workers
 from foldspec.mistakes.variants import Variant, VariantRunner, variants_of
 from foldspec.suites.own_exercise import stored_mistakes
 from foldspec.suites.storage import PROBE_SEED, Suite

@@ -129,7 +129,7 @@ class Grader:
     def _with(self, marker: "Marker") -> "Marker":
         """With an adviser on its launcher, if there is to be one."""
         from foldspec.grading.advice import Adviser
-        from foldspec.judging.answers import Workers
+        from foldspec.judging.workers import Workers
 
         workers = self._open.enter_context(Workers(marker.launcher))
         return replace(marker, advise=Adviser(workers, self.suite)) if self._diagnosis else marker

@@ -1,83 +1,23 @@
-"""Trials in bulk. Processes forked from the template run the reference, while this one runs the exact oracle."""
+"""Trials in bulk, made ahead of their reader."""
 
-import socket
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
 from dataclasses import dataclass
-from functools import partial
-from itertools import groupby
-from typing import Self, cast
+from itertools import groupby, islice
 
-from foldspec.definition.case import Case, Expected
+from foldspec.definition.case import Arrays, Case
 from foldspec.definition.exercise import Exercise
-from foldspec.judging import reference_service
 from foldspec.judging.expecting import exact_values, promoted, question_for, trials_from
 from foldspec.judging.trial import Trial
-from foldspec.runner.sandbox.launcher import Launcher
-from foldspec.runner.sandbox.policy import Order
-from foldspec.support.errors import FoldspecError
-from foldspec.support.parallel import cores
+from foldspec.judging.workers import Derived, Workers
 
-_MOST_WORKERS = 4
-_MOST_FOR_A_KEPT_WORKER = 2**22
 _GROUPS_IN_A_CHUNK = 12
 # How far the workers may run ahead of the reader, and so how much memory they use at once.
 _CHUNKS_AHEAD, _ELEMENTS_AHEAD = 8, 2**24
 
 # Cases that share one answer.
 Group = list[Case]
-Derived = list[Expected | None]
-
-
-class Workers:
-    """The processes that run references. Safe to share between threads."""
-
-    def __init__(self, launcher: Launcher) -> None:
-        self.launcher = launcher
-        self._idle: list[tuple[int, socket.socket]] = []
-        self._pool = ThreadPoolExecutor(min(cores(), _MOST_WORKERS))
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        # The workers end with the launcher.
-        self._pool.shutdown(wait=False, cancel_futures=True)
-        for _, channel in self._idle:
-            channel.close()
-
-    def begin(self, exercise: Exercise, questions: Sequence[Case]) -> Future[Derived]:
-        return self._pool.submit(lambda: self.asked(exercise, questions)())
-
-    def asked(self, exercise: Exercise, questions: Sequence[Case]) -> Callable[[], Derived]:
-        """Returns what waits for the reply."""
-        try:
-            pid, channel = self._idle.pop()
-        except IndexError:
-            pid, channel = self.launcher.start(Order(service=reference_service.__name__))
-        reference_service.send(
-            channel, (exercise.oracle.reference_with_detours, exercise.file, exercise.oracle.is_proven, questions)
-        )
-
-        def reply() -> Derived:
-            try:
-                derived = reference_service.receive(channel)
-            except (EOFError, ConnectionError):
-                channel.close()
-                largest = max(questions, key=lambda case: case.elements).sizes_text
-                raise FoldspecError(f"the reference did not finish at {largest}; memory may have run out") from None
-            # A worker keeps the memory that it has used, so one that has used much is not kept.
-            if questions[0].elements > _MOST_FOR_A_KEPT_WORKER:
-                channel.close()
-                self.launcher.end(pid)
-            else:
-                self._idle.append((pid, channel))
-            if isinstance(derived, FoldspecError):
-                raise derived
-            return cast(Derived, derived)
-
-        return reply
 
 
 @dataclass(frozen=True)
@@ -95,64 +35,73 @@ class Answers:
         (derived,) = reply()
         return trials_from(self.exercise.spec, [case], derived, exact)[0] if derived else None
 
-    def trials(self, cases: Iterable[Case], *, keep: bool = True) -> "Trials":
-        return Trials(self, cases, keep)
+    def trials(self, cases: Iterable[Case], *, keep: bool = True, at_once: bool = False) -> "Trials":
+        return Trials(self, cases, keep, at_once)
+
+
+class _Chunk:
+    """What a worker is asked at one time. `exact` is None until this process has run the exact oracle, or need not."""
+
+    def __init__(self, groups: list[Group]) -> None:
+        self.groups, self.questions = groups, [question_for(group[0]) for group in groups]
+        self.derived: Future[Derived] | None = None
+        self.exact: list[Arrays] | None = None
+        self.trials: list[Trial] | None = None
 
 
 class Trials:
-    """Made as they are first read. Unless they are to be kept, they can be read only once.
+    """Made as they are first read or, `at_once`, as their cases come. Unless they are kept, they can be read only once.
 
     One that says nothing in float32 is used in float64.
     """
 
-    def __init__(self, answers: Answers, cases: Iterable[Case], keep: bool) -> None:
+    def __init__(self, answers: Answers, cases: Iterable[Case], keep: bool, at_once: bool) -> None:
         self._answers, self._keep, self._lock = answers, keep, threading.Lock()
-        self._begin, self._exact = (
-            partial(answers.workers.begin, answers.exercise),
-            partial(exact_values, answers.exercise.oracle),
-        )
-        self._chunks = list(_chunks(cases))
-        self._questions = [[question_for(group[0]) for group in chunk] for chunk in self._chunks]
-        self._begun: list[Future[Derived]] = []
-        self._made: list[list[Trial]] = []
+        self._chunks: list[_Chunk] = []
+        for groups in _chunks(cases):
+            self._chunks.append(_Chunk(groups))
+            if at_once:
+                # The workers can import the exact oracle of a built-in exercise alone.
+                self._begin(self._chunks[-1], exactly=answers.exercise.file is None)
 
     def __iter__(self) -> Iterator[Trial]:
-        for position in range(len(self._chunks)):
+        for position, chunk in enumerate(self._chunks):
             with self._lock:
-                while position >= len(self._made):
-                    self._make_more()
-            yield from self._made[position]
+                if chunk.trials is None:
+                    chunk.trials = self._made(chunk, self._chunks[position + 1 : position + _CHUNKS_AHEAD])
+                    chunk.derived = chunk.exact = None
+            yield from chunk.trials
             if not self._keep:
-                self._made[position], self._begun[position] = [], Future()
+                chunk.trials = []
 
-    def begin_all(self) -> "Trials":
-        """For trials that will be read to the end, so that the workers are never idle."""
-        with self._lock:
-            self._begun += map(self._begin, self._questions[len(self._begun) :])
-        return self
+    def _begin(self, chunk: _Chunk, *, exactly: bool = False) -> Future[Derived]:
+        if chunk.derived is None:
+            chunk.derived = self._answers.workers.begin(self._answers.exercise, chunk.questions, exactly=exactly)
+            chunk.exact = [{}] * len(chunk.questions) if exactly else None
+        return chunk.derived
 
-    def _make_more(self) -> None:
-        first = len(self._made)
-        ahead = range(first, min(first + _CHUNKS_AHEAD, len(self._chunks)))
-        elements = 0
-        for position in ahead:
-            elements += sum(question.elements for question in self._questions[position])
-            if position == len(self._begun) and (position == first or elements <= _ELEMENTS_AHEAD):
-                self._begun.append(self._begin(self._questions[position]))
+    def _exact(self, chunk: _Chunk) -> list[Arrays]:
+        if chunk.exact is None:
+            chunk.exact = [exact_values(self._answers.exercise.oracle, each) for each in chunk.questions]
+        return chunk.exact
+
+    def _made(self, chunk: _Chunk, next_ones: list[_Chunk]) -> list[Trial]:
+        reply, elements = self._begin(chunk), sum(each.elements for each in chunk.questions)
+        for later in next_ones:
+            elements += sum(each.elements for each in later.questions)
+            if elements <= _ELEMENTS_AHEAD:
+                self._begin(later)
+        exact = self._exact(chunk)
         # While the workers are busy, or torch is still loading, the exact oracle goes on to further chunks.
-        exact = [list(map(self._exact, self._questions[first]))]
-        last = min(len(self._begun), ahead.stop) if self._questions[first][0].is_small else first
-        while not self._begun[first].done() and first + len(exact) < last:
-            exact.append(list(map(self._exact, self._questions[first + len(exact)])))
-        for position, values in enumerate(exact, start=first):
-            made: list[Trial] = []
-            for group, derived, own in zip(self._chunks[position], self._begun[position].result(), values, strict=True):
-                made += (
-                    trials_from(self._answers.exercise.spec, group, derived, own)
-                    if derived
-                    else self._in_float64(group)
-                )
-            self._made.append(made)
+        for later in next_ones:
+            if later.derived and later.questions[0].is_small and not reply.done():
+                self._exact(later)
+        spec, made = self._answers.exercise.spec, list[Trial]()
+        for group, derived, own in zip(chunk.groups, reply.result(), exact, strict=True):
+            made += (
+                trials_from(spec, group, derived, own) if derived else self._in_float64(group)
+            )
+        return made
 
     def _in_float64(self, group: Group) -> list[Trial]:
         again = (self._answers.trial(promoted(case)) for case in group if case.float_names and case.dtype == "float32")
@@ -165,7 +114,7 @@ def _chunks(cases: Iterable[Case]) -> Iterator[list[Group]]:
     def question(case: Case) -> object:
         return id(case.arrays), id(case.cotangents), case.options, case.is_small or case
 
-    for is_small, run in groupby(list(cases), lambda case: case.is_small):
-        groups = [list(group) for _, group in groupby(run, question)]
-        size = _GROUPS_IN_A_CHUNK if is_small else 1
-        yield from (groups[start : start + size] for start in range(0, len(groups), size))
+    for is_small, run in groupby(cases, lambda case: case.is_small):
+        groups = (list(group) for _, group in groupby(run, question))
+        while chunk := list(islice(groups, _GROUPS_IN_A_CHUNK if is_small else 1)):
+            yield chunk

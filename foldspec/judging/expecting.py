@@ -8,9 +8,8 @@ import numpy as np
 from foldspec.definition.case import CONNECTED, GRADIENT, Arrays, Case, Expected
 from foldspec.definition.exercise import Exercise
 from foldspec.definition.oracle import Oracle
-from foldspec.definition.packing import narrowed
 from foldspec.definition.spec import Spec
-from foldspec.judging.reference_service import derived
+from foldspec.judging.reference_service import derived, with_exact
 from foldspec.judging.trial import Trial
 
 
@@ -32,10 +31,7 @@ def exact_values(oracle: Oracle, question: Case) -> Arrays:
 
 
 def trials_from(spec: Spec, cases: Sequence[Case], answer: Expected, exact: Arrays) -> list[Trial]:
-    values = dict(answer.values)
-    for name in values.keys() & exact.keys():
-        values[name] = np.asarray(exact[name]) if name in answer.tolerances else narrowed(exact[name])
-    answer = replace(answer, values=values)
+    answer = with_exact(answer, exact)
     return [Trial(spec, case, _for_its_manner(case, answer, spec.needs_graph(case))) for case in cases]
 
 

@@ -1,10 +1,11 @@
 """The standard trials of one exercise under one seed, made once for all candidates."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypeVar, cast
 
 from foldspec.cases.standard import StandardCases
+from foldspec.definition.case import Case
 from foldspec.judging.answers import Answers, Trials
 from foldspec.judging.trial import Trial
 
@@ -14,21 +15,30 @@ _MORE_SMALL = 20
 
 
 class Plan:
-    """Safe to share between threads."""
+    """Safe to share between threads. One that `is_for_one` candidate keeps no large trial, and so saves memory."""
 
-    def __init__(self, answers: Answers, seed: int) -> None:
+    def __init__(self, answers: Answers, seed: int, *, is_for_one: bool = False) -> None:
         self.answers, self.exercise, self.cases = answers, answers.exercise, StandardCases(answers.exercise, seed)
-        self._lock = threading.Lock()
+        self._lock, self._is_for_one = threading.Lock(), is_for_one
         self._made: dict[str, object] = {}
 
     def first(self) -> Trials:
         return self._once("first", lambda: self.answers.trials(self.cases.examples + self.cases.first))
 
     def small(self) -> Trials:
-        return self._once("small", lambda: self.answers.trials(self.cases.small + self.cases.more_small(_MORE_SMALL)))
+        def cases() -> Iterator[Case]:
+            """In parts, so that the workers can start on the first."""
+            yield from self.cases.pairs
+            yield from self.cases.crossed + self.cases.swept
+            yield from self.cases.more_small(_MORE_SMALL)
 
-    def large(self) -> Trials:
-        return self._once("large", lambda: self.answers.trials(self.cases.large + self.cases.larger))
+        return self._once("small", lambda: self.answers.trials(cases(), at_once=True))
+
+    def large(self, *, at_once: bool = False) -> Trials:
+        def make() -> Trials:
+            return self.answers.trials(self.cases.large + self.cases.larger, keep=not self._is_for_one, at_once=at_once)
+
+        return make() if self._is_for_one else self._once("large", make)
 
     def exhaustive(self) -> tuple[str, list[Trial]]:
         def make() -> tuple[str, list[Trial]]:

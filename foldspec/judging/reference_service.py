@@ -5,14 +5,20 @@ import pickle
 import socket
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any, cast
 
-from foldspec.definition.case import Case, Expected
+import numpy as np
+
+from foldspec.definition.case import Arrays, Case, Expected
+from foldspec.definition.packing import narrowed
 from foldspec.runner import wire
 from foldspec.support.errors import FoldspecError
+
+Exact = Callable[[Case], Arrays]
 
 
 def send(channel: socket.socket, value: object) -> None:
@@ -51,13 +57,28 @@ def derived(source: str, file: Path | None, is_proven: bool, case: Case) -> Expe
         return None
 
 
+def with_exact(answer: Expected, exact: Arrays) -> Expected:
+    """The exact oracle's values take the place of the reference's."""
+    known = {
+        name: np.asarray(exact[name]) if name in answer.tolerances else narrowed(exact[name])
+        for name in answer.values.keys() & exact.keys()
+    }
+    return replace(answer, values={**answer.values, **known})
+
+
+def _answer(source: str, file: Path | None, is_proven: bool, case: Case, exact: Exact | None) -> Expected | None:
+    answer = derived(source, file, is_proven, case)
+    with np.errstate(all="ignore"):
+        return with_exact(answer, exact(case)) if answer and exact else answer
+
+
 def serve(channel: socket.socket) -> None:
     # The checker has work of its own that nothing else can do, and should get a core first.
     if hasattr(os, "nice"):
         os.nice(5)
     while True:
-        source, file, is_proven, cases = receive(channel)
+        source, file, is_proven, questions = receive(channel)
         try:
-            send(channel, [derived(source, file, is_proven, case) for case in cases])
+            send(channel, [_answer(source, file, is_proven, *question) for question in questions])
         except FoldspecError as error:
             send(channel, FoldspecError(str(error)))

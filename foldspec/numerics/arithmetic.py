@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from functools import reduce
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -18,11 +19,13 @@ from foldspec.numerics.ledger import (
 )
 
 Rule = Callable[..., Any]
+Change = Callable[[Tensor], Tensor]
 
 # With this, the tolerance of a sum is twice the worst case in which all its terms err the same way.
 _SHARED = 4 / SAFETY**2
 _LEAST = 1e-300
 _SHORT_SUM, _PIECES = 128, 7
+_PIECE = 2**19
 # The slope of each function, or a bound on it, from its argument and its result.
 _SLOPES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "cos": lambda x, _: torch.ones_like(x),
@@ -187,20 +190,39 @@ def _peak(op: Any, result: Tensor, a: Tensor, b: Tensor) -> Tensor:
     return peak
 
 
+def _itself(x: Tensor) -> Tensor:
+    return x
+
+
+def _product(op: Any, a: Tensor, b: Tensor, of_a: Change, of_b: Change) -> Tensor:
+    """op(of_a(a), of_b(b)). Large ones go in pieces along the longest axis, which spares a copy of the whole."""
+    rows, terms, columns = a.shape[-2], a.shape[-1], b.shape[-1]
+    pieces = min(max(a.numel(), b.numel()) // _PIECE, max(rows, terms, columns))
+    if pieces < 2:
+        return cast(Tensor, op(of_a(a), of_b(b)))
+    if terms >= max(rows, columns):
+        parts = zip(a.tensor_split(pieces, -1), b.tensor_split(pieces, -2), strict=True)
+        return cast(Tensor, reduce(Tensor.add_, (op(of_a(left), of_b(right)) for left, right in parts)))
+    if rows >= columns:
+        whole = of_b(b)
+        return torch.cat([op(of_a(part), whole) for part in a.tensor_split(pieces, -2)], -2)
+    whole = of_a(a)
+    return torch.cat([op(whole, of_b(part)) for part in b.tensor_split(pieces, -1)], -1)
+
+
 def _contracted(ledger: Ledger, op: Any, result: Tensor, a: Tensor, b: Tensor) -> Tensor:
     terms = ledger.terms[result.untyped_storage()] = a.shape[-1]
     # Terms of mixed sign keep a running sum far below the sum of their sizes, unless they come sorted.
-    left, right = a.abs(), b.abs()
-    own: Tensor = op(left, right).mul_(terms**0.25)
+    own: Tensor = _product(op, a, b, torch.abs, torch.abs).mul_(terms**0.25)
     own.add_(_peak(op, result, a, b), alpha=math.sqrt(terms) - terms**0.25 + terms / SAFETY).square_()
     if (variance := ledger.variance(a)) is not None:
-        own.add_(op(variance, right.square_()), alpha=1 + _SHARED * terms)
+        own.add_(_product(op, variance, b, _itself, torch.square), alpha=1 + _SHARED * terms)
     if (variance := ledger.variance(b)) is not None:
-        own.add_(op(left.square_(), variance), alpha=1 + _SHARED * terms)
+        own.add_(_product(op, a, variance, torch.square, _itself), alpha=1 + _SHARED * terms)
     return own
 
 
-def _with_floats(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any], change: Callable[[Tensor], Tensor]) -> Any:
+def _with_floats(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any], change: Change) -> Any:
     changed = (change(each) if isinstance(each, Tensor) and each.is_floating_point() else each for each in args)
     return op(*changed, **{key: value for key, value in kwargs.items() if key != "dtype"})
 
@@ -240,7 +262,7 @@ def _multiplied_along(ledger: Ledger, op: Any, result: Tensor, x: Tensor, *args:
 def _convolved(ledger: Ledger, op: Any, result: Any, *args: Any) -> Any:
     """Each result is a sum of products of two arguments, and perhaps a bias."""
 
-    def each_result(change: Callable[[Tensor], Tensor]) -> list[Any]:
+    def each_result(change: Change) -> list[Any]:
         found = _with_floats(op, args, {}, change)
         return list(found) if isinstance(found, tuple) else [found]
 

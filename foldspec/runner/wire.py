@@ -53,7 +53,7 @@ def send(channel: socket.socket, parts: Iterable[bytes | memoryview], check: Che
 
 
 class Inbox:
-    """The messages from one channel. All that has arrived is read at once, since a read may cost a switch of threads."""
+    """One channel's messages. All that has arrived is read at once, since a read may cost a switch of threads."""
 
     def __init__(self, channel: socket.socket) -> None:
         self._channel, self._held = channel, as_array(b"")

@@ -38,7 +38,7 @@ def head_case(
 
     batch, length = states.shape
     ignore_index = options.get("ignore_index", SIGNATURE.defaults["ignore_index"])
-    arrays = ordinary_floats(rng, batch, length, channels, vocabulary) | {
+    arrays = ordinary_floats(rng, batch, length, channels, vocabulary, dtype) | {
         "token_mask": states & MASKED == 0,
         "selected": states & UNSELECTED == 0,
         "tokens": ids(),

@@ -29,7 +29,7 @@ def token_rows(case: Case) -> list[list[Token]]:
 
 
 def bucket(offset: int, radius: int) -> int:
-    return min(max(offset + radius, 0), 2 * radius)
+    return 0 if offset < -radius else 2 * radius if offset > radius else offset + radius
 
 
 def relate(i: Token, j: Token, r: int, c: int) -> Pair:
