@@ -16,7 +16,7 @@ from foldspec.definition import general
 from foldspec.definition.case import GRADIENT, Arrays, Case
 from foldspec.definition.declaration import Declaration
 from foldspec.definition.exercise import Exercise
-from foldspec.definition.hooks import Hook, as_array
+from foldspec.definition.hooks import Hook, as_array, exact_results
 from foldspec.definition.mistake import Edits, Mistake, apply_edits
 from foldspec.definition.oracle import Oracle
 from foldspec.definition.sources import source_of
@@ -41,7 +41,7 @@ def with_parts(declaration: Declaration, spec: Spec, file: Path | None) -> Exerc
         solutions,
         {name: _mistake(spec, reference, *each, file) for name, each in declaration.mistakes.items()},
         declaration.detours,
-        exact=partial(_exact, exact) if exact else lambda case: {},
+        exact=partial(exact_results, exact) if exact else lambda case: {},
         affords=affords if exact else lambda case: False,
         trace=partial(_own_trace, hooks["trace"], exact) if "trace" in hooks else partial(_trace, reference, file),
         equivalent=declaration.equivalents,
@@ -87,25 +87,8 @@ def _is_affordable(case: Case) -> bool:
     return case.elements <= _AFFORDABLE
 
 
-def _exact(hook: Hook, case: Case) -> Arrays:
-    if hook.names == ["case"]:
-        return dict(hook(case))
-    from foldspec.definition.tensors import named
-
-    try:
-        given = named(hook(case.with_dtype("float64")), case.output_shapes)
-        kinds = {
-            name: "float64" if case.signature.output[name].kind == "float" else case.dtype_of(name) for name in given
-        }
-        return {name: as_array(each).astype(kinds[name]).reshape(case.shape_of(name)) for name, each in given.items()}
-    except (ValueError, TypeError, KeyError) as error:
-        raise FoldspecError(
-            f"{hook} must return what the reference does, as tensors or nested lists: {error!r}"
-        ) from None
-
-
 def _own_trace(trace: Hook, exact: Hook | None, case: Case) -> list[Table]:
-    return [*trace(case), *_gradients(case, _exact(exact, case) if exact and case.cotangents else {})]
+    return [*trace(case), *_gradients(case, exact_results(exact, case) if exact and case.cotangents else {})]
 
 
 def _trace(reference: str, file: Path | None, case: Case) -> list[Table]:

@@ -46,11 +46,7 @@ class Space:
 
     def regular(self, rng: Rng, share: float) -> Levels:
         """Each of the exercise's own factors, with this chance, at its regular level or else its plainest."""
-        return {
-            each.name: (*each.regular, self.plain[each.name])[0]
-            for each in self.generator.factors
-            if rng.random() < share
-        }
+        return {each.name: each.most_regular for each in self.generator.factors if rng.random() < share}
 
     def small_array(self, rng: Rng) -> CoveringArray:
         return CoveringArray([self.shape, *self.common], rng)
@@ -109,6 +105,13 @@ class Space:
     def case(self, rng: Rng, levels: Levels, given: Sizes | None = None, most_elements: int = LARGE) -> Case:
         return self.build(rng, self.draft(rng, levels, given, most_elements), levels)
 
+    def middling(self, rng: Rng, levels: Levels) -> Case:
+        """Every axis is past the first tile, as far as a small case allows."""
+        axes = self.generator.axes
+        draft = self.draft(rng, levels, {name: axis.middling for name, axis in axes.items()})
+        fitting = sizes.cut_to_fit(self.spec.signature, axes, draft.sizes, SMALL)
+        return self.build(rng, self.resized(draft, fitting), levels)
+
     def any_case(self, rng: Rng, rows: CoveringArray) -> Case:
         """From the exercise's strategy for whole cases, if it has one, and else from the next of the rows."""
         return draw(self.generator.strategy, rng) if self.generator.strategy is not None else self.case(rng, rows.row())
@@ -134,7 +137,7 @@ class Space:
 
     def option_values(self, rng: Rng, name: str, at: Sizes) -> list[Any]:
         """One from each level."""
-        drawn = (draw(strategy, rng) for level, strategy in self.factors[name].levels.items() if level != LEFT_OUT)
+        drawn = draw(st.tuples(*(each for level, each in self.factors[name].levels.items() if level != LEFT_OUT)), rng)
         return [value(at) if callable(value) else value for value in drawn]
 
 

@@ -13,7 +13,7 @@ from foldspec.cases.covering import Levels
 from foldspec.cases.edits import BLEMISHES, blemished
 from foldspec.cases.space import DTYPE, LARGE, MEDIUM, space_of
 from foldspec.definition.calls import named
-from foldspec.definition.case import SMALL, Case
+from foldspec.definition.case import Case
 from foldspec.definition.exercise import Exercise
 from foldspec.definition.generator import Rng
 
@@ -142,15 +142,12 @@ class StandardCases:
         )
 
     def _each_level_alone(self, rng: Rng) -> Iterator[Case]:
-        """No other level can hide it, and every axis is past the first tile."""
-        space, array, axes = self.space, self.space.array_at_given_sizes(rng, large=False), self.space.generator.axes
+        """No other level can hide it."""
+        space, array = self.space, self.space.array_at_given_sizes(rng, large=False)
         plain = {name: level for name, level in space.plain.items() if name not in space.cheap_options}
         for factor in space.generator.factors:
             for level in (each for each in list(factor.levels)[1:] if each not in factor.narrowing):
-                row = array.row(plain | {factor.name: level}, may_narrow=False)
-                draft = space.draft(rng, row, {name: axis.middling for name, axis in axes.items()})
-                fitting = sizes.cut_to_fit(space.spec.signature, axes, draft.sizes, SMALL)
-                yield space.build(rng, space.resized(draft, fitting), row)
+                yield space.middling(rng, array.row(plain | {factor.name: level}, may_narrow=False))
 
     def _medium(self, rng: Rng) -> Iterator[Case]:
         """Each kind of size with each remainder, and each long axis beside each other axis at its least."""

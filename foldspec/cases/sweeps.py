@@ -67,7 +67,9 @@ def repeating_inputs(space: Space, base: Case, rng: Rng) -> Iterator[Case]:
     cases += [
         replace(x, aliases={}, layouts=dict.fromkeys([*x.aliases, *x.aliases.values()], "shared")) for x in overlapping
     ]
-    cases += [manners.with_like_rows(base, name, expanded=True) for name in manners.row_inputs(base)]
+    # In one short row, the input that differs may happen to decide nothing.
+    long = space.middling(rng, base.levels)
+    cases += [manners.with_like_rows(long, name, expanded=True) for name in manners.row_inputs(base)]
     cases += [manners.with_like_rows(base, name, expanded=False) for name in manners.row_inputs(base)]
     square = space.case(rng, base.levels, dict.fromkeys(space.generator.axes, 5))
     for name, other in combinations((name for name in square.arrays if square[name].shape == (5, 5)), 2):
@@ -107,6 +109,9 @@ def cotangent_patterns(base: Case, regular: Case) -> Iterator[Case]:
         rank = cotangents.rank(case)
         sets = (each for count in range(rank) for each in combinations(range(rank), count + 1))
         yield from (cotangents.from_sum_over(each, case) for each in sets)
+    # As from a hinge: zeros among values of one sign, so that a maximum or a minimum is zero.
+    for hinge in (np.minimum, np.maximum):
+        yield replace(base, cotangents={name: np.asarray(hinge(each, 0)) for name, each in base.cotangents.items()})
     uneven = {name: x * 1e-10 ** (np.arange(x.shape[-1]) % 3) for name, x in base.cotangents.items() if x.ndim}
     yield replace(base, cotangents=uneven).with_dtype(base.dtype)
     # Their squares leave float32's range.

@@ -8,6 +8,7 @@ import numpy as np
 
 from foldspec.definition.case import Array, Case
 from foldspec.definition.generator import Rng
+from foldspec.definition.packing import as_arrays
 from foldspec.definition.values import floats
 
 
@@ -19,18 +20,28 @@ def with_cotangents(case: Case, rng: Rng, outputs: Iterable[str], scale: float =
         return (scale * (spread + np.copysign(0.5, spread))).astype(dtype)
 
     dtypes = {name: case.signature.output[name].dtype(case.dtype) for name in outputs}
-    return replace(case, cotangents={x: floats(partial(values, dtypes[x]), case.output_shapes[x]) for x in dtypes})
+    cotangents = {name: floats(partial(values, dtype), case.output_shapes[name]) for name, dtype in dtypes.items()}
+    return replace(case, cotangents=as_arrays(cotangents))
 
 
-def repeated(values: Array, axis: int = 0) -> Array:
-    """The first slice along an axis, in place of every other."""
-    return np.broadcast_to(values.take([0], axis), values.shape) if values.ndim else values
+def repeated(values: Array, axis: int = 0, position: int = 0) -> Array:
+    """One slice along an axis, in place of every other."""
+    return np.broadcast_to(values.take([position], axis), values.shape) if values.ndim else values
+
+
+def _spread(values: Array, axis: int) -> Array:
+    """From the first slice that varies, if one does. A constant tensor would hide which axis was expanded."""
+    if values.ndim < 2:
+        return repeated(values)
+    axis = min(axis, values.ndim - 1)
+    slices = enumerate(np.moveaxis(values, axis, 0))
+    return repeated(values, axis, next((position for position, each in slices if (each != each.flat[0]).any()), 0))
 
 
 def with_layouts(case: Case, layouts: Mapping[str, str], axis: int = 0) -> Case:
     """An expanded input must repeat itself, which it then does along `axis`, or along its last."""
     expanded = (name for name, layout in layouts.items() if layout == "expanded")
-    arrays = {name: repeated(case[name], min(axis, case[name].ndim - 1)) for name in expanded}
+    arrays = {name: _spread(case[name], axis) for name in expanded}
     return replace(case.with_arrays(**arrays) if arrays else case, layouts={**case.layouts, **layouts})
 
 

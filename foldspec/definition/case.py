@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldspec.definition.axes import length
-from foldspec.definition.packing import Packed, Unpacking, packed
+from foldspec.definition.packing import Cycle, Packed, as_arrays, as_stored, packed
 from foldspec.definition.signature import Signature, Sizes
 from foldspec.definition.sketch import FILLER, Sketch
 
@@ -186,27 +186,28 @@ class Case:
     @property
     def stored(self) -> Mapping[str, Packed]:
         """The inputs as they are held, for their shapes and dtypes."""
-        return self.arrays.stored if isinstance(self.arrays, Unpacking) else self.arrays
+        return as_stored(self.arrays)
 
     def packed(self) -> "Case":
         if self.is_small:
             return self
-        return replace(self, arrays=Unpacking(packed(self.arrays)), cotangents=Unpacking(packed(self.cotangents)))
+        return replace(self, arrays=as_arrays(packed(self.arrays)), cotangents=as_arrays(packed(self.cotangents)))
 
     def with_arrays(self, **arrays: Any) -> "Case":
         """A copy with some inputs replaced; each keeps its dtype."""
         cast = {name: np.asarray(values, dtype=self.stored[name].dtype) for name, values in arrays.items()}
-        return replace(self, arrays={**self.arrays, **cast})
+        return replace(self, arrays=as_arrays({**self.stored, **cast}))
 
     def with_options(self, **options: Any) -> "Case":
         return replace(self, options={**self.options, **options})
 
     def with_dtype(self, dtype: str) -> "Case":
-        floats = {name: _cast(self[name], dtype) for name in self.float_names}
+        floats = {name: _cast(self.stored[name], dtype) for name in self.float_names}
         cotangents = {
-            name: _cast(each, self.signature.output[name].dtype(dtype)) for name, each in self.cotangents.items()
+            name: _cast(each, self.signature.output[name].dtype(dtype))
+            for name, each in as_stored(self.cotangents).items()
         }
-        return replace(self, arrays={**self.arrays, **floats}, cotangents=cotangents)
+        return replace(self, arrays=as_arrays({**self.stored, **floats}), cotangents=as_arrays(cotangents))
 
     def with_plain_call(self) -> "Case":
         return replace(self, layouts={}, frozen=(), aliases={}, autograd="", company="")
@@ -247,8 +248,10 @@ class Case:
         return tensors.arguments(inputs, self.signature.interface, self.options)
 
 
-def _cast(values: Array, dtype: str) -> Array:
+def _cast(values: Packed, dtype: str) -> Packed:
     """A broadcast array stays one."""
+    if isinstance(values, Cycle):
+        return values._replace(pattern=values.pattern.astype(dtype, copy=False))
     if values.dtype == dtype or all(values.strides):
         return values.astype(dtype, copy=False)
     core = values[tuple(slice(None if stride else 1) for stride in values.strides)]
@@ -278,7 +281,8 @@ class Expected:
         if name not in self.tolerances:
             return np.asarray(actual == right)
         with np.errstate(all="ignore"):
-            error = np.abs(np.subtract(actual, right, dtype=np.float64))
+            error = np.asarray(np.subtract(actual, right, dtype=np.float64))
+        np.abs(error, out=error)
         close = np.asarray(error <= (self.tolerances[name] if slack == 1 else slack * self.tolerances[name]))
         # Equal infinities differ by NaN.
         return close if close.all() else np.asarray(close | (actual == right))

@@ -33,6 +33,10 @@ class Factor:
     usually_plain: bool = False
     regular: Sequence[str] = ()
 
+    @property
+    def most_regular(self) -> str:
+        return (*self.regular, *self.levels)[0]
+
 
 def constants(values: Mapping[str, Any]) -> dict[str, "SearchStrategy[Any]"]:
     from hypothesis.strategies import just

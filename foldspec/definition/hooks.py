@@ -70,6 +70,24 @@ def as_returned(signature: Signature, results: Arrays) -> Any:
     ]
 
 
+def exact_results(hook: Hook, case: Case) -> Arrays:
+    """What an exact oracle gives for the case, whether it takes the case itself or its tensors."""
+    if hook.names == ["case"]:
+        return dict(hook(case))
+    from foldspec.definition.tensors import named
+
+    try:
+        given = named(hook(case.with_dtype("float64")), case.output_shapes)
+        kinds = {
+            name: "float64" if case.signature.output[name].kind == "float" else case.dtype_of(name) for name in given
+        }
+        return {name: as_array(each).astype(kinds[name]).reshape(case.shape_of(name)) for name, each in given.items()}
+    except (ValueError, TypeError, KeyError) as error:
+        raise FoldspecError(
+            f"{hook} must return what the reference does, as tensors or nested lists: {error!r}"
+        ) from None
+
+
 def _value(name: str, case: Case) -> Any:
     signature = case.signature
     if name in case.options or name in signature.defaults:

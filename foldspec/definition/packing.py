@@ -71,9 +71,18 @@ def unpacked(stored: Packed) -> Array:
     return stored.array() if isinstance(stored, Cycle) else stored
 
 
+def as_arrays(stored: Mapping[str, Packed]) -> Mapping[str, Array]:
+    arrays = {name: each for name, each in stored.items() if not isinstance(each, Cycle)}
+    return arrays if len(arrays) == len(stored) else Unpacking(stored)
+
+
+def as_stored(arrays: Mapping[str, Array]) -> Mapping[str, Packed]:
+    return arrays.stored if isinstance(arrays, Unpacking) else arrays
+
+
 def packed(arrays: Mapping[str, Array]) -> Mapping[str, Packed]:
     """Each array as a Cycle where that is shorter, and else as it is."""
-    return arrays.stored if isinstance(arrays, Unpacking) else {name: _packed(arrays[name]) for name in arrays}
+    return {name: each if isinstance(each, Cycle) else _packed(each) for name, each in as_stored(arrays).items()}
 
 
 def _packed(values: Array) -> Packed:

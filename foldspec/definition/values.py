@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from foldspec.definition.case import Array
 from foldspec.definition.generator import Rng
-from foldspec.definition.packing import PERIOD, Cycle
+from foldspec.definition.packing import PERIOD, Cycle, Packed
 
 _FEW = 16
 
@@ -18,15 +18,15 @@ Shape = tuple[int, ...]
 Pattern = Callable[[Rng, int, int], Array]
 
 
-def floats(values: Callable[[int], Array], shape: Shape) -> Array:
+def floats(values: Callable[[int], Array], shape: Shape) -> Packed:
     """A large matrix repeats one pattern of values, and so costs little to send and to store."""
     if len(shape) < 2 or prod(shape) <= PERIOD:
         return values(prod(shape)).reshape(shape)
-    return Cycle(values(PERIOD), shape, shape).array()
+    return Cycle(values(PERIOD), shape, shape)
 
 
-def normal(rng: Rng, shape: Shape, scale: float = 1.0, dtype: str = "float64") -> Array:
-    return floats(lambda count: (scale * rng.standard_normal(count)).astype(dtype), shape)
+def normal(rng: Rng, shape: Shape, scale: float = 1.0) -> Packed:
+    return floats(lambda count: scale * rng.standard_normal(count), shape)
 
 
 def _scattered(share: float, rng: Rng, rows: int, length: int) -> Array:

@@ -50,7 +50,7 @@ class Marker:
     def _agreed(self, submission: Submission) -> Report:
         """Which file is meant does not matter if all would get the same mark."""
         reports = [self._scored(each) for each in submission.rivals]
-        marks = ", ".join(f"{each.candidate} would score {each.score or 0:.0%}" for each in reports)
+        marks = ", ".join(f"{each.candidate} would score {each.score:.0%}" for each in reports)
         if len({(each.verdict, each.score) for each in reports}) == 1:
             reports[0].notes.insert(0, f"Several files could be the one that is meant, and all get this mark: {marks}.")
             return reports[0]

@@ -98,9 +98,7 @@ class Trials:
                 self._exact(later)
         spec, made = self._answers.exercise.spec, list[Trial]()
         for group, derived, own in zip(chunk.groups, reply.result(), exact, strict=True):
-            made += (
-                trials_from(spec, group, derived, own) if derived else self._in_float64(group)
-            )
+            made += trials_from(spec, group, derived, own) if derived else self._in_float64(group)
         return made
 
     def _in_float64(self, group: Group) -> list[Trial]:

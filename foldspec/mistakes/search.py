@@ -83,26 +83,23 @@ class MistakeSearch:
         matcher = self._matcher
         # A mistake with a problem that the candidate lacks could enter a pair only by being cancelled out.
         line_up = [each for each in self._line_up if not matcher.has_own_problem(each, witnesses)]
-        promising = self._most_promising(line_up)
         pairs = additive_pairs(matcher, line_up, witnesses[0]) if witnesses[0].is_small else ()
         if found := self._exact(pairs, witnesses):
             return found
-        if not promising:
+        if (first := self._most_promising(line_up)) is None:
             return ()
-        first = promising[0]
         self._weighed[first], _ = matcher.weigh(first, matcher.trials, to_the_end=True)
         rest = self._witnesses([trial for trial in self._failing if not matcher.agrees(first, [trial])])
         seconds = (each for each in line_up if not matcher.so_far(each).absent)
         return self._exact(filter(None, map(first.joined, seconds)), rest) if rest else ()
 
-    def _most_promising(self, line_up: list[Variant]) -> list[Variant]:
-        """Those that share the most so far, ranked again on a spread of the failures, since witnesses leave ties."""
+    def _most_promising(self, line_up: list[Variant]) -> Variant | None:
+        """Of those that share the most so far, the best on a spread of the failures, since witnesses leave ties."""
         seen = {variant: self._matcher.so_far(variant) for variant in line_up}
         sharing = [variant for variant in line_up if seen[variant].shared.total() > seen[variant].absent.total()]
         best = sorted(sharing, key=lambda variant: (variant.is_noisy, -seen[variant].shared.total()))[:_SHORTLIST]
         spread = [trial for trial in self._failing[:: len(self._failing) // _SPREAD + 1] if trial.is_small]
-        scores = {variant: self._matcher.weigh(variant, spread, to_the_end=True)[0].score for variant in best}
-        return sorted(best, key=lambda variant: -scores[variant])
+        return max(best, key=lambda each: self._matcher.weigh(each, spread, to_the_end=True)[0].score, default=None)
 
     def _best_convincing(self) -> Mistakes:
         """For a candidate that no variant matches throughout. A tie names nobody."""

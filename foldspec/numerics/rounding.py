@@ -40,6 +40,7 @@ _EXACT = frozenset(
         "zeros_like",
     ]
 )
+_ORDERINGS = decisions.RANKINGS | decisions.EXTREMES
 _SINGULAR = frozenset(["div", "exp", "log", "pow", "reciprocal", "rsqrt", "sqrt"])
 
 
@@ -122,16 +123,15 @@ class Rounding(TorchDispatchMode):
             return moves.moved(ledger, op, result, *args, **kwargs)
         if name in moves.CONSTANTS:
             return self._constant(op, result, args) if gives_floats else None
-        if torch.Tag.pointwise not in op.tags and name in decisions.RANKINGS | decisions.EXTREMES:
+        if name in _ORDERINGS and torch.Tag.pointwise not in op.tags:
             if name.startswith("arg") or (name in decisions.RANKINGS and first is not result):
                 return decisions.ranked(ledger, op, result, *args, **kwargs)
             if name in decisions.EXTREMES:
                 return decisions.extreme(ledger, op, result, *args, **kwargs)
-        takes_floats = any(x.is_floating_point() if isinstance(x, Tensor) else type(x) is float for x in args)
-        if name in decisions.COMPARISONS and takes_floats:
+        if name in decisions.COMPARISONS and _takes_floats(args):
             return decisions.compared(ledger, op, result, *args)
         is_step = name in decisions.STEPS or kwargs.get("rounding_mode") or (name == "_to_copy" and not gives_floats)
-        if is_step and takes_floats:
+        if is_step and _takes_floats(args):
             return decisions.stepped(ledger, op, result, *args, **kwargs)
         if not gives_floats:
             return [ledger.in_doubt(decisions.spread(ledger, op, each, args, kwargs)) for each in tensors_in(result)]
@@ -162,9 +162,8 @@ class Rounding(TorchDispatchMode):
             variance = self._in_fewer_digits(rule, op, result, args, kwargs)
         if not isinstance(variance, Tensor):
             return variance
-        if (
-            self._has_infinities or name in _SINGULAR or rule is arithmetic.perturbed
-        ) and not variance.sum().isfinite():
+        may_be_odd = self._has_infinities or name in _SINGULAR or rule is arithmetic.perturbed
+        if may_be_odd and not math.isfinite(variance.sum()):
             self._has_infinities = True
             return self._settled(op, result, variance, widened)
         return variance
@@ -271,6 +270,10 @@ class Rounding(TorchDispatchMode):
                 and not self._spelled_out
             ):
                 raise Unbounded("the reference makes a Python number of a computed float; keep it a tensor")
+
+
+def _takes_floats(args: tuple[Any, ...]) -> bool:
+    return any(x.is_floating_point() if isinstance(x, Tensor) else type(x) is float for x in args)
 
 
 @cache

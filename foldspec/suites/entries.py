@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from foldspec.definition.case import MANNER, Array, Case, Expected
-from foldspec.definition.packing import Cycle, Packed, Unpacking, narrowed, packed
+from foldspec.definition.packing import Cycle, Packed, as_arrays, narrowed, packed
 from foldspec.definition.signature import Field, with_tuples
 from foldspec.definition.sketch import Sketch
 from foldspec.definition.spec import Region, Spec
@@ -73,7 +73,7 @@ def restored(spec: Spec, entry: Mapping[str, Any], parts: Parts) -> Trial:
             arrays[name] = values = values.astype(fields[name].dtype(entry["dtype"]), copy=False)
             if repeat := entry.get("repeats", {}).get(f"{part}/{name}"):
                 arrays[name] = Cycle(values, tuple(repeat["core"]), tuple(repeat["shape"]))
-        return Unpacking(arrays)
+        return as_arrays(arrays)
 
     manner: dict[str, Any] = {key: entry[key] for key in MANNER if key in entry} | {
         "frozen": tuple(entry.get("frozen", ())),

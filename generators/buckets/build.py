@@ -6,6 +6,7 @@ import numpy as np
 
 from foldspec.definition.case import Array, Case
 from foldspec.definition.generator import Rng
+from foldspec.definition.packing import unpacked
 from foldspec.definition.values import normal
 from foldspec.generators.buckets.layouts import Layout
 from foldspec.spec.buckets.declaration import SIGNATURE, feature_count
@@ -30,6 +31,6 @@ def bucket_case(
 ) -> Case:
     """The case has no cotangents."""
     r, c = (int(options.get(name, default)) for name, default in SIGNATURE.defaults.items())
-    given = layout | {"weight": WEIGHTS[weights](normal(rng, (feature_count(r, c), channels)))}
+    given = layout | {"weight": WEIGHTS[weights](unpacked(normal(rng, (feature_count(r, c), channels))))}
     arrays = {field.name: given[field.name].astype(field.dtype(dtype)) for field in SIGNATURE.inputs}
     return Case(SIGNATURE, arrays, options)

@@ -7,6 +7,7 @@ import numpy as np
 from foldspec.definition.calls import with_cotangents
 from foldspec.definition.case import Array, Case
 from foldspec.definition.generator import Rng
+from foldspec.definition.packing import as_arrays
 from foldspec.generators.head.regimes import REGIMES, ordinary_floats
 from foldspec.spec.head.clauses import eligible
 from foldspec.spec.head.declaration import SIGNATURE
@@ -38,13 +39,13 @@ def head_case(
 
     batch, length = states.shape
     ignore_index = options.get("ignore_index", SIGNATURE.defaults["ignore_index"])
-    arrays = ordinary_floats(rng, batch, length, channels, vocabulary, dtype) | {
+    arrays = ordinary_floats(rng, batch, length, channels, vocabulary) | {
         "token_mask": states & MASKED == 0,
         "selected": states & UNSELECTED == 0,
         "tokens": ids(),
         "labels": np.where(states & IGNORED, ignore_index, ids()),
     }
-    return REGIMES[regime](Case(SIGNATURE, arrays, options).with_dtype(dtype), rng)
+    return REGIMES[regime](Case(SIGNATURE, as_arrays(arrays), options).with_dtype(dtype), rng)
 
 
 def outputs(case: Case) -> tuple[str, ...]:

@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from foldspec.definition.case import Array, Case
+from foldspec.definition.case import Case
 from foldspec.definition.generator import Rng
+from foldspec.definition.packing import Packed
 from foldspec.definition.values import normal
 
 
-def ordinary_floats(rng: Rng, batch: int, length: int, channels: int, vocabulary: int, dtype: str) -> dict[str, Array]:
-    """The matrices are made in the dtype, since they can be large."""
+def ordinary_floats(rng: Rng, batch: int, length: int, channels: int, vocabulary: int) -> dict[str, Packed]:
     signs = np.where(np.arange(channels) % 3 == 1, -1, 1)
     return {
-        "hidden": normal(rng, (batch, length, channels), 1.5, dtype),
-        "embedding": normal(rng, (vocabulary, channels), channels**-0.25, dtype),
-        "head_weight": normal(rng, (channels, channels), channels**-0.5, dtype),
+        "hidden": normal(rng, (batch, length, channels), 1.5),
+        "embedding": normal(rng, (vocabulary, channels), channels**-0.25),
+        "head_weight": normal(rng, (channels, channels), channels**-0.5),
         "head_bias": 0.5 * rng.standard_normal(channels),
         "norm_weight": signs * rng.uniform(0.5, 1.5, channels),
         "norm_bias": 0.5 * rng.standard_normal(channels),

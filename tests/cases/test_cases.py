@@ -11,8 +11,11 @@ from foldspec.authoring import registry
 from foldspec.cases.covering import CoveringArray
 from foldspec.cases.space import space_of
 from foldspec.cases.standard import StandardCases
+from foldspec.definition import tensors
+from foldspec.definition.calls import with_layouts
 from foldspec.definition.case import COTANGENT
 from foldspec.definition.generator import Factor, constants
+from foldspec.definition.packing import Cycle
 from foldspec.definition.validity import validate
 from helpers import BUCKETS, EXERCISES, HEAD, write
 
@@ -104,3 +107,31 @@ def test_a_seed_fixes_the_cases_whatever_the_caller_has_imported():
         for n in (7, 8)
     )
     assert subprocess.check_output([sys.executable, "caller.py"], text=True).strip() == here != other
+
+
+@pytest.mark.parametrize("layout", ["", "transposed", "sliced", "permuted-102"])
+def test_other_contents_are_all_but_the_ends_reversed_in_any_layout(layout):
+    tensor = tensors.tensor_of(np.arange(24).reshape(2, 3, 4), layout)
+    tensors.reorder({"x": tensor})
+    assert tensor.flatten().tolist() == [0, *range(22, 0, -1), 23]
+
+
+def test_an_expanded_input_still_varies_along_its_other_axis():
+    space = space_of(registry.exercise(BUCKETS))
+    case = space.case(np.random.default_rng(0), space.plain, {"B": 2, "N": 3}).with_arrays(mask=[[1, 1, 1], [1, 0, 1]])
+    assert with_layouts(case, {"mask": "expanded"}, 0)["mask"].tolist() == [[1, 0, 1], [1, 0, 1]]
+    assert with_layouts(case, {"mask": "expanded"}, 1)["mask"].tolist() == [[1, 1, 1], [0, 0, 0]]
+
+
+def test_some_cotangent_has_rows_whose_maximum_is_zero_and_some_whose_minimum_is(campaign):
+    rows = [case.cotangents["logits"] for case in campaign.plan(HEAD).cases.swept if "logits" in case.cotangents]
+    for sign in (1, -1):
+        assert any((((sign * each).max(-1) == 0) & each.any(-1)).mean() > 0.5 for each in rows)
+
+
+def test_an_edit_leaves_a_large_input_that_it_does_not_touch_packed():
+    space = space_of(registry.exercise(HEAD))
+    case = space.case(np.random.default_rng(0), space.plain, {"C": 300})
+    edited = case.with_arrays(head_bias=0 * case["head_bias"]).with_dtype("float32")
+    assert isinstance(edited.stored["head_weight"], Cycle)
+    assert np.array_equal(edited["head_weight"], case["head_weight"].astype(np.float32))

@@ -41,6 +41,17 @@ def test_submit_gives_what_grade_does(grader):
     )
 
 
+def test_the_outputs_are_not_called_right_if_a_private_case_alone_shows_them_wrong(grader):
+    gradient = "embeddings = embeddings + 2 * (embeddings - embeddings.detach())"
+    marked = next(trial.case for trial in grader.suite.trials if trial.private)["hidden"].item(0)
+    alone, both = (
+        " ".join(grader.submit(doing(HEAD, gradient + more)).observations)
+        for more in ("", f"; logits = logits + (hidden.flatten()[0].item() == {marked})")
+    )
+    assert "The outputs are right" in alone
+    assert both == "The first output that goes wrong is logits."
+
+
 def test_text_is_never_read_as_a_path(grader):
     report = grader.submit(str(write("right.py", RIGHT).resolve()))
     assert (report.verdict, "pathlib.Path" in report.failures[0].message) == ("invalid", True)

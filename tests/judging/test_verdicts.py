@@ -92,8 +92,21 @@ def test_a_write_that_hides_from_autograd_is_seen(fuzz):
     assert clauses(fuzz(doing(BUCKETS, "sym_id.numpy()[...] = 5"))) == ["inputs-untouched"]
 
 
-def test_a_changed_dict_is_seen(fuzz):
-    assert clauses(fuzz(doing(HEAD, "masks.pop('selected')"))) == ["inputs-untouched"]
+@pytest.mark.parametrize(
+    ("statement", "broken"),
+    [
+        ("sym_id.data = sym_id + 1", ["inputs-untouched"]),
+        ("if not weight.is_leaf: weight.data = weight.data + 1", ["inputs-untouched"]),
+        ("if torch.is_grad_enabled() and mask.is_contiguous(): mask.data = mask.clone()", []),
+    ],
+)
+def test_an_input_that_is_given_other_memory_is_judged_by_its_values(fuzz, statement, broken):
+    assert clauses(fuzz(doing(BUCKETS, statement))) == broken
+
+
+@pytest.mark.parametrize("change", ["masks.pop('selected')", "masks['selected'] = selected.clone()", "masks['x'] = 1"])
+def test_a_changed_dict_is_seen(fuzz, change):
+    assert clauses(fuzz(doing(HEAD, change))) == ["inputs-untouched"]
 
 
 def test_a_cache_by_identity_on_the_path_for_inference_is_seen(fuzz):

@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch.nn import functional as F  # noqa: F401
 
+from foldspec.numerics import arithmetic
 from foldspec.numerics.ledger import SAFETY
 from foldspec.numerics.reference import unfused
 from foldspec.numerics.rounding import Rounding
@@ -79,3 +80,19 @@ def test_runs_of_like_terms_that_cancel_may_be_added_in_order(values):
     result, ledger = simulated("x @ y", x=torch.ones(2, len(terms)).double(), y=terms[:, None].double())
     in_order = float(terms.numpy().cumsum()[-1])
     assert 0 < abs(in_order - result[0, 0]) <= SAFETY * UNIT * ledger.variance(result)[0, 0].sqrt() / 2
+
+
+@pytest.mark.parametrize(("rows", "terms", "columns"), [(40, 5, 3), (3, 40, 5), (5, 3, 40)])
+@pytest.mark.parametrize("batch", [(), (2,)])
+def test_a_product_in_pieces_has_the_variance_of_the_whole(monkeypatch, batch, rows, terms, columns):
+    generator = torch.Generator().manual_seed(0)
+    a, b = (torch.randn(*batch, *x, generator=generator).double() for x in ((rows, terms), (terms, columns)))
+
+    def variance():
+        with Rounding(UNIT) as rounding:
+            result = a.sin() @ b.sin()
+        return rounding.ledger.variance(result)
+
+    whole = variance()
+    monkeypatch.setattr(arithmetic, "_PIECE", 16)
+    torch.testing.assert_close(variance(), whole, rtol=1e-12, atol=0)

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from foldspec.definition.case import Array
 from foldspec.definition.generator import Factor, Rng, constants
+from foldspec.definition.packing import unpacked
 from foldspec.definition.signature import Field, Signature
 from foldspec.definition.values import normal
 
@@ -76,9 +77,9 @@ def float_factors(signature: Signature, drawn_by_hand: set[str]) -> list[Factor]
 def floats_for(rng: Rng, field: Field, shape: tuple[int, ...], dtype: str, kind: Kind | None) -> Array:
     low, high = field.low, field.high
     if low is not None and high is not None:
-        ordinary = normal(rng, shape, (high - low) / 4) + (high + low) / 2
+        ordinary = unpacked(normal(rng, shape, (high - low) / 4)) + (high + low) / 2
         return np.asarray(np.clip(kind(rng, ordinary, dtype) if kind else ordinary, low, high), dtype)
-    values = normal(rng, shape, field.scale)
+    values = unpacked(normal(rng, shape, field.scale))
     values = kind(rng, values, dtype) if kind else values
     if low is not None or high is not None:
         values = low + np.abs(values) if low is not None else high - np.abs(values)
