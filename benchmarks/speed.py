@@ -8,11 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
+from benchmarks import handrolled
 from benchmarks.memory import peak_megabytes
 from benchmarks.solutions import FOLDSPEC, LAST_BATCH, ROOT, corpus, last_batch, new_suite, records, run, write_files
 from foldspec.authoring import registry
 
 _REPEATS = int(sys.argv[1]) if sys.argv[1:] else 3
+_COPIES = 200
 _BASELINE = (
     sys.executable,
     "-m",
@@ -63,16 +65,42 @@ def _baselines_a_second(work: Path) -> float:
     return 2 / (time.perf_counter() - start)
 
 
+def _own_seconds(suite: Path) -> float:
+    """The reference's own CPU time for one forward and one backward pass of each case: what no judge can save."""
+    import torch
+
+    from foldspec.definition import tensors
+    from foldspec.suites.storage import read_suite
+
+    torch.set_num_threads(1)
+    opened, total = read_suite(suite), 0.0
+    reference = handrolled.reference(opened.spec.name)
+    for case in (trial.case for trial in opened.trials):
+        arguments = case.arguments()
+        cotangents = {name: tensors.tensor_of(each) for name, each in case.cotangents.items()}
+        times = []
+        # The lesser of two, since the first pays for new memory.
+        for _ in range(2):
+            start = time.thread_time()
+            with torch.set_grad_enabled(bool(cotangents)):
+                tensors.backward(reference(**arguments), cotangents)
+            times.append(time.thread_time() - start)
+        total += min(times)
+    return total
+
+
 def _grade_times(exercise: str, work: Path) -> None:
-    for options, count in (((), 20 * _REPEATS), (("--small",), 150 * _REPEATS)):
+    write_files({f"s{n}": registry.exercise(exercise).oracle.reference for n in range(_COPIES)}, work / "class")
+    for options in ((), ("--small",)):
         print(f"  {' '.join(['generate', *options])} {new_suite(exercise, work / 'suite', *options):.0f} s")
-        write_files({f"s{n}": registry.exercise(exercise).oracle.reference for n in range(count)}, work / f"{count}")
         before = _baselines_a_second(work)
-        seconds, graded = records("grade", "suite", count, "--jobs", 2, cwd=work)
+        seconds, graded = records("grade", "suite", "class", "--jobs", 2, cwd=work)
         rate = sum(record["verdict"] == "pass" for record in graded.values()) / seconds
         # On both sides, since a shared machine's speed drifts.
-        ratio = 2 * rate / (before + _baselines_a_second(work))
-        print(f"    grade, {count} copies of the reference: {rate:.1f} a second = {ratio:.1f} x baseline two at a time")
+        baseline = (before + _baselines_a_second(work)) / 2
+        print(f"    grade, {_COPIES} copies: {rate:.1f} a second = {rate / baseline:.1f} x baseline two at a time")
+        own = _own_seconds(work / "suite")
+        print(f"    the reference's own calls: {own:.2f} s, which alone would allow {2 / own / baseline:.1f} x")
 
 
 def main() -> None:

@@ -30,13 +30,16 @@ class Thresholds:
         self._space, self._rng, self.most_elements = space, rng, most_elements
         self._array = space.array_at_given_sizes(rng)
 
-    def at_size(self, product: Product, least: int, levels: Levels | None = None, *, odd: bool = False) -> Case | None:
+    def at_size(
+        self, product: Product, least: int, levels: Levels | None = None, *, odd: bool = False, exactly: bool = False
+    ) -> Case | None:
+        """The product reaches `least`, and `exactly` that if some way of growing its axes does."""
         space = self._space
         pinned = {name: space.plain[name] for name in _TELLING} | _TWICE if least > _DEAR else {}
         for _ in range(_ROWS_TRIED if least <= self.most_elements * (_WIDEST if len(product) > 3 else 1) else 0):
             row = self._row({**pinned, **(levels or {})})
             draft = space.draft(self._rng, row)
-            if found := self._sizes_reaching(product, least, draft.sizes):
+            if found := self._sizes_reaching(product, least, draft.sizes, exactly):
                 found = {
                     axis: size | (odd and axis in product and axis in space.generator.axes)
                     for axis, size in found.items()
@@ -123,7 +126,7 @@ class Thresholds:
         row = self._row({name: self._space.plain[name] for name in plain})
         return replace(self._space.case(self._rng, row), aliases={})
 
-    def _sizes_reaching(self, product: Product, least: int, thin: Sizes) -> Sizes | None:
+    def _sizes_reaching(self, product: Product, least: int, thin: Sizes, exactly: bool) -> Sizes | None:
         """Of the ways to grow the product's axes, any that is not much dearer than the cheapest."""
         space, axes = self._space, self._space.generator.axes
         free = list(dict.fromkeys(name for name in product if name in axes))
@@ -137,6 +140,6 @@ class Thresholds:
             found = [each for each in found if all(each[name] >= axes[name].least for name in free)]
             limit = min(2 * min(map(space.weight, found), default=0) + 10**5, self.most_elements)
             found = [each for each in found if space.weight(each) <= limit and size_of(product, each) >= least]
-            if found:
+            if found := [each for each in found if exactly and size_of(product, each) == least] or found:
                 return found[self._rng.integers(len(found))]
         return None

@@ -134,7 +134,8 @@ class Aims:
         ]
         likeliest = [*(partial(at.at_size, axis, size) for axis in axes for size in (whole + 1, whole)), *ids * 3]
         likely = [*(partial(at.at_size, axis, size) for axis in axes for size in (2 * whole + 3, 2 * whole))]
-        likely += [*(partial(at.at_size, each, whole) for each in products), *options, *magnitudes * 4, *ids * 3]
+        likely += [partial(at.at_size, each, whole, exactly=True) for each in products]
+        likely += [*options, *magnitudes * 4, *ids * 3]
         rest = [*(partial(at.at_size, each, whole + 1) for each in products), *magnitudes * 2]
         rest += [partial(at.at_size, axis, whole - 1) for axis in axes]
         return (aims[place] for aims in (likeliest, likely, rest) for place in rng.permutation(len(aims)))

@@ -11,6 +11,7 @@ from foldspec.authoring import registry
 from foldspec.cases.covering import CoveringArray
 from foldspec.cases.space import space_of
 from foldspec.cases.standard import StandardCases
+from foldspec.cases.thresholds import Thresholds
 from foldspec.definition import tensors
 from foldspec.definition.calls import with_layouts
 from foldspec.definition.case import COTANGENT
@@ -135,3 +136,9 @@ def test_an_edit_leaves_a_large_input_that_it_does_not_touch_packed():
     edited = case.with_arrays(head_bias=0 * case["head_bias"]).with_dtype("float32")
     assert isinstance(edited.stored["head_weight"], Cycle)
     assert np.array_equal(edited["head_weight"], case["head_weight"].astype(np.float32))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_product_of_axes_is_aimed_at_its_number_exactly(seed):
+    thresholds = Thresholds(space_of(registry.exercise(HEAD)), np.random.default_rng(seed), 10**6)
+    assert thresholds.at_size(("B", "L"), 600, exactly=True)["labels"].size == 600
