@@ -1,6 +1,8 @@
 """Which cases fit a solution's time and memory. The statements ask for no speed, so a misfit is no fault."""
 
-import numpy as np
+import math
+from collections.abc import Iterator
+from operator import truediv
 
 from foldspec.definition.case import Case
 from foldspec.runner.protocol import Kind, Outcome
@@ -39,25 +41,26 @@ class Pace:
         left = self._seconds - self._spent[case.size_class]
         # No small case can have grown enough to matter while every small call is quick.
         is_quick = case.is_small and self._slowest_small < _QUICK * self._seconds and left > 0
-        return None if is_quick or self._expected(case) <= _SHARE * left else "time"
+        return None if is_quick or any(each <= _SHARE * left for each in self._estimates(case)) else "time"
 
     def learn(self, case: Case, outcome: Outcome, limit: float) -> str | None:
         """Returns what the call did not fit, if anything. `limit` is the time that it had."""
         if case.elements > _TINY and outcome.had(Kind.OUT_OF_MEMORY, Kind.KILLED):
             self._too_large.append(case.tensor_sizes)
             return "memory"
-        if case.elements > _TINY and outcome.had(Kind.TIMED_OUT) and _HUNG * self._expected(case) > limit:
+        if case.elements > _TINY and outcome.had(Kind.TIMED_OUT) and _HUNG * min(self._estimates(case)) > limit:
             self._spent[case.size_class] += limit
             return "time"
         if case.is_small:
             self._slowest_small = max(self._slowest_small, outcome.seconds)
         if not outcome.problems:
-            self._times[case.tensor_sizes] = min(outcome.seconds, self._times.get(case.tensor_sizes, np.inf))
+            self._times[case.tensor_sizes] = min(outcome.seconds, self._times.get(case.tensor_sizes, math.inf))
         self._spent[case.size_class] += outcome.seconds if case.elements > _TINY else 0
         return None
 
-    def _expected(self, case: Case) -> float:
+    def _estimates(self, case: Case) -> Iterator[float]:
+        """By each earlier call, the latest first. The least is what is expected."""
+        for sizes, seconds in reversed(self._times.items()):
+            yield seconds * max(map(truediv, case.tensor_sizes, sizes))
         if not self._times:
-            return 0
-        growth = (np.array(case.tensor_sizes) / np.array(list(self._times))).max(axis=1)
-        return float((growth * list(self._times.values())).min())
+            yield 0

@@ -102,7 +102,7 @@ class ProcessSession:
             return
         try:
             parts = [*wire.encode({"calls": len(requests)}), *(part for each in requests for part in each.encoded)]
-            self._send([b"".join(parts)] if requests[0].is_small else parts)
+            self._send([b"".join(parts)] if len(parts) == 1 + len(requests) else parts)
             seconds = 0.0
             for answered, request in enumerate(requests, start=1):
                 self._nap(seconds * (len(requests) - answered) / 2)

@@ -14,8 +14,10 @@ from foldspec.definition.case import Array
 
 _LENGTHS = struct.Struct("<QQ")
 _ALIGNMENT = 8
-# Smaller arrays are joined and sent at once, and larger ones straight from their own memory.
-_JOINED_BYTES = 2**16
+# A smaller message is sent in one piece, and the arrays of a larger one straight from their own memory.
+_JOINED_BYTES = 2**20
+# Below this, a copy costs less than a view.
+_COPIED_BYTES = 2**14
 _READ_AHEAD = 2**17
 MAX_TEXT = 2**20
 
@@ -36,7 +38,7 @@ def encode(header: dict[str, Any], arrays: Iterable[Array] = ()) -> list[bytes |
     parts: list[bytes | memoryview] = []
     for array in arrays:
         gap = -array.nbytes % _ALIGNMENT
-        parts += [array.tobytes() if array.nbytes < _JOINED_BYTES else np.ascontiguousarray(array).data, bytes(gap)]
+        parts += [array.tobytes() if array.nbytes < _COPIED_BYTES else np.ascontiguousarray(array).data, bytes(gap)]
         size += array.nbytes + gap
     parts.insert(0, _LENGTHS.pack(len(text), size) + text)
     return [b"".join(parts)] if size < _JOINED_BYTES else parts

@@ -50,7 +50,8 @@ class Forking:
     def start(self, order: Order) -> tuple[int, socket.socket]:
         ours, theirs = socket.socketpair()
         with theirs:
-            theirs.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**22)
+            for end in (ours, theirs):
+                end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**22)
             reply = self._ask(asdict(order), [theirs.fileno()])
         if "fault" in reply:
             raise FoldspecError(reply["fault"])
