@@ -48,6 +48,16 @@ def slightest_changes(space: Space, base: Case, rng: Rng) -> Iterator[Case]:
                 yield case
 
 
+def moves_within_rows(space: Space, base: Case, rng: Rng) -> Iterator[Case]:
+    """For a key that holds each row's count or sum. The rows are long, so that a move is sure to matter."""
+    case = replace(space.middling(rng, base.levels), cotangents={})
+    yield case
+    for name in (field.name for field in base.signature.inputs if field.kind != "float" and field.axes):
+        if space.admits(moved := case.with_arrays(**{name: np.roll(case[name], 1, axis=-1)})):
+            case = moved
+            yield case
+
+
 def _of_the_same_contents(space: Space, case: Case, rng: Rng) -> Iterator[Case]:
     """Other calls with the same flat contents: in another shape, and with two options that make up for each other."""
     if (folded := _other_shape(case)) and space.admits(folded):

@@ -1,5 +1,6 @@
 """The cases of every run of `fuzz` and of every suite, in the order of their calls. A seed fixes them all."""
 
+import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -94,6 +95,7 @@ class StandardCases:
             *self._named("company", sweeps.in_company(space, base, rng)),
             *self._named("sequence", sequences.one_change_at_a_time(space, base, rng, gradients=True)),
             *self._named("slight", sequences.slightest_changes(space, base, rng)),
+            *self._named("moved", sequences.moves_within_rows(space, base, rng)),
             *self._named("medium", self._medium(rng)),
             *self._named("nearly-regular", self._nearly_regular(rng)),
         ]
@@ -215,6 +217,16 @@ class StandardCases:
         return [
             named(f"{kind}-{n}", case) for n, case in enumerate(cases, start=1) if not edited or self.space.admits(case)
         ]
+
+
+def redrawn_in_float64(exercise: Exercise, case: Case) -> Case | None:
+    """A row of the large array, whose pairs no other row has. Its magnitudes for float32 would be mild in float64."""
+    if not case.levels or not case.name.startswith(("large-", "larger-")):
+        return None
+    rng = np.random.default_rng([zlib.crc32(each.flat[:99].tobytes()) for each in case.arrays.values()])
+    space, levels = space_of(exercise), {**case.levels, DTYPE: "float64"}
+    draft = space.draft(rng, levels, {axis: case.sizes[axis] for axis in space.generator.axes}, **case.options)
+    return replace(space.build(rng, draft, levels), name=case.name)
 
 
 def is_drawn(case: Case) -> bool:

@@ -67,15 +67,26 @@ def repeating_inputs(space: Space, base: Case, rng: Rng) -> Iterator[Case]:
     cases += [
         replace(x, aliases={}, layouts=dict.fromkeys([*x.aliases, *x.aliases.values()], "shared")) for x in overlapping
     ]
-    # In one short row, the input that differs may happen to decide nothing.
-    long = space.middling(rng, base.levels)
-    cases += [manners.with_like_rows(long, name, expanded=True) for name in manners.row_inputs(base)]
-    cases += [manners.with_like_rows(base, name, expanded=False) for name in manners.row_inputs(base)]
+    cases += [
+        manners.with_like_rows(base, name, expanded=x) for x in (True, False) for name in manners.row_inputs(base)
+    ]
+    cases += _like_rows_that_tell(space, base, rng)
     square = space.case(rng, base.levels, dict.fromkeys(space.generator.axes, 5))
     for name, other in combinations((name for name in square.arrays if square[name].shape == (5, 5)), 2):
         if square[name].dtype == square[other].dtype:
             cases.append(with_layouts(square.with_arrays(**{name: square[other].T}), {name: "shared", other: "shared"}))
     return (case for case in cases if space.admits(case))
+
+
+def _like_rows_that_tell(space: Space, base: Case, rng: Rng) -> Iterator[Case]:
+    """The input that differs may decide nothing in short rows, under one setting, or if its rows agree on average."""
+    settings = {name: [*space.factors[name].levels][:2][-1] for name in space.cheap_options}
+    long = space.middling(rng, {**base.levels, **settings})
+    for name in manners.row_inputs(long):
+        values = long[name].copy()
+        np.atleast_1d(values)[0] = values.flat[0]
+        unlike = long.with_arrays(**{name: values})
+        yield manners.with_like_rows(unlike if space.admits(unlike) else long, name, expanded=True)
 
 
 def in_company(space: Space, base: Case, rng: Rng) -> Iterator[Case]:
@@ -86,7 +97,8 @@ def in_company(space: Space, base: Case, rng: Rng) -> Iterator[Case]:
 
 
 def narrowest_twice(space: Space, rng: Rng) -> Iterator[Case]:
-    """Where there is little to compute, a solution may hand out a constant. Twice in training, and twice not.
+    """Where there is little to compute, a solution may hand out a constant. Twice in training, twice not, and once
+    with gradients on and nothing to train.
 
     One that must stay connected to the graph is also tried with each input as the only one that needs gradients.
     """
@@ -94,6 +106,7 @@ def narrowest_twice(space: Space, rng: Rng) -> Iterator[Case]:
         for level in factor.narrowing:
             case = space.case(rng, {**space.plain, space.shape.name: "distinct", factor.name: level})
             yield from (replace(case, cotangents=each) for each in (case.cotangents, {}) for _ in range(2))
+            yield replace(case, cotangents={}, autograd="forward_only", frozen=(*case.trainable,))
             if space.spec.needs_graph(case):
                 names = case.trainable
                 yield from (replace(case, frozen=tuple(x for x in names if x != name)) for name in names)

@@ -6,6 +6,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from itertools import groupby, islice
 
+from foldspec.cases.standard import redrawn_in_float64
 from foldspec.definition.case import Arrays, Case
 from foldspec.definition.exercise import Exercise
 from foldspec.judging.expecting import exact_values, promoted, question_for, trials_from
@@ -101,9 +102,10 @@ class Trials:
             made += trials_from(spec, group, derived, own) if derived else self._in_float64(group)
         return made
 
-    def _in_float64(self, group: Group) -> list[Trial]:
-        again = (self._answers.trial(promoted(case)) for case in group if case.float_names and case.dtype == "float32")
-        return [trial for trial in again if trial]
+    def _in_float64(self, group: Group) -> Iterator[Trial]:
+        for case in (each for each in group if each.float_names and each.dtype == "float32"):
+            stand_ins = filter(None, (redrawn_in_float64(self._answers.exercise, case), case))
+            yield from islice(filter(None, (self._answers.trial(promoted(each)) for each in stand_ins)), 1)
 
 
 def _chunks(cases: Iterable[Case]) -> Iterator[list[Group]]:

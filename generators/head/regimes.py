@@ -10,17 +10,22 @@ from foldspec.definition.generator import Rng
 from foldspec.definition.packing import Packed
 from foldspec.definition.values import normal
 
+_ONE_TILE = 64
+
 
 def ordinary_floats(rng: Rng, batch: int, length: int, channels: int, vocabulary: int) -> dict[str, Packed]:
     signs = np.where(np.arange(channels) % 3 == 1, -1, 1)
+    # Tiles of like values would hide how their means and maxima are merged, and whether the last one counts.
+    drift = np.linspace(-1, 1, channels) * (channels > _ONE_TILE)
+    likely_last = np.log(vocabulary) * (np.arange(vocabulary) == vocabulary - 1) * (vocabulary > _ONE_TILE)
     return {
         "hidden": normal(rng, (batch, length, channels), 1.5),
         "embedding": normal(rng, (vocabulary, channels), channels**-0.25),
         "head_weight": normal(rng, (channels, channels), channels**-0.5),
-        "head_bias": 0.5 * rng.standard_normal(channels),
+        "head_bias": 0.5 * rng.standard_normal(channels) + drift,
         "norm_weight": signs * rng.uniform(0.5, 1.5, channels),
         "norm_bias": 0.5 * rng.standard_normal(channels),
-        "vocab_bias": rng.standard_normal(vocabulary),
+        "vocab_bias": rng.standard_normal(vocabulary) + likely_last,
     }
 
 

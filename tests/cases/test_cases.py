@@ -130,6 +130,13 @@ def test_some_cotangent_has_rows_whose_maximum_is_zero_and_some_whose_minimum_is
         assert any((((sign * each).max(-1) == 0) & each.any(-1)).mean() > 0.5 for each in rows)
 
 
+def test_the_tiles_of_long_biases_differ():
+    space = space_of(registry.exercise(HEAD))
+    case = space.case(np.random.default_rng(0), space.plain, {"C": 512, "V": 5000})
+    assert case["head_bias"][256:].mean() - case["head_bias"][:256].mean() > 0.5
+    assert case["vocab_bias"].argmax() == 4999
+
+
 def test_an_edit_leaves_a_large_input_that_it_does_not_touch_packed():
     space = space_of(registry.exercise(HEAD))
     case = space.case(np.random.default_rng(0), space.plain, {"C": 300})

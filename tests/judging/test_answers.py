@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
+from foldspec.definition.calls import named
 from foldspec.judging.expecting import exact_values
 from foldspec.judging.plan import Plan
-from helpers import BUCKETS, EXERCISES
+from helpers import BUCKETS, EXERCISES, HEAD
 
 
 @pytest.mark.parametrize("exercise", EXERCISES)
@@ -24,3 +25,13 @@ def test_a_plan_for_one_candidate_can_give_its_large_trials_a_second_time(campai
     plan = Plan(campaign.plan(BUCKETS).answers, 1, is_for_one=True)
     plan.cases.large, plan.cases.larger = campaign.plan(BUCKETS).cases.large[:2], []
     assert [len(list(plan.large(at_once=True))) for _ in range(2)] == [2, 2]
+
+
+def test_a_large_row_that_says_nothing_in_float32_gets_the_magnitudes_of_float64(campaign):
+    plan = campaign.plan(HEAD)
+    levels = {**plan.cases.space.plain, "dtype": "float32", "values": "offset-activations"}
+    case = named("large-1", plan.cases.space.case(np.random.default_rng(0), levels, {"C": 2000}))
+    (trial,) = plan.answers.trials([case])
+    assert (trial.case.name, trial.case.dtype) == ("large-1-float32-promoted", "float64")
+    assert (trial.case.sizes["C"], trial.case.options) == (2000, case.options)
+    assert trial.case["head_bias"].min() > 1000 * case["head_bias"].max()

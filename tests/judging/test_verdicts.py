@@ -125,6 +125,18 @@ def test_reusing_the_first_row_needs_every_input_to_agree(fuzz, unchecked):
     assert "aimed" not in report.cases
 
 
+def test_grad_mode_left_off_on_an_early_return_with_nothing_to_train_is_seen(fuzz):
+    off = "torch.set_grad_enabled(False)"
+    report = fuzz(doing(HEAD, f"count or any(x.requires_grad for x in (hidden, *parameters.values())) or {off}"))
+    assert clauses(report) == ["stateless"]
+
+
+def test_a_count_from_the_first_row_of_broadcast_masks_is_seen(fuzz):
+    shortcut = "len(labels) * int(eligible[0].sum()) if token_mask.stride(0) == selected.stride(0) == 0 else"
+    report = fuzz(edited(HEAD, "count = int(", f"count = {shortcut} int("))
+    assert (clauses(report), list(report.cases)) == (["strided-inputs"], ["small"])
+
+
 def test_a_remark_follows_an_exception_as_a_sentence_of_its_own(fuzz):
     (failure,) = fuzz(doing(BUCKETS, "assert mask.is_contiguous(), 'no view'")).failures
     assert failure.message == "The call raised AssertionError: no view. With contiguous inputs, it goes right."
