@@ -19,6 +19,7 @@ from foldspec.definition.exercise import Exercise
 from foldspec.definition.generator import Rng
 
 _OPENING_ROWS, _ORDINARY_ROWS, _PLAIN_ROWS, _LARGER_ROUNDS = 4, 6, 50, 4
+_REDRAWS = 3
 # The most elements in a case with two large axes.
 _TWO_LARGE_AXES = 360_000
 # In a peak, a larger input is frozen: its gradient would cost more than all the rest.
@@ -192,12 +193,11 @@ class StandardCases:
                 yield from [flawed.packed()] if is_new and space.admits(flawed) else []
 
     def _peaks(self, rng: Rng) -> Iterator[Case]:
+        """In plain calls: each size comes once, so nothing may hide it."""
         array = self.space.array_at_given_sizes(rng)
-        plain = (manners.GRADIENTS, manners.OUTPUTS, manners.COMPANY, "rows", "input layout", "cotangents")
-        whole = {name: manners.PLAIN_CALL[name] for name in plain}
         for name, peak in self.space.generator.peaks.items():
             broad = {key: level for key, level in peak.levels.items() if level not in self.space.factors[key].fine}
-            row = {**array.row(whole | broad, may_narrow=False), **peak.levels}
+            row = {**array.row(manners.PLAIN_CALL | broad, may_narrow=False), **peak.levels}
             case = self.space.build(rng, self.space.draft(rng, row, peak.sizes, **peak.options), row)
             huge = [each for each in case.trainable if prod(case.stored[each].shape) > _LARGEST_DIFFERENTIATED]
             yield named(name, replace(case, frozen=tuple(huge)))
@@ -219,14 +219,18 @@ class StandardCases:
         ]
 
 
-def redrawn_in_float64(exercise: Exercise, case: Case) -> Case | None:
-    """A row of the large array, whose pairs no other row has. Its magnitudes for float32 would be mild in float64."""
-    if not case.levels or not case.name.startswith(("large-", "larger-")):
-        return None
-    rng = np.random.default_rng([zlib.crc32(each.flat[:99].tobytes()) for each in case.arrays.values()])
-    space, levels = space_of(exercise), {**case.levels, DTYPE: "float64"}
-    draft = space.draft(rng, levels, {axis: case.sizes[axis] for axis in space.generator.axes}, **case.options)
-    return replace(space.build(rng, draft, levels), name=case.name)
+def redrawn(exercise: Exercise, case: Case) -> Iterator[Case]:
+    """Other draws, in float64, of a row of the large array that says nothing. No other row has its pairs.
+
+    Merely widened, it would keep magnitudes that are meant for float32, and are mild in float64.
+    """
+    if case.levels and case.name.startswith(("large-", "larger-")) and "float64" in case.signature.float_dtypes:
+        rng = np.random.default_rng([zlib.crc32(each.flat[:99].tobytes()) for each in case.arrays.values()])
+        space, levels = space_of(exercise), {**case.levels, DTYPE: "float64"}
+        at = {axis: case.sizes[axis] for axis in space.generator.axes}
+        for _ in range(_REDRAWS):
+            other = space.build(rng, space.draft(rng, levels, at, **case.options), levels)
+            yield replace(other, name=f"{case.name}-redrawn")
 
 
 def is_drawn(case: Case) -> bool:

@@ -4,9 +4,9 @@ import threading
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 
-from foldspec.cases.standard import redrawn_in_float64
+from foldspec.cases.standard import redrawn
 from foldspec.definition.case import Arrays, Case
 from foldspec.definition.exercise import Exercise
 from foldspec.judging.expecting import exact_values, promoted, question_for, trials_from
@@ -53,7 +53,7 @@ class _Chunk:
 class Trials:
     """Made as they are first read or, `at_once`, as their cases come. Unless they are kept, they can be read only once.
 
-    One that says nothing in float32 is used in float64.
+    A case that says nothing is drawn anew or used in float64, where that helps.
     """
 
     def __init__(self, answers: Answers, cases: Iterable[Case], keep: bool, at_once: bool) -> None:
@@ -99,13 +99,14 @@ class Trials:
                 self._exact(later)
         spec, made = self._answers.exercise.spec, list[Trial]()
         for group, derived, own in zip(chunk.groups, reply.result(), exact, strict=True):
-            made += trials_from(spec, group, derived, own) if derived else self._in_float64(group)
+            made += trials_from(spec, group, derived, own) if derived else self._stand_ins(group)
         return made
 
-    def _in_float64(self, group: Group) -> Iterator[Trial]:
-        for case in (each for each in group if each.float_names and each.dtype == "float32"):
-            stand_ins = filter(None, (redrawn_in_float64(self._answers.exercise, case), case))
-            yield from islice(filter(None, (self._answers.trial(promoted(each)) for each in stand_ins)), 1)
+    def _stand_ins(self, group: Group) -> Iterator[Trial]:
+        for case in group:
+            widened = map(promoted, [case] if case.float_names and case.dtype == "float32" else [])
+            trials = map(self._answers.trial, chain(redrawn(self._answers.exercise, case), widened))
+            yield from islice(filter(None, trials), 1)
 
 
 def _chunks(cases: Iterable[Case]) -> Iterator[list[Group]]:

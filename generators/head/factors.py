@@ -20,13 +20,13 @@ AXES = {
 }
 
 _LEAST_TILE = 32
-_TELLING = {"targets": "scattered", "ids": "varied"}
+_TELLING = {"targets": "scattered", "ids": "varied", "values": "ordinary"}
 _FEW_TARGETS = _TELLING | {"targets": "few a row", "mode": "causal"}
 PEAKS = {
     "esm2": Peak(
         {"B": 2, "L": 1024, "C": 320, "V": 33}, _TELLING | {"dtype": "float32", "company": "before another call"}
     ),
-    "widest-esm2": Peak({"B": 1, "L": 3, "C": 5120, "V": 33}, _TELLING | {"dtype": "float32", "values": "ordinary"}),
+    "widest-esm2": Peak({"B": 1, "L": 3, "C": 5120, "V": 33}, _TELLING | {"dtype": "float32"}),
     "text": Peak({"B": 2, "L": 11, "C": 3, "V": 50257}, _TELLING | {"dtype": "float64"}),
     "multilingual": Peak({"B": 2, "L": 3, "C": 3, "V": 131101}, _TELLING | {"dtype": "float64"}),
     "square": Peak({"B": 259, "L": 259, "C": 3, "V": 3}, _TELLING | {"dtype": "float64"}),

@@ -149,3 +149,12 @@ def test_an_edit_leaves_a_large_input_that_it_does_not_touch_packed():
 def test_a_product_of_axes_is_aimed_at_its_number_exactly(seed):
     thresholds = Thresholds(space_of(registry.exercise(HEAD)), np.random.default_rng(seed), 10**6)
     assert thresholds.at_size(("B", "L"), 600, exactly=True)["labels"].size == 600
+
+
+@pytest.mark.parametrize("exercise", EXERCISES)
+def test_nothing_hides_a_peak(campaign, exercise):
+    plan = campaign.plan(exercise)
+    peaks = [x for x in plan.cases.large if x.name.rpartition("-")[0] in plan.exercise.generator.peaks]
+    assert len(peaks) == len(plan.exercise.generator.peaks)
+    assert not any(case.aliases or case.layouts for case in peaks)
+    assert {case.levels["values" if exercise == HEAD else "weight"] for case in peaks} == {"ordinary"}
