@@ -11,6 +11,8 @@ from foldspec.definition.generator import Rng
 from foldspec.definition.packing import as_arrays
 from foldspec.definition.values import floats
 
+_SLICES_TRIED = 16
+
 
 def with_cotangents(case: Case, rng: Rng, outputs: Iterable[str], scale: float = 1.0) -> Case:
     """Cotangents of either sign that stay clear of zero, so that no element's gradient is hidden."""
@@ -34,7 +36,7 @@ def _spread(values: Array, axis: int) -> Array:
     if values.ndim < 2:
         return repeated(values)
     axis = min(axis, values.ndim - 1)
-    slices = enumerate(np.moveaxis(values, axis, 0))
+    slices = enumerate(np.moveaxis(values, axis, 0)[:_SLICES_TRIED])
     return repeated(values, axis, next((position for position, each in slices if (each != each.flat[0]).any()), 0))
 
 

@@ -35,10 +35,12 @@ def backward(outputs: Mapping[str, torch.Tensor], cotangents: Mapping[str, torch
     """Adds the gradient of sum(output * cotangent) to each leaf. With `keep`, it can be done again."""
     names = [name for name in cotangents if outputs[name].requires_grad]
     roots = tuple(outputs[name] for name in names)
-    # torch.autograd.backward would import sympy to compare the shapes, which takes a second in each new process.
     given = tuple(cotangents[name] for name in names)
     if roots:
-        torch.autograd.graph._engine_run_backward(roots, given, keep, False, (), True, True)
+        # torch.autograd.backward would import sympy to compare the shapes, in each new process.
+        torch.autograd.graph._engine_run_backward(
+            roots, given, keep, False, (), allow_unreachable=True, accumulate_grad=True
+        )
 
 
 def reorder(inputs: Mapping[str, torch.Tensor]) -> None:
