@@ -9,18 +9,24 @@ from foldspec.cases.space import Space
 from foldspec.definition.calls import with_cotangents
 from foldspec.definition.case import Array, Case
 from foldspec.definition.generator import Rng
+from foldspec.definition.values import round_below
 
-BLEMISHES = ("inner", "last", "repeat", "stray")
+BLEMISHES = ("inner", "last", "repeat", "stray", "edge")
 
 
 def blemished(values: Array, kind: str, rng: Rng) -> Array:
-    """One element of the last row is flipped, is off by one, or repeats one nearby or, as a stray, the very last."""
+    """One element of the last row is flipped, is off by one, or repeats one nearby or, as a stray, the very last.
+
+    At an edge, the first element of a tile repeats the last of the tile before it.
+    """
     flat, length = values.flatten(), values.shape[-1] if values.ndim else 1
     place = flat.size - 1 if kind == "last" else flat.size - length + int(rng.integers(length // 8, length // 4 + 1))
+    if kind == "edge":
+        place = flat.size - length + round_below(length) % length
     if flat.dtype == bool:
         flat[place] = not flat[place]
     else:
-        copies = {"repeat": flat[max(place - int(rng.integers(2, 6)), 0)], "stray": flat[-1]}
+        copies = {"repeat": flat[max(place - int(rng.integers(2, 6)), 0)], "stray": flat[-1], "edge": flat[place - 1]}
         flat[place] = copies.get(kind, abs(flat[place] - 1))
     return flat.reshape(values.shape)
 
@@ -37,11 +43,8 @@ class RandomEdits:
     def of(self, case: Case) -> Case | None:
         """One edit, or a few. None if they made the case invalid."""
         for _ in range(self.rng.choice([1, 1, 2, 3])):
-            case = (
-                self._resized(case)
-                if self.rng.random() < 0.15 and self.space.generator.axes
-                else self._with_one_input_changed(case)
-            )
+            edits = (self._with_one_input_changed, self._resized, self._rearranged)
+            case = edits[self.rng.choice(3, p=[0.7, 0.15, 0.15]) if self.space.generator.axes else 0](case)
         return case if self.space.admits(case) else None
 
     def _length(self, size: int) -> int:
@@ -58,11 +61,32 @@ class RandomEdits:
         ]
         return self._at(case, axis, max(int(rng.choice(sizes)), axes[axis].least))
 
+    def _rearranged(self, case: Case) -> Case:
+        """In all inputs at once, a stretch of the longest axis moves to the end, or is repeated, or is dropped."""
+        axis = max(self.space.generator.axes, key=case.sizes.__getitem__)
+        size, start = case.sizes[axis], self._place(case.sizes[axis])
+        before, inside, after = np.split(np.arange(size), [start, start + self.rng.choice([1, self._length(size)])])
+        orders = ((before, after, inside), (before, inside, inside, after), (before, after))
+        kept = np.concatenate(orders[self.rng.integers(3)])
+        is_counted = any(field.below == axis for field in case.signature.inputs)
+        return (
+            case if len(kept) < self.space.generator.axes[axis].least or is_counted else self._taken(case, axis, kept)
+        )
+
+    def _place(self, size: int) -> int:
+        """Anywhere, or on either side of the edge of a tile whose length is one of the numbers."""
+        tiles = [number for number in self.numbers if number < size]
+        if not tiles or self.rng.integers(2):
+            return int(self.rng.integers(size))
+        return int(self.rng.choice(np.arange(tile := self.rng.choice(tiles), size, tile)) - self.rng.integers(2))
+
     def _at(self, case: Case, axis: str, size: int) -> Case:
         if self.space.weight({**case.sizes, axis: size}) > self.heaviest:
             return case
-        places, old = np.arange(size), case.sizes[axis]
-        resized = self.space.generator.take(replace(case, cotangents={}), axis, np.sort(places % old))
+        return self._taken(case, axis, np.sort(np.arange(size) % case.sizes[axis]))
+
+    def _taken(self, case: Case, axis: str, kept: Array) -> Case:
+        resized = self.space.generator.take(replace(case, cotangents={}), axis, kept)
         return replace(with_cotangents(resized, self.rng, case.cotangents), layouts=case.strided_inputs)
 
     def _with_one_input_changed(self, case: Case) -> Case:
@@ -94,7 +118,8 @@ class RandomEdits:
 
     def _ids(self, values: Array) -> Array:
         rng, rows = self.rng, values.reshape(-1, values.shape[-1])
-        first, second = rng.integers(values.size, size=2)
+        first = rng.integers(len(rows)) * rows.shape[1] + self._place(rows.shape[1])
+        second = rng.integers(values.size)
         stretch, low, number = self._stretch(rows), int(values.min()), int(rng.choice([*self.numbers, 2]))
         match rng.integers(12):
             case 0:

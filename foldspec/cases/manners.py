@@ -42,12 +42,12 @@ def _some(rng: Rng, names: list[str]) -> list[str]:
     return _about_half(rng, names) or names[:1]
 
 
-def _small_enough_to_lay_out(case: Case) -> list[str]:
+def small_enough_to_lay_out(case: Case) -> list[str]:
     return [name for name, values in case.stored.items() if prod(values.shape) <= _LARGEST_LAID_OUT]
 
 
 def _laid_out(kinds: tuple[str, ...], case: Case, rng: Rng) -> Case:
-    names = _small_enough_to_lay_out(case)
+    names = small_enough_to_lay_out(case)
     names = names if rng.integers(2) else _some(rng, names)
     return with_layouts(case, {name: _layout(rng, kinds, len(case.stored[name].shape)) for name in names})
 
@@ -92,7 +92,7 @@ def _like_rows(case: Case, rng: Rng) -> Case:
 
 
 def _in_one_buffer(case: Case, rng: Rng) -> Case:
-    return with_layouts(case, dict.fromkeys(_small_enough_to_lay_out(case), "shared"))
+    return with_layouts(case, dict.fromkeys(small_enough_to_lay_out(case), "shared"))
 
 
 def in_the_manner_of(other: Case, case: Case) -> Case:

@@ -9,14 +9,15 @@ from math import prod
 
 import numpy as np
 
-from foldspec.cases import manners, sequences, sizes, sweeps
+from foldspec.cases import long, manners, sequences, sizes, sweeps
 from foldspec.cases.covering import Levels
-from foldspec.cases.edits import BLEMISHES, blemished
+from foldspec.cases.nearly_regular import NearlyRegular
 from foldspec.cases.space import DTYPE, LARGE, MEDIUM, space_of
 from foldspec.definition.calls import named
 from foldspec.definition.case import Case
 from foldspec.definition.exercise import Exercise
 from foldspec.definition.generator import Rng
+from foldspec.definition.signature import size_of
 
 _OPENING_ROWS, _ORDINARY_ROWS, _PLAIN_ROWS, _LARGER_ROUNDS = 4, 6, 50, 4
 _REDRAWS = 3
@@ -24,7 +25,8 @@ _REDRAWS = 3
 _TWO_LARGE_AXES = 360_000
 # In a peak, a larger input is frozen: its gradient would cost more than all the rest.
 _LARGEST_DIFFERENTIATED = 2**23
-_DRAWN = ("plain", "square", "combined", "crossed", "single", "nearly-regular", "medium", "large", "larger", "drawn")
+_DRAWN: tuple[str, ...] = ("plain", "square", "combined", "crossed", "single", "nearly-regular", "medium", "drawn")
+_DRAWN += ("large", "larger", "long-level", "long-regular")
 
 
 class StandardCases:
@@ -94,11 +96,12 @@ class StandardCases:
             *self._named("cotangent", sweeps.cotangent_patterns(base, regular)),
             *self._named("special", sweeps.special_values(base, rng)),
             *self._named("company", sweeps.in_company(space, base, rng)),
+            *self._named("manner", long.in_every_manner(base)),
             *self._named("sequence", sequences.one_change_at_a_time(space, base, rng, gradients=True)),
             *self._named("slight", sequences.slightest_changes(space, base, rng)),
             *self._named("moved", sequences.moves_within_rows(space, base, rng)),
             *self._named("medium", self._medium(rng)),
-            *self._named("nearly-regular", self._nearly_regular(rng)),
+            *self._named("nearly-regular", NearlyRegular(space, rng).standard()),
         ]
 
     @cached_property
@@ -109,9 +112,26 @@ class StandardCases:
         cases = [self._large(rng, row, _TWO_LARGE_AXES) for row in space.large_array(rng).rows_until_covered()]
         cases = self._named("large", sorted(cases, key=lambda case: case.elements))
         turns = {case: next(rounds[case.levels[sizes.GROWN]]) for case in sorted(cases, key=self._says_little)}
-        turns |= dict.fromkeys(self._peaks(rng), 2)
+        turns |= dict.fromkeys(self._peaks(rng, costly=False), 2)
         turns |= {case: 1 + place // 8 for place, case in enumerate(x for x in self._swept if not x.is_small)}
-        return sorted(turns, key=lambda case: (turns[case], case.elements))
+        return [*self._records_after_inference(sorted(turns, key=lambda case: (turns[case], case.elements)))]
+
+    @cached_property
+    def long(self) -> list[Case]:
+        """For code whose thresholds are not known: every manner and every level, with each axis long in turn."""
+        space, rng = self.space, self.rng("long")
+        shapes = long.long_sizes(space)
+        bases = [long.telling_case(space, rng, at) for at in shapes]
+        doubled = {name: 2 * size for name, size in space.generator.regular_sizes.items() if size > 2}
+        regular = long.fitted(space, {**space.generator.regular_sizes, **doubled})
+        alone = shapes[: len(space.generator.axes)]
+        return [
+            *self._named("long-manner", (case for base in bases for case in long.in_every_manner(base))),
+            *self._named("long-rows", (case for base in bases[len(alone) :] for case in long.like_rows(base))),
+            *self._named("long-level", (case for at in alone for case in long.each_level(space, rng, at))),
+            *self._named("long-regular", NearlyRegular(space, rng).from_every_base(regular)),
+            *self._peaks(rng, costly=True),
+        ]
 
     @cached_property
     def larger(self) -> list[Case]:
@@ -163,44 +183,24 @@ class StandardCases:
             draft = space.draft(rng, row, None, MEDIUM)
             yield space.build(rng, space.resized(draft, {**draft.sizes, least: axes[least].least}), row)
 
-    def _nearly_regular(self, rng: Rng) -> Iterator[Case]:
-        """A shortcut is taken when all else is regular, and goes wrong by one thing that is not. Pairs miss that."""
-        space, array, axes = self.space, self.space.array_at_given_sizes(rng), self.space.generator.axes
-        fixed = {name: space.plain[name] for name in space.option_names if name not in space.cheap_options}
+    def _records_after_inference(self, cases: list[Case]) -> Iterator[Case]:
+        """A buffer that grows with the largest call so far must not stay one of inference_mode."""
+        records = dict.fromkeys(self.space.spec.signature.products, 0)
+        for case in cases:
+            beaten = {x: size for x, most in records.items() if (size := size_of(x, case.sizes)) > 2 * most}
+            records |= beaten
+            is_free = not case.company and case.cotangents and case.elements <= LARGE
+            yield replace(case, company="after_inference_mode") if beaten and is_free else case
 
-        def case(share: float, changes: Levels) -> Case:
-            pinned = {**space.regular(rng, share), **fixed, **manners.PLAIN_CALL}
-            row = array.row(pinned, may_narrow=False)
-            at = space.generator.regular_sizes if share == 1 else {name: axis.middling for name, axis in axes.items()}
-            return space.case(rng, {**row, **changes}, at)
-
-        factors = [factor for factor in space.generator.factors if factor.regular]
-        for share, factor in product((1, 0.7), factors):
-            unusual = (
-                each for each in factor.levels if each not in (*factor.fine, *factor.narrowing, factor.regular[0])
-            )
-            yield from (case(share, {factor.name: level}) for level in unusual)
-        for level in ("of all", "none") if factors else ():
-            yield case(1, {manners.GRADIENTS: level})
-        bases: list[tuple[Levels, str]] = [({}, kind) for kind in BLEMISHES] + [
-            ({x.name: y}, BLEMISHES[0]) for x in factors for y in x.regular[1:]
-        ]
-        for (changes, kind), field in product(bases if factors else (), space.spec.signature.inputs):
-            if field.kind != "float":
-                whole = case(1, changes)
-                flawed = whole.with_arrays(**{field.name: blemished(whole[field.name], kind, rng)})
-                is_new = not np.array_equal(flawed[field.name], whole[field.name])
-                yield from [flawed.packed()] if is_new and space.admits(flawed) else []
-
-    def _peaks(self, rng: Rng) -> Iterator[Case]:
+    def _peaks(self, rng: Rng, *, costly: bool) -> Iterator[Case]:
         """In plain calls: each size comes once, so nothing may hide it."""
         array = self.space.array_at_given_sizes(rng)
-        for name, peak in self.space.generator.peaks.items():
+        for name, peak in ((x, y) for x, y in self.space.generator.peaks.items() if y.is_costly == costly):
             broad = {key: level for key, level in peak.levels.items() if level not in self.space.factors[key].fine}
             row = {**array.row(manners.PLAIN_CALL | broad, may_narrow=False), **peak.levels}
             case = self.space.build(rng, self.space.draft(rng, row, peak.sizes, **peak.options), row)
             huge = [each for each in case.trainable if prod(case.stored[each].shape) > _LARGEST_DIFFERENTIATED]
-            yield named(name, replace(case, frozen=tuple(huge)))
+            yield named(name, replace(case, frozen=tuple(huge if case.cotangents else case.trainable)))
 
     def _crossed(self, rng: Rng) -> Iterator[Case]:
         """In plain calls, so that nothing else hides what the combination shows."""

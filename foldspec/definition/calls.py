@@ -8,17 +8,20 @@ import numpy as np
 
 from foldspec.definition.case import Array, Case
 from foldspec.definition.generator import Rng
-from foldspec.definition.packing import as_arrays
+from foldspec.definition.packing import PERIOD, as_arrays
 from foldspec.definition.values import floats
 
 _SLICES_TRIED = 16
+# Large cotangents repeat one of so many patterns, each of which a suite stores once.
+_PATTERNS = 16
 
 
 def with_cotangents(case: Case, rng: Rng, outputs: Iterable[str], scale: float = 1.0) -> Case:
     """Cotangents of either sign that stay clear of zero, so that no element's gradient is hidden."""
 
     def values(dtype: str, count: int) -> Array:
-        spread = rng.uniform(-1.5, 1.5, count)
+        source = np.random.default_rng(rng.integers(_PATTERNS)) if count == PERIOD else rng
+        spread = source.uniform(-1.5, 1.5, count)
         return (scale * (spread + np.copysign(0.5, spread))).astype(dtype)
 
     dtypes = {name: case.signature.output[name].dtype(case.dtype) for name in outputs}

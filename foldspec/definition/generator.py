@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 Rng = np.random.Generator
 
+_LEAST_LONG = 256
+
 
 @dataclass(frozen=True)
 class Factor:
@@ -48,22 +50,31 @@ def constants(values: Mapping[str, Any]) -> dict[str, "SearchStrategy[Any]"]:
 class Axis:
     """`thin` is the range of its size in a small case, and `large` the power of two that it passes in a large one.
     All axes can be `middling` at once in a small case. At its `least` size, an axis that `narrows` hides much of the
-    computation."""
+    computation. It is `long` past where code tends to take another path; by default, at a quarter of `large`."""
 
     thin: tuple[int, int]
     middling: int
     large: int
     least: int = 1
     narrows: bool = False
+    long: int | None = None
+
+    @property
+    def long_size(self) -> int:
+        return self.long or max(self.large // 4, min(self.large, _LEAST_LONG)) + 3
 
 
 @dataclass(frozen=True)
 class Peak:
-    """A real size that is too costly to meet every level, and the levels and options that it needs."""
+    """A real size that is too costly to meet every level, and the levels and options that it needs.
+
+    One that `is_costly` even once goes with the long cases.
+    """
 
     sizes: Sizes
     levels: Mapping[str, str] = field(default_factory=dict)
     options: Mapping[str, Any] = field(default_factory=dict)
+    is_costly: bool = False
 
 
 @dataclass(frozen=True)

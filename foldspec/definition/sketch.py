@@ -7,7 +7,9 @@ import numpy as np
 
 from foldspec.definition.packing import Array
 
-_SAMPLES, _RUNS = 256, 1024
+_SAMPLES, _RUNS, _SHORTEST_RUN = 256, 1024, 16
+# Without rounding, an error shows however long its run is.
+_FEWER_IF_EXACT = 4
 # Elements that are widened to float64 at once, so that they stay in the cache.
 _BLOCK = 2**15
 # From float32's largest value up, an element marks a masked place. In a projection, another number stands in for it.
@@ -29,9 +31,10 @@ class Sketch(NamedTuple):
         """None where it would save little space. The extremes are among the places, and give the result's scale."""
         if values.nbytes + 8 * values.size * (not exact) <= 24 * (_SAMPLES + _RUNS):
             return None
-        length = -(-values.size // _RUNS)
+        samples, runs = (count // _FEWER_IF_EXACT if exact else count for count in (_SAMPLES, _RUNS))
+        length = max(-(-values.size // runs), _SHORTEST_RUN)
         known = np.array([values.argmin(), values.argmax(), 0, values.size - 1])
-        places = np.concatenate([known, rng.integers(values.size, size=_SAMPLES - len(known))])
+        places = np.concatenate([known, rng.integers(values.size, size=samples - len(known))])
         weights = rng.uniform(1, 2, length) * rng.choice([-1, 1], length)
         return Sketch(np.unique(places), weights.astype(np.float32), exact)
 

@@ -91,6 +91,33 @@ def _empty_rows(rng: Rng, rows: int, length: int) -> Array:
     return np.asarray(mask & kept[:, None])
 
 
+def round_below(size: int) -> int:
+    """The largest power of two below it, or 1."""
+    return 1 << max((size - 1).bit_length() - 1, 0)
+
+
+def _round_in_all(rng: Rng, rows: int, length: int) -> Array:
+    """So many take part that tiles of them leave no remainder."""
+    return rng.permutation(np.arange(rows * length) < round_below(rows * length)).reshape(rows, length)
+
+
+def _of_length(valid: Callable[[int], int], rng: Rng, rows: int, length: int) -> Array:
+    """The last row is padded to that length, and the others to no more."""
+    lengths = rng.integers(1, max(valid(length), 1) + 1, (rows, 1))
+    lengths[-1] = max(valid(length), 1)
+    return np.arange(length) < lengths
+
+
+# Counts at which a remainder vanishes, a byte wraps, or a tile holds one position.
+ROUND_PATTERNS: dict[str, Pattern] = {
+    "round count": _round_in_all,
+    "round padding": partial(_of_length, lambda length: length - round_below(length)),
+    "one past a tile": partial(_of_length, lambda length: round_below(length) // 2 + 1),
+}
+# The levels of a mask that the large array can do without.
+FINE_PATTERNS = ("empty rows", "padded on the left", *ROUND_PATTERNS)
+
+
 def patterns(*, few: int) -> dict[str, st.SearchStrategy[Pattern]]:
     """The levels of a mask. `few` is the least number of positions in a row that gives something to compute."""
     return {
@@ -102,5 +129,6 @@ def patterns(*, few: int) -> dict[str, st.SearchStrategy[Pattern]]:
         "sparse": st.just(_sparse),
         "few a row": st.just(partial(_few_a_row, few)),
         "empty rows": st.just(_empty_rows),
+        **{name: st.just(pattern) for name, pattern in ROUND_PATTERNS.items()},
         "nothing": st.just(lambda rng, rows, length: np.zeros((rows, length), bool)),
     }

@@ -1,7 +1,7 @@
 """Further cases, chosen by what the candidate's own code has shown: its numbers, and the branches that it takes."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from foldspec.cases.manners import GRADIENTS
@@ -12,10 +12,9 @@ from foldspec.definition.case import Case
 from foldspec.definition.generator import Rng
 from foldspec.definition.signature import Product, Sizes, size_of
 from foldspec.fuzzing.branches import Branches
+from foldspec.fuzzing.gates import Aim, Gates
 from foldspec.judging.examination import Attempt, Examination
 from foldspec.runner.trace import Trace
-
-Aim = Callable[[], Case | None]
 
 # A unit of work is one small case, or this many elements of a large one.
 _ELEMENTS_PER_UNIT = 100_000
@@ -27,6 +26,7 @@ _LEAST_BUDGET = 2**14
 _ITEM_BYTES = 8
 # A call without the oracle is this much cheaper.
 _CALLS_PER_UNIT = 6
+_MOST_GATES = 3
 _MOST_ELEMENTS, _MOST_ELEMENTS_WITH_TIME = 5 * 2**22, 2**26
 
 
@@ -36,7 +36,7 @@ class Aims:
     def __init__(self, space: Space, rng: Rng, trace: Trace) -> None:
         self._space, self._rng, self._trace = space, rng, trace
         self._thresholds = Thresholds(space, rng, _MOST_ELEMENTS)
-        self._branches = Branches(space, rng)
+        self._branches, self._gates = Branches(space, rng), Gates(space, rng)
         self._largest = dict.fromkeys(space.spec.signature.products, 0)
         shapes = [field.axes for field in space.spec.signature.outputs if field.axes in self._largest]
         self._widest = [each for each in shapes if len(each) == max(map(len, shapes))]
@@ -46,12 +46,32 @@ class Aims:
     def learn(self, attempt: Attempt) -> None:
         self._note_sizes(attempt.trial.case.sizes)
         self._branches.learn(attempt.trial.case, attempt.outcome.ways)
+        self._gates.learn(attempt.trial.case, attempt.outcome.ways)
+
+    @property
+    def suspects_sizes(self) -> bool:
+        """Whether the code shows any sign of treating long inputs in another way."""
+        defaults = {abs(x) for x in self._space.spec.signature.defaults.values() if type(x) is int}
+        return bool(set(self._whole_numbers()) - defaults) or self._gates.are_known or bool(self._trace.never_ran())
+
+    def behind_gates(self, examination: Examination, work: int) -> list[Case]:
+        def probe(case: Case) -> frozenset[str]:
+            outcome = examination.probe(case)
+            return outcome.ways if outcome else frozenset()
+
+        sweeps = self._gates.sweeps(probe, [x for x in self._whole_numbers() if x < _LARGEST_COUNT], _MOST_GATES)
+        return [case for aims in sweeps for case in self._made(aims, work // len(sweeps))]
 
     def past_unreached(self, work: int) -> list[Case]:
-        """Each product that has not passed a number yet is taken past it, the longest product first."""
+        """Each product that has not passed a number yet is taken past it.
+
+        First come a tensor's leading axes, which code flattens into rows, and among those the most axes.
+        """
         numbers = [number for number in self._whole_numbers() if number < _LARGEST_COUNT]
-        products = self._space.spec.signature.products[::-1]
-        past = (partial(self._past, each, number) for each in products for number in numbers[::-1])
+        signature = self._space.spec.signature
+        products = signature.products[::-1]
+        ordered = sorted(products, key=lambda each: all(shape[: len(each)] != each for shape in signature.shapes))
+        past = (partial(self._past, each, number) for each in ordered for number in numbers[::-1])
         # Few large cases are without gradients or in float32, and code has paths of its own for both.
         wholes = dict.fromkeys([*self._widest, *products[:1]])
         others = (

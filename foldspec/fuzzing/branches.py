@@ -14,12 +14,11 @@ from foldspec.cases.space import Space
 from foldspec.definition.case import Case
 from foldspec.definition.generator import Rng
 from foldspec.judging.examination import Examination
-from foldspec.runner.protocol import Request
 
 # A way is rare if less than this share of the judged cases took it, and new while fewer than so many have.
 _RARE, _NEW = 0.2, 6
 _PARENTS = 8
-_HEAVIEST = 400_000
+_HEAVIEST = 600_000
 _WEIGHT_PER_CALL = 60_000
 # One in so many of the edits that keep to a rare way is judged.
 _JUDGED = 4
@@ -53,13 +52,9 @@ class Branches:
             calls -= 1
             (parent,) = self._some_parents(way, 1)
             case = edits.of(parent) if self._is_light(parent) else None
-            if case is None or not examination.may_go_on(case):
+            if case is None or not (outcome := examination.probe(case)):
                 continue
             calls -= self._space.weight(case.sizes) // _WEIGHT_PER_CALL
-            request = Request(case)
-            outcome = examination.session.call(request)
-            if examination.pace.learn(case, outcome, examination.limit(request)):
-                continue
             new = sorted(each for each in outcome.ways if self._taken[each] + found[each] < _NEW)
             found.update(new)
             for each in new:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import takewhile
 
@@ -18,7 +18,7 @@ from foldspec.runner.trace import Trace
 
 # In units of work, so that a seed replays exactly.
 _PAST_UNREACHED, _AROUND_NUMBERS, _BRANCHES, _ANYWHERE = 300, 160, 50, 80
-_ROUNDS = 3
+_GATES = 300
 _FIRST_LARGER = 2**20
 
 
@@ -43,13 +43,13 @@ class Search:
         aims, examination = self._aims, self._examination
         examination.pace.renew(examination.session.cpu_seconds)
         steps = [partial(aims.around_numbers, _AROUND_NUMBERS), partial(aims.past_unreached, _PAST_UNREACHED)]
-        steps += [
-            partial(aims.into_branches, examination, _BRANCHES),
-            partial(aims.near_rare_ways, _BRANCHES),
-        ] * _ROUNDS
-        for step in steps:
-            if not examination.failed:
-                self._run_cases(step())
+        self._run_steps(steps)
+        if aims.suspects_sizes:
+            self._long()
+        gates = partial(aims.behind_gates, examination, _GATES)
+        branches = [partial(aims.into_branches, examination, _BRANCHES), partial(aims.near_rare_ways, _BRANCHES)]
+        examination.pace.renew(examination.session.cpu_seconds)
+        self._run_steps([gates, *branches, *branches, gates, *branches])
 
     def at_own_sizes(self, sizes: Sizes) -> None:
         examination, session = self._examination, self._examination.session
@@ -68,6 +68,8 @@ class Search:
         self.notes += [] if self._examination.failed else [f"Enumerated {statement}."]
 
     def until(self, deadline: float) -> None:
+        if time.monotonic() < deadline:
+            self._long()
         for cases in self._rounds(deadline):
             if self._examination.failed or time.monotonic() >= deadline:
                 break
@@ -80,6 +82,7 @@ class Search:
             yield aims.anywhere(_ANYWHERE)
             yield aims.into_branches(self._examination, _BRANCHES)
             yield aims.near_rare_ways(_BRANCHES)
+            yield aims.behind_gates(self._examination, _GATES)
             yield aims.around_numbers(_BRANCHES)
             started = time.monotonic()
             # The next case is twice as large, and is begun only if it should end in time.
@@ -99,6 +102,16 @@ class Search:
         # Relations make calls of their own, which must not come between those of a sequence.
         for attempt in attempts:
             self._watch(attempt)
+
+    def _long(self) -> None:
+        if not self._examination.failed and "long" not in self._examination.counts:
+            self._examination.pace.renew(self._examination.session.cpu_seconds)
+            self._run("long", self._plan.long())
+
+    def _run_steps(self, steps: Iterable[Callable[[], list[Case]]]) -> None:
+        for step in steps:
+            if not self._examination.failed:
+                self._run_cases(step())
 
     def _run_cases(self, cases: list[Case]) -> None:
         self._run("aimed", self._plan.answers.trials(cases, keep=False))

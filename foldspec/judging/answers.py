@@ -110,12 +110,27 @@ class Trials:
 
 
 def _chunks(cases: Iterable[Case]) -> Iterator[list[Group]]:
-    """A large case goes alone."""
-
-    def question(case: Case) -> object:
-        return id(case.arrays), id(case.cotangents), case.options, case.is_small or case
-
+    """A large question goes alone."""
     for is_small, run in groupby(cases, lambda case: case.is_small):
-        groups = (list(group) for _, group in groupby(run, question))
+        groups = _groups(run)
         while chunk := list(islice(groups, _GROUPS_IN_A_CHUNK if is_small else 1)):
             yield chunk
+
+
+def _groups(cases: Iterable[Case]) -> Iterator[Group]:
+    group: Group = []
+    for case in cases:
+        if group and not _answers_too(group[0], case):
+            yield group
+            group = []
+        group.append(case)
+    yield from [group] if group else []
+
+
+def _answers_too(first: Case, case: Case) -> bool:
+    """Whether the answer to the first holds all of the other's. That of a large case lacks its frozen inputs."""
+    if case.arrays is not first.arrays or case.options != first.options:
+        return False
+    if not case.is_small and not case.cotangents:
+        return True
+    return case.cotangents is first.cotangents and (case.is_small or not first.frozen)

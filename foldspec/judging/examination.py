@@ -43,7 +43,8 @@ class Examination:
         self, spec: Spec, session: Session, waived: Collection[str] = (), *, is_for_a_score: bool = False
     ) -> None:
         self.spec, self.session, self.waived, self._is_for_a_score = spec, session, waived, is_for_a_score
-        self.pace = Pace(session.cpu_seconds)
+        # A suite's large cases and its long ones come in one run, and `fuzz` gives each stage its own time.
+        self.pace = Pace(session.cpu_seconds, 2 if is_for_a_score else 1)
         self.attempts: list[Attempt] = []
         self.counts: dict[str, Count] = {}
         self.coverage: Counter[str] = Counter()
@@ -55,6 +56,14 @@ class Examination:
     def attempt(self, trial: Trial) -> Attempt:
         """One call, judged but not recorded."""
         return self.judged(trial, self.session.call(trial.request))
+
+    def probe(self, case: Case) -> Outcome | None:
+        """One call for which there is no answer. None if it does not fit the solution's time or memory."""
+        if self.is_cut_short or self.pace.shortage(case):
+            return None
+        request = Request(case)
+        outcome = self.session.call(request)
+        return None if self.pace.learn(case, outcome, self.limit(request)) else outcome
 
     def judged(self, trial: Trial, outcome: Outcome) -> Attempt:
         return Attempt(trial, outcome, [each for each in violations(trial, outcome) if each.clause not in self.waived])
@@ -107,9 +116,6 @@ class Examination:
         if attempt.violations or (keep_pass and trial.is_small):
             self.attempts.append(attempt)
         return attempt
-
-    def may_go_on(self, case: Case) -> bool:
-        return not self.is_cut_short and not self.pace.shortage(case)
 
     def limit(self, request: Request) -> float:
         return request.slowness * self.session.cpu_seconds

@@ -17,11 +17,11 @@ _HUNG = 300
 
 
 class Pace:
-    """Small cases and large ones each get `seconds` of CPU time. A call is expected to take as much longer than an
-    earlier one as the tensor that has grown the most."""
+    """Small cases get `seconds` of CPU time, and large ones so many `shares` of as much. A call is expected to take
+    as much longer than an earlier one as the tensor that has grown the most."""
 
-    def __init__(self, seconds: float) -> None:
-        self._seconds = seconds
+    def __init__(self, seconds: float, shares: int = 1) -> None:
+        self._seconds, self._shares = seconds, {"small": 1, "large": shares}
         self._spent = {"small": 0.0, "large": 0.0}
         self._times: dict[tuple[int, ...], float] = {}
         self._slowest_small = 0.0
@@ -38,7 +38,7 @@ class Pace:
             return None
         if any(all(map(int.__ge__, case.tensor_sizes, each)) for each in self._too_large):
             return "memory"
-        left = self._seconds - self._spent[case.size_class]
+        left = self._shares[case.size_class] * self._seconds - self._spent[case.size_class]
         # No small case can have grown enough to matter while every small call is quick.
         is_quick = case.is_small and self._slowest_small < _QUICK * self._seconds and left > 0
         return None if is_quick or any(each <= _SHARE * left for each in self._estimates(case)) else "time"

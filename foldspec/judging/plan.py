@@ -35,10 +35,10 @@ class Plan:
         return self._once("small", lambda: self.answers.trials(cases(), at_once=True))
 
     def large(self, *, at_once: bool = False) -> Trials:
-        def make() -> Trials:
-            return self.answers.trials(self.cases.large + self.cases.larger, keep=not self._is_for_one, at_once=at_once)
+        return self._bulky("large", lambda: self.cases.large + self.cases.larger, at_once)
 
-        return make() if self._is_for_one else self._once("large", make)
+    def long(self) -> Trials:
+        return self._bulky("long", lambda: self.cases.long, at_once=True)
 
     def exhaustive(self) -> tuple[str, list[Trial]]:
         def make() -> tuple[str, list[Trial]]:
@@ -50,6 +50,12 @@ class Plan:
             return enumeration.statement + (f", except {lost} too ill-conditioned to judge" if lost else ""), made
 
         return self._once("exhaustive", make)
+
+    def _bulky(self, what: str, cases: Callable[[], list[Case]], at_once: bool) -> Trials:
+        def make() -> Trials:
+            return self.answers.trials(cases(), keep=not self._is_for_one, at_once=at_once)
+
+        return make() if self._is_for_one else self._once(what, make)
 
     def _once(self, what: str, make: Callable[[], T]) -> T:
         with self._lock:

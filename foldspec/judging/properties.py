@@ -10,7 +10,6 @@ from foldspec.definition.spec import Relation
 from foldspec.judging.answers import Answers
 from foldspec.judging.comparison import wrong_results
 from foldspec.judging.examination import Attempt, Examination
-from foldspec.runner.protocol import Request
 from foldspec.support.errors import FoldspecError
 
 # How often each is applied.
@@ -67,12 +66,10 @@ class Properties:
     def _relate(self, relation: Relation, attempt: Attempt) -> None:
         examination, trial = self._examination, attempt.trial
         prediction = relation.predict(trial.case, attempt.outcome.results, trial.expected.tolerances)
-        if not prediction or not examination.may_go_on(prediction[0]):
+        if not prediction:
             return
         case, predicted = replace(prediction[0], name="", company=""), prediction[1]
-        request = Request(case)
-        outcome = examination.session.call(request)
-        if examination.pace.learn(case, outcome, examination.limit(request)):
+        if not (outcome := examination.probe(case)):
             return
         if not outcome.problems and not wrong_results(predicted, outcome.results):
             self._note(relation.statement, attempt, True)

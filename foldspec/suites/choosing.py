@@ -1,6 +1,6 @@
 """Choosing a suite's cases, and measuring their strength."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -32,18 +32,18 @@ class Choice:
 def choose(answers: Answers, seed: int, own: Sequence[Case], public: Collection[str], *, small: bool) -> Choice:
     """`own` are the author's cases. `public` names some of them or of the examples; by default, the examples."""
     oracle, cases = answers.exercise.oracle, StandardCases(answers.exercise, seed)
+    sketch_seed = int(cases.rng("sketches").integers(2**63))
+
+    def hidden(trials: Iterable[Trial]) -> list[Trial]:
+        return [entries.sketched(replace(each, private=True), sketch_seed) for each in trials]
 
     def private(given: list[Case]) -> list[Trial]:
-        rng = cases.rng("sketches")
-        return [entries.sketched(replace(each, private=True), rng) for each in answers.trials(given, keep=False)]
+        return hidden(answers.trials(given, keep=False))
 
     shown, rest = _split([*cases.examples, *own], public or answers.exercise.spec.examples)
-    quick = [
-        *_each(answers, shown),
-        *(entries.sketched(replace(x, private=True), cases.rng("own")) for x in _each(answers, rest)),
-    ]
+    quick = _each(answers, shown) + hidden(_each(answers, rest))
     quick += private([each for each in cases.first + cases.pairs if each.is_small or not small])
-    swept, large = private(cases.crossed + cases.swept), [] if small else private(cases.large)
+    swept, large = private(cases.crossed + cases.swept), [] if small else private(cases.large + cases.long)
     swept = [trial for trial in swept if trial.is_small or not small]
     # A mistake's first form is tried on each of the quick cases, for the audit; on others, only while it is in doubt.
     forms, has_gradients = variants_of(oracle.reference, oracle.mistakes), any(x.case.cotangents for x in quick)

@@ -18,17 +18,28 @@ from foldspec.judging.trial import Trial
 Parts = Mapping[str, Mapping[str, Array]]
 
 _OF_A_REGION = ("clause", "result", "reason", "if_zero")
+_SHORTENED = (1e-25, 1e30)
 
 
-def sketched(trial: Trial, rng: np.random.Generator) -> Trial:
-    """The trial with a sketch in the place of each large result."""
+def sketched(trial: Trial, seed: int) -> Trial:
+    """The trial with a sketch in the place of each large result. Equal results get equal ones, to be stored once."""
     values, tolerances, sketches = dict(trial.expected.values), dict(trial.expected.tolerances), {}
     for name, right in trial.expected.values.items():
+        rng = np.random.default_rng([seed, right.size])
         if sketch := Sketch.drawn(rng, right, exact=name not in tolerances or right.dtype.kind != "f"):
             allowed = tolerances.get(name, np.zeros(right.shape, np.int8))
             values[name], tolerances[name], sketches[name] = sketch.of(right), sketch.tolerances(right, allowed), sketch
+    tolerances = {name: _shortened(each) for name, each in tolerances.items()}
     expected = Expected(values, tolerances, trial.expected.needs_float64, sketches)
     return replace(trial, expected=expected, stored_clauses=trial.clauses)
+
+
+def _shortened(tolerances: Array) -> Array:
+    """Rounded up to float32, where that changes none by more than its last digit or a tiny share of the largest."""
+    if not _SHORTENED[0] < tolerances.max() < _SHORTENED[1]:
+        return tolerances
+    short = tolerances.astype(np.float32)
+    return np.asarray(np.where(short < tolerances, np.nextafter(short, np.float32(np.inf)), short), np.float64)
 
 
 def stored(trial: Trial, *, with_regions: bool = False) -> tuple[dict[str, Any], Parts]:

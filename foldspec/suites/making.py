@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
@@ -84,7 +85,7 @@ def _described(answers: Answers, choice: Choice, wishes: Wishes) -> tuple[str, b
         if x.id not in tested and not any(x.id in y.after for y in spec.clauses[:-1] if y.id in tested)
     ]:
         raise unfit(f"no case puts the clause {untested[0]} to the test")
-    tensors = storage.pack({trial.case.name: parts for trial, (_, parts) in stored.items() if trial not in left_out})
+    tensors, copies = storage.pack({x.case.name: parts for x, (_, parts) in stored.items() if x not in left_out})
     oracle = exercise.oracle
     own = (
         StoredExercise(
@@ -119,6 +120,7 @@ def _described(answers: Answers, choice: Choice, wishes: Wishes) -> tuple[str, b
             for each, caught in choice.mutants.items()
         },
         cases=cases,
+        copies=copies,
         tensors_sha256=hashlib.sha256(tensors).hexdigest(),
         sha256="",
     ).model_dump()
@@ -135,18 +137,21 @@ def _probes(answers: Answers) -> list[Trial]:
 
 
 def _too_many(choice: Choice, parts: Mapping[Trial, entries.Parts], own: Collection[str]) -> set[Trial]:
-    """The bulkiest of the large cases on which nothing was seen to depend, until the rest fit."""
-    sizes = {
-        trial: _BYTES_PER_ENTRY + sum(x.nbytes for part in each.values() for x in part.values())
+    """The bulkiest of the large cases on which nothing was seen to depend, the peaks last, until the rest fit."""
+    held = {
+        trial: {storage.identity(x): x.nbytes for part in each.values() for x in part.values()}
         for trial, each in parts.items()
     }
+    users = Counter(key for each in held.values() for key in each)
+    sizes = {key: size for each in held.values() for key, size in each.items()}
     needed = {trial for caught in (*choice.mistakes.values(), *choice.mutants.values()) for trial in wide(caught)[:2]}
     spare = sorted(
         (x for x in choice.trials if not x.is_small and x not in needed and x.case.name not in own),
-        key=sizes.__getitem__,
+        key=lambda trial: (is_drawn(trial.case), sum(size / users[key] for key, size in held[trial].items())),
     )
-    excess, left_out = sum(sizes.values()) - storage.MAX_BYTES, set[Trial]()
+    excess, left_out = sum(sizes.values()) + _BYTES_PER_ENTRY * len(held) - storage.MAX_BYTES, set[Trial]()
     while excess > 0 and spare:
-        excess -= sizes[spare[-1]]
-        left_out.add(spare.pop())
+        left_out.add(trial := spare.pop())
+        users.subtract(held[trial].keys())
+        excess -= _BYTES_PER_ENTRY + sum(size for key, size in held[trial].items() if not users[key])
     return left_out

@@ -88,5 +88,6 @@ class Manifest(_Strict):
     made_with: dict[str, str] = Field(description="Versions of foldspec and torch.")
     mistakes: dict[str, str] = Field(description="Each known mistake that was tried, and the clause that it breaks.")
     cases: list[CaseEntry]
+    copies: dict[str, str] = Field(default={}, description="Each tensor that is not stored, and an equal one that is.")
     tensors_sha256: str = Field(description="Of tensors.safetensors.")
     sha256: str = Field(description="Of this object without this field, as JSON with sorted keys and no spaces.")

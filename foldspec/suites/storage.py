@@ -29,6 +29,8 @@ FORMAT = 2
 MANIFEST, TENSORS = "manifest.json", "tensors.safetensors"
 CONTENTS = frozenset({MANIFEST, TENSORS})
 MAX_BYTES = 50 * 10**6
+# In bytes. To name a smaller tensor's twin would save nothing.
+_LEAST_SHARED = 256
 # Beyond what `generate --seed` accepts, so that the cases for diagnosis are no suite's private ones.
 PROBE_SEED = 2**128
 SMALL_NOTE = "The suite was made with --small, and holds no large case."
@@ -59,14 +61,25 @@ class Suite:
         return replace(self, trials=kept, notes=(*self.notes, note))
 
 
-def pack(cases: Mapping[str, Parts]) -> bytes:
-    tensors = {
-        f"{case}/{part}/{name}": np.asarray(values, order="C")
-        for case, parts in cases.items()
-        for part, arrays in parts.items()
-        for name, values in arrays.items()
-    }
-    return save(tensors)
+def pack(cases: Mapping[str, Parts]) -> tuple[bytes, dict[str, str]]:
+    """The file of tensors; and for each tensor that it leaves out, the name of an equal one that it holds."""
+    tensors, copies, firsts = {}, {}, dict[object, str]()
+    for case, parts in cases.items():
+        for part, arrays in parts.items():
+            for name, values in arrays.items():
+                key = f"{case}/{part}/{name}"
+                if (first := firsts.setdefault(identity(values), key)) == key:
+                    tensors[key] = np.asarray(values, order="C")
+                else:
+                    copies[key] = first
+    return save(tensors), copies
+
+
+def identity(values: Array) -> object:
+    """Equal for the tensors that are stored once."""
+    if values.nbytes < _LEAST_SHARED:
+        return object()
+    return values.dtype, values.shape, hashlib.sha256(values.tobytes()).digest()
 
 
 def checksum(manifest: dict[str, Any]) -> str:
@@ -114,7 +127,9 @@ def _opened(folder: Path, manifest: dict[str, Any], tensors: bytes) -> Suite:
     spec = with_points(plain, manifest.get("points", {}))
     spec = replace(spec, signature=laid_out(spec.signature, manifest.get("layout", ())))
     cases: dict[str, dict[str, dict[str, Array]]] = defaultdict(lambda: defaultdict(dict))
-    for key, array in sorted(load(tensors).items()):
+    held = load(tensors)
+    held |= {key: held[first] for key, first in manifest.get("copies", {}).items()}
+    for key, array in sorted(held.items()):
         case, part, tensor = key.split("/", 2)
         cases[case][part][tensor] = array
     trials, probes = (

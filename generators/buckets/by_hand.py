@@ -1,6 +1,7 @@
 """The buckets cases that no factor expresses."""
 
 from collections.abc import Iterator
+from itertools import permutations
 
 import numpy as np
 
@@ -23,8 +24,17 @@ def by_hand(rng: Rng) -> Iterator[Case]:
         for low, high in [*spans, (-half, half - 1), (-5 * half // 8, 5 * half // 8)]:
             case = bucket_case(rng, _at_both_ends(low, high), 1, residue_radius=2, chain_radius=1)
             yield named(f"ids-from-{low}-to-{high}", case)
+        # The span fits, but not with the radius added.
+        case = bucket_case(rng, _at_both_ends(0, half - 9), 1, residue_radius=16, chain_radius=16)
+        yield named(f"ids-just-inside-{bits}-bits", case)
+    # A key packed from two ids may be guarded by their size alone.
+    for far in FAR[:-1]:
+        case = bucket_case(rng, _carrying(far), 1, residue_radius=1, chain_radius=1)
+        yield named(f"ids-that-carry-at-{far}", case)
     # The last bucket, or the last feature, is just inside or just outside a byte.
     edges = [(r, 1) for r in (30, 62, 63, 64, 127, 128)] + [(1, c) for c in (59, 63, 64, 123, 127, 128)]
+    # Or the product of two or three widths is, for 16 bits.
+    edges += [(40, 3), (64, 63), (130, 47), (127, 127)]
     for r, c in edges:
         case = bucket_case(rng, _at_both_ends(0, 300), 1, "float32", residue_radius=r, chain_radius=c)
         yield named(f"radii-{r}-and-{c}", with_cotangents(case, rng, DIFFERENTIABLE))
@@ -35,6 +45,14 @@ def _at_both_ends(low: int, high: int) -> Layout:
     steps = np.array([[0, 0, 0, 0, 0], *np.eye(5, dtype=int), [0, 1, 0, 0, 1], [0, 0, 0, 0, 0]])
     ids = dict(zip(ID_NAMES, np.where(steps, high, low).T[:, None], strict=True))
     return ids | {"mask": np.arange(len(steps))[None] < len(steps) - 1}
+
+
+def _carrying(base: int) -> Layout:
+    """Any two ids, as the digits of one number in this base, give two tokens the same, though each is below it."""
+    digits = np.array([[0, base - 3], [1, -3]])
+    pairs = permutations(np.eye(len(ID_NAMES), dtype=int), 2)
+    ids = np.array([digits @ np.array(pair) for pair in pairs])
+    return unmasked(dict(zip(ID_NAMES, np.moveaxis(ids, -1, 0), strict=True)))
 
 
 def _far_apart(rng: Rng) -> Layout:

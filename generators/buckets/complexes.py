@@ -15,6 +15,8 @@ Complex = Callable[[Rng, int, int, int], Layout]
 Crop = Callable[[Rng, int], Array]
 Numbering = Callable[[Rng, Layout], Layout]
 
+_PRIME = 2**31 - 1
+
 
 def _polymer(length: int, copies: int = 1) -> Molecule:
     return Molecule([1] * max(length, 1), copies)
@@ -86,6 +88,17 @@ def large_ligand(rng: Rng, tokens: int, r: int, c: int) -> Layout:
     return complex_of(*molecules[:: rng.choice([1, -1])])
 
 
+def all_atoms(rng: Rng, tokens: int, r: int, c: int) -> Layout:
+    """One chain with a token for each atom, so that the edges of tiles cut its residues."""
+    return complex_of(Molecule(rng.integers(3, min(tokens // 3, 11) + 4, tokens // 3 + 1).tolist()))
+
+
+def bound_ligand(rng: Rng, tokens: int, r: int, c: int) -> Layout:
+    """A polymer, and a residue that holds a little over half of the tokens."""
+    residues = 2 * tokens // 5
+    return complex_of(_polymer(residues), Molecule([tokens - residues]))
+
+
 def colliding(rng: Rng, tokens: int, r: int, c: int) -> Layout:
     """Residues of two chains that lie a round number apart, so that a key packed from chain and residue repeats."""
     second = np.arange(tokens) % 8 == 1
@@ -129,12 +142,48 @@ def with_jumps(rng: Rng, layout: Layout) -> Layout:
 
 def recounted(rng: Rng, layout: Layout) -> Layout:
     """Other conventions: tokens counted within their residue or chain, and residues counted across chains."""
-    residues, chains, tokens = layout["residue_index"], layout["asym_id"], layout["token_index"]
-    groups = np.unique(np.vstack([chains, residues * rng.integers(2)]), axis=1, return_inverse=True)[1].reshape(-1)
+    residues = layout["residue_index"]
+    tokens = _counted_within(layout, residues * rng.integers(2))
+    return layout | {"token_index": tokens, "residue_index": _ranks(layout, residues) if rng.integers(2) else residues}
+
+
+def _ranks(layout: Layout, parts: Array) -> Array:
+    """Of each token's chain, and its part of that."""
+    return np.unique(np.vstack([layout["asym_id"], parts]), axis=1, return_inverse=True)[1].reshape(1, -1)
+
+
+def _counted_within(layout: Layout, parts: Array) -> Array:
+    tokens, groups = layout["token_index"], _ranks(layout, parts)
     firsts = np.full(groups.max() + 1, tokens.max())
-    np.minimum.at(firsts, groups, tokens[0])
-    ordered = np.unique(np.vstack([chains, residues]), axis=1, return_inverse=True)[1].reshape(1, -1)
-    return layout | {"token_index": tokens - firsts[groups], "residue_index": ordered if rng.integers(2) else residues}
+    np.minimum.at(firsts, groups, tokens)
+    return np.asarray(tokens - firsts[groups])
+
+
+def unresolved(rng: Rng, layout: Layout) -> Layout:
+    """Each chain lacks some inner residues, at a place of its own, and each residue some atoms after its second."""
+    residues, chains = layout["residue_index"], np.unique(layout["asym_id"], return_inverse=True)[1].reshape(1, -1)
+    lasts = np.zeros(chains.max() + 1, int)
+    np.maximum.at(lasts, chains, residues)
+    atoms = _counted_within(layout, residues)
+    return layout | {
+        "residue_index": residues + 3 * (residues > (rng.random(len(lasts)) * lasts)[chains]),
+        "token_index": atoms + 2 * (atoms > 1),
+    }
+
+
+def resumed(rng: Rng, layout: Layout) -> Layout:
+    """From the third on, each chain is more of the one two before it."""
+    _, starts, chains = np.unique(layout["asym_id"], return_index=True, return_inverse=True)
+    chains = chains.reshape(1, -1)
+    firsts = starts[chains % 2]
+    labels = {name: layout[name][0, firsts] for name in ("asym_id", "entity_id", "sym_id")}
+    return layout | labels | {"residue_index": layout["residue_index"] + chains // 2 * chains.size}
+
+
+def hashed(rng: Rng, labels: Array) -> Array:
+    """Names in no order, as from a database, which no two rows of the batch share."""
+    factor, offset = rng.integers(1, _PRIME, (2, len(labels), 1))
+    return np.asarray((labels % _PRIME * factor + offset) % _PRIME)
 
 
 def misleading(rng: Rng, layout: Layout) -> Layout:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from foldspec.definition.case import Case
 from foldspec.definition.generator import Axis, Draft, Factor, Peak, Rng, constants
-from foldspec.definition.values import patterns
+from foldspec.definition.values import FINE_PATTERNS, patterns
 from foldspec.generators.buckets import complexes
 from foldspec.generators.buckets.build import WEIGHTS, bucket_case
 from foldspec.generators.buckets.layouts import Layout, reordered
@@ -38,6 +38,9 @@ PEAKS = {
     "crop-768": Peak({"B": 1, "N": 768, "C": 1}, _TELLING | _NARROW | _MANY_CHAINS | {"dtype": "float32"}),
     "past-1024": Peak({"B": 1, "N": 1031, "C": 1}, _TELLING | _NARROW | {"dtype": "float64", "chain_radius": "0"}),
     "inference": Peak({"B": 1, "N": 179, "C": 8}, _TELLING | _DEFAULT | {"dtype": "float32", "gradients": "none"}),
+    "real-width": Peak(
+        {"B": 1, "N": 259, "C": 131}, _TELLING | _NARROW | {"dtype": "float32", "gradients": "none"}, is_costly=True
+    ),
     "few-tokens": Peak({"B": 3, "N": 131, "C": 1}, _TELLING | _NARROW | {"mask": "sparse"}),
     "many-rows": Peak({"B": 4357, "N": 4, "C": 1}, _SCRAMBLED | _NARROW),
     "wide": Peak({"B": 2, "N": 4, "C": 4357}, _SCRAMBLED | _NARROW),
@@ -47,16 +50,17 @@ PEAKS = {
 }
 
 
-def _radius(name: str, usual: st.SearchStrategy[int], costly: list[str]) -> Factor:
+def _radius(name: str, usual: st.SearchStrategy[int], costly: list[str], regular: str) -> Factor:
     # Twice a wide radius passes what 8 bits hold, signed or not.
     wide = st.sampled_from([70, 130, 300])
     levels = {"1": st.just(1), "2 or 3": st.integers(2, 3), "0": st.just(0), "usual": usual, "wide": wide}
-    return Factor(name, levels, fine=["usual"], costly=["wide", *costly])
+    return Factor(name, levels, fine=["usual"], costly=["wide", *costly], regular=[regular])
 
 
 OPTIONS = (
-    _radius("residue_radius", st.sampled_from([4, 5, 8, 16, 32, 33, 40, 64]), ["left out"]),
-    _radius("chain_radius", st.sampled_from([4, 5, 9, 32]), []),
+    # At a radius of 1, a gap in the numbering gives the same bucket as none.
+    _radius("residue_radius", st.sampled_from([4, 5, 8, 16, 32, 33, 40, 64]), ["left out"], "2 or 3"),
+    _radius("chain_radius", st.sampled_from([4, 5, 9, 32]), [], "1"),
 )
 
 _COMPLEXES: dict[str, complexes.Complex] = {
@@ -69,6 +73,8 @@ _COMPLEXES: dict[str, complexes.Complex] = {
     "unlike chains": complexes.unlike_chains,
     "ligand copies": complexes.ligand_copies,
     "colliding": complexes.colliding,
+    "all atoms": complexes.all_atoms,
+    "bound ligand": complexes.bound_ligand,
 }
 # Each with the size of the complex that it is cut from, as a multiple of its own.
 _CROPS: dict[str, tuple[int, complexes.Crop]] = {
@@ -87,21 +93,23 @@ _NUMBERINGS: dict[str, complexes.Numbering] = {
     "far origin": complexes.from_origin,
     "far apart": complexes.far_apart,
     "edges of a type": complexes.at_type_edges,
+    "unresolved": complexes.unresolved,
+    "resumed chains": complexes.resumed,
 }
 _ONE_ID = st.sampled_from(ID_NAMES)
 FACTORS = (
     Factor(
         "complex",
         constants(_COMPLEXES),
-        fine=["unlike chains", "ligand copies", "colliding"],
-        regular=["monomer", "oligomer", "ligand copies"],
+        fine=["unlike chains", "ligand copies", "colliding", "all atoms", "bound ligand"],
+        regular=["monomer", "oligomer", "ligand copies", "all atoms"],
     ),
     Factor("crop", constants(_CROPS), regular=["whole"]),
-    Factor("numbering", constants(_NUMBERINGS), regular=["as tokenized"]),
+    Factor("numbering", constants(_NUMBERINGS), fine=["unresolved", "resumed chains"], regular=["as tokenized"]),
     Factor(
         "mask",
         patterns(few=2),
-        fine=["empty rows", "padded on the left"],
+        fine=FINE_PATTERNS,
         narrowing=["nothing"],
         regular=["whole", "padded"],
     ),
@@ -117,6 +125,7 @@ FACTORS = (
         },
         usually_plain=True,
     ),
+    Factor("labels", constants({"as numbered": False, "hashed": True}), fine=["hashed"], usually_plain=True),
     Factor("first row", constants({"like the rest": False, "a plain chain": True}), usually_plain=True),
     Factor(
         "weight",
@@ -132,6 +141,8 @@ def build(rng: Rng, draft: Draft) -> Case:
     batch, length, channels = (draft.sizes[axis] for axis in "BNC")
     rows = [_row(rng, draft) for _ in range(min(batch, _DISTINCT_ROWS))]
     layout = {name: np.resize(np.vstack([row[name] for row in rows]), (batch, length)) for name in ID_NAMES}
+    if draft.drawn["labels"]:
+        layout |= {name: complexes.hashed(rng, layout[name]) for name in ("asym_id", "entity_id")}
     layout["mask"] = draft.drawn["mask"](rng, batch, length)
     if draft.drawn["first row"] and batch > 1:
         for name, values in complexes.monomer(rng, length, 0, 0).items():

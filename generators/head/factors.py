@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from foldspec.definition.case import Array, Case
 from foldspec.definition.generator import Axis, Draft, Factor, Peak, Rng, constants
-from foldspec.definition.values import patterns
+from foldspec.definition.values import FINE_PATTERNS, patterns
 from foldspec.generators.head.build import IGNORED, MASKED, STATES, UNSELECTED, head_case
 from foldspec.generators.head.regimes import REGIMES
 from foldspec.spec.head.declaration import MODES, REDUCTIONS
@@ -16,11 +16,11 @@ AXES = {
     "B": Axis(thin=(2, 3), middling=3, large=1024),
     "L": Axis(thin=(4, 7), middling=43, large=4096, narrows=True),
     "C": Axis(thin=(3, 5), middling=35, large=1024, narrows=True),
-    "V": Axis(thin=(4, 8), middling=131, large=32768, least=2),
+    "V": Axis(thin=(4, 8), middling=131, large=32768, least=2, long=16411),
 }
 
 _LEAST_TILE = 32
-_TELLING = {"targets": "scattered", "ids": "varied", "values": "ordinary"}
+_TELLING = {"targets": "scattered", "ids": "varied", "values": "ordinary", "coincidences": "none"}
 _FEW_TARGETS = _TELLING | {"targets": "few a row", "mode": "causal"}
 PEAKS = {
     "esm2": Peak(
@@ -40,6 +40,7 @@ PEAKS = {
         for name in ("selected", "labels")
     },
     "long": Peak({"B": 1, "L": 70005, "C": 3, "V": 3}, _TELLING | {"dtype": "float64", "mode": "causal"}),
+    "text-batch": Peak({"B": 3, "L": 47, "C": 3, "V": 30523}, _TELLING | {"dtype": "float32"}, is_costly=True),
 }
 
 OPTIONS = (
@@ -74,6 +75,8 @@ _BROAD_REGIMES = (
     "variance-near-eps",
     "edge-of-exp",
 )
+# These keep the magnitudes, and so can be laid over any other regime.
+_COINCIDENCES = ("tied-logits", "exact-zeros")
 _IDS: dict[str, Callable[[Array, Array], tuple[Array, Array]]] = {
     "varied": lambda tokens, labels: (tokens, labels),
     "labels are tokens": lambda tokens, labels: (tokens, tokens),
@@ -82,12 +85,15 @@ _IDS: dict[str, Callable[[Array, Array], tuple[Array, Array]]] = {
     "sorted": lambda tokens, labels: (np.sort(tokens, None).reshape(tokens.shape), np.sort(labels)),
 }
 FACTORS = (
-    Factor("values", constants({name: name for name in REGIMES}), fine=REGIMES.keys() - _BROAD_REGIMES),
+    Factor(
+        "values", constants({x: x for x in REGIMES if x not in _COINCIDENCES}), fine=REGIMES.keys() - _BROAD_REGIMES
+    ),
+    Factor("coincidences", constants({"none": "ordinary"} | {x: x for x in _COINCIDENCES}), usually_plain=True),
     Factor(
         "targets",
         patterns(few=1)
         | {"alternate": st.just(lambda rng, rows, length: np.tile(np.arange(length) % 2 > 0, (rows, 1)))},
-        fine=["empty rows", "padded on the left", "alternate"],
+        fine=[*FINE_PATTERNS, "alternate"],
         narrowing=["nothing"],
         regular=["whole", "padded"],
     ),
@@ -116,6 +122,7 @@ def build(rng: Rng, draft: Draft) -> Case:
         if (wanted[:, 1:] != wanted[:, :-1]).sum() > wanted.size / 8:
             _stress_tile_edges(states, rng)
     case = head_case(rng, states, channels, vocabulary, draft.dtype, draft.drawn["values"], **draft.options)
+    case = REGIMES[draft.drawn["coincidences"]](case, rng)
     ignored = states & IGNORED > 0
     tokens, labels = draft.drawn["ids"](case["tokens"], np.where(ignored, case["tokens"], case["labels"]))
     return case.with_arrays(tokens=tokens, labels=np.where(ignored, case["labels"], labels))

@@ -145,5 +145,5 @@ REGIMES: dict[str, Callable[[Case, Rng], Case]] = {
     "edge-of-exp": _edge_of_exp,
     "low-rows": _low_rows,
     "high-logits": lambda case, rng: _shifted(case, _by_dtype(case, 200, 1e10), "vocab_bias"),
-    "low-logits": lambda case, rng: _shifted(case, _by_dtype(case, -200, -1e10), "vocab_bias"),
+    "low-logits": lambda case, rng: _shifted(case, _by_dtype(case, -2e4, -1e10), "vocab_bias"),
 }

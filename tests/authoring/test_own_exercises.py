@@ -170,7 +170,7 @@ def test_a_sketched_result_is_blamed_on_the_clause_of_its_wrong_elements():
     )
     exercise, rng = registry.exercise(write("f.py", source)), np.random.default_rng(0)
     case = Case(exercise.spec.signature, {"x": rng.normal(size=50_000), "keep": rng.random(50_000) < 0.7}, {})
-    trial = sketched(trial_here(exercise, case), rng)
+    trial = sketched(trial_here(exercise, case), 0)
     outcome = LocalSession(lambda x, keep: x * 1, exercise.spec.signature).call(trial.request)
     assert trial.expected.sketches
     assert {each.clause for each in violations(trial, outcome)} == {"dropped"}

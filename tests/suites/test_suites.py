@@ -76,9 +76,8 @@ def test_every_report_of_a_small_suite_says_so(small_suite):
 
 @pytest.mark.parametrize("exercise", EXERCISES)
 def test_a_stored_trial_makes_the_same_call_and_keeps_its_answer(campaign, exercise):
-    rng = np.random.default_rng(0)
     for trial in [*campaign.plan(exercise).small(), *islice(campaign.plan(exercise).large(), 12)][::3]:
-        sketched = entries.sketched(trial, rng)
+        sketched = entries.sketched(trial, 0)
         entry, parts = entries.stored(sketched)
         again = entries.restored(trial.spec, json.loads(json.dumps(entry)) | {"clauses": []}, parts)
         assert again.request.header == sketched.request.header
@@ -94,7 +93,9 @@ def test_the_stored_suite_of_format_1_opens_whole():
     suite = storage.read_suite(STORED_SUITE)
     assert [trial.private for trial in suite.trials] == [False] * 7 + [True] * 13
     held = {trial.case.name: entries.stored(trial)[1] for trial in suite.trials}
-    np.testing.assert_equal(load(storage.pack(held)), load((STORED_SUITE / storage.TENSORS).read_bytes()))
+    tensors, copies = storage.pack(held)
+    packed = load(tensors) | {name: load(tensors)[first] for name, first in copies.items()}
+    np.testing.assert_equal(packed, load((STORED_SUITE / storage.TENSORS).read_bytes()))
     strided = next(trial.case for trial in suite.trials if trial.case.name.startswith("sliced"))
     assert strided.arguments()["structure"]["labels"].stride() == (30, 2)
     assert "The public cases alone would let through" in cli("audit", STORED_SUITE).stdout

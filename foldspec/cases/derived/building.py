@@ -24,7 +24,7 @@ from foldspec.definition.signature import Field, Sizes
 from foldspec.definition.spec import Spec
 from foldspec.definition.specifying import is_true
 from foldspec.definition.validity import InvalidCase, validate
-from foldspec.definition.values import patterns
+from foldspec.definition.values import FINE_PATTERNS, patterns
 from foldspec.support.errors import FoldspecError
 
 # An author's strategy that cannot draw at the sizes asked for draws at these, and its values are stretched.
@@ -54,10 +54,8 @@ class Builder:
         found = floats.float_factors(self._signature, self._by_hand)
         for field in self._signature.inputs:
             if field.kind == "bool" and field.name not in self._by_hand:
-                fine, regular = ["empty rows", "padded on the left"], ["whole", "padded"]
-                found.append(
-                    Factor(f"mask {field.name}", patterns(few=2), fine, narrowing=["nothing"], regular=regular)
-                )
+                name, regular = f"mask {field.name}", ["whole", "padded"]
+                found.append(Factor(name, patterns(few=2), FINE_PATTERNS, narrowing=["nothing"], regular=regular))
             elif field.kind == "int" and field.name not in self._by_hand:
                 found.append(ids.id_factor(field))
             if field.optional:

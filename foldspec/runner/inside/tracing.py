@@ -13,6 +13,9 @@ from typing import Any
 # Branches are followed instruction by instruction, which a long loop cannot afford. Lines are followed throughout.
 _INSTRUCTIONS_PER_CALL = 20_000
 _MOST_ITEMS = 64
+# Where a narrow type stops counting. To name the type is to name that number.
+_LIMITS = {"int8": 2**7, "char": 2**7, "int16": 2**15, "short": 2**15, "float16": 2**11, "half": 2**11}
+_LIMITS |= dict.fromkeys(("uint8", "byte", "bfloat16"), 2**8)
 _FOLDSPEC = Path(__file__).parents[2]
 _NOT_ITS_OWN = (
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
@@ -96,6 +99,7 @@ class Tracer:
                 )
                 lines = {line for _, _, line in code.co_lines() if line and line > code.co_firstlineno}
                 self._lines += [(code.co_filename, line) for line in sorted(lines & _statement_lines(steps))]
+                self._read(_LIMITS[name] for name in code.co_names if name in _LIMITS)
                 self._read([*code.co_consts, *(names[name] for name in code.co_names if name in names)], names)
         return self._jumps[code] is not None
 

@@ -1,0 +1,92 @@
+"""The sweeps again, past the sizes at which code tends to take another path.
+
+In a row of the large array, one level can hide what another would show. Here nothing does.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import zip_longest
+
+import numpy as np
+
+from foldspec.cases import manners
+from foldspec.cases.space import DTYPE, Space
+from foldspec.definition.case import COTANGENT, Case
+from foldspec.definition.generator import Rng
+from foldspec.definition.signature import Sizes
+from foldspec.definition.validity import layouts_for
+
+_HEAVIEST = 600_000
+# Two axes of this size make over 4,096 positions.
+_SQUARE = 67
+_MOST_ORDERS, _MOST_ALONE = 5, 8
+
+
+def long_sizes(space: Space) -> list[Sizes]:
+    """Each axis alone, and then the two leading ones at the same size."""
+    axes, leading = space.generator.axes, space.spec.signature.inputs[0].axes[:2]
+    grown = [{name: axis.long_size} for name, axis in axes.items()]
+    grown += [dict.fromkeys(leading, _SQUARE)] if len(axes.keys() & set(leading)) == 2 else []
+    return [fitted(space, each) for each in grown]
+
+
+def fitted(space: Space, grown: Sizes) -> Sizes:
+    """The other axes are thin. Where that is too heavy the batch gives way, and then the grown axes do."""
+    axes = space.generator.axes
+    at = {**{name: max(axis.thin[0], axis.least) for name, axis in axes.items()}, **grown}
+    batch = next(iter(axes), None)
+    while space.weight(space.least_sizes(at)) > _HEAVIEST:
+        if batch and batch not in grown and at[batch] > axes[batch].least:
+            at[batch] = axes[batch].least
+        elif (shorter := {name: max(7 * at[name] // 8, axes[name].least) for name in grown}).items() <= at.items():
+            break
+        else:
+            at |= shorter
+    return at
+
+
+def telling_case(space: Space, rng: Rng, at: Sizes) -> Case:
+    """Every input has a part in it, and its tolerances are tight."""
+    return space.case(rng, {**space.plain, DTYPE: space.spec.signature.float_dtypes[-1]}, at)
+
+
+def in_every_manner(base: Case) -> Iterator[Case]:
+    """Manners that cannot hide each other go together. All of these share one answer."""
+    if base.cotangents:
+        yield replace(base, company="after_inference_mode", autograd="backward_twice")
+        yield replace(base, company="before_another_call", autograd="upstream")
+        yield replace(base, company="after_other_contents", autograd="as_parameters")
+    rank = max(len(each.shape) for each in base.stored.values())
+    orders = [each for each in layouts_for(rank) if each.startswith(("transposed", "permuted"))]
+    names = base.trainable if base.cotangents and len(base.trainable) > 1 else []
+    for layout, alone in zip_longest([*orders[:_MOST_ORDERS], "sliced", "padded"], names[:_MOST_ALONE]):
+        frozen = tuple(name for name in names if alone not in (None, name))
+        yield replace(base, layouts=_layouts_like(layout, base) if layout else {}, frozen=frozen)
+    evaluation = replace(base, cotangents={}, frozen=(*base.trainable,))
+    yield replace(evaluation, autograd="no_grad", company="after_other_contents")
+    yield replace(evaluation, autograd="no_grad", company="after_no_grad")
+    transposed = _layouts_like("transposed", evaluation)
+    yield replace(evaluation, autograd="forward_only", company="after_other_contents", layouts=transposed)
+    yield replace(evaluation, autograd="forward_only", company="before_another_call")
+
+
+def _layouts_like(layout: str, case: Case) -> dict[str, str]:
+    shapes = {name: case.stored[name].shape for name in manners.small_enough_to_lay_out(case)}
+    shapes |= {COTANGENT + name: case.output_shapes[name] for name in case.cotangents}
+    return {name: layout if layout in layouts_for(len(each)) else "transposed" for name, each in shapes.items() if each}
+
+
+def like_rows(base: Case) -> Iterator[Case]:
+    """Rows that differ in one input alone, with stride 0 and without, in training and in evaluation."""
+    for name in manners.row_inputs(base):
+        case = manners.with_like_rows(base, name, expanded=True).packed()
+        yield from (case, replace(case, layouts={}), replace(case, cotangents={}, autograd="no_grad", layouts={}))
+
+
+def each_level(space: Space, rng: Rng, at: Sizes) -> Iterator[Case]:
+    """Each level of the exercise's own factors, fine or not, alone. All draw alike, so a suite stores little."""
+    array, seed = space.array_at_given_sizes(rng), rng.integers(2**63)
+    plain = {name: level for name, level in space.plain.items() if name not in (DTYPE, *space.cheap_options)}
+    for factor in space.generator.factors:
+        for level in (each for each in list(factor.levels)[1:] if each not in factor.narrowing):
+            yield space.case(np.random.default_rng(seed), {**array.row(plain), factor.name: level}, at)
