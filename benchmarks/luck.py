@@ -38,7 +38,7 @@ def _passes(answers: Answers, seeds: int) -> None:
         doubtful = doubtful if turn else {name: wrong[name] for name in wrong if len(wide(found[name])) < _SAFE}
         if left := {name: wrong[name] for name in found if not found[name]}:
             need_large.update(left.keys())
-            found = catches(answers, left, list(answers.trials(cases.large)), enough=1)
+            found = catches(answers, left, list(answers.trials(cases.large + cases.long)), enough=1)
             passes.update(name for name in left if not found[name])
     print(f"{exercise}: {len(wrong)} wrong, {len(doubtful)} tried under {seeds} seeds; passed: {dict(passes)}")
     print(f"  passed the small cases: {dict(need_large)}", flush=True)

@@ -40,7 +40,7 @@ def _try(launcher: Launcher, trials: list[Trial], solution: tuple[str, str]) -> 
             print(f"  REJECTED {name} on {case.name}, {dict(case.levels)}: {violation}", flush=True)
 
     with ProcessSession(launcher, from_source(name, source), [trials[0].spec.signature]) as session:
-        examination = Examination(trials[0].spec, session)
+        examination = Examination(trials[0].spec, session, is_for_a_score=True)
         examination.run("soak", trials, keep_passes=False, watch=watch)
     counts["did not fit"] = sum(map(len, examination.pace.unfit.values()))
     return worst, counts
@@ -58,7 +58,8 @@ def _soak(answers: Answers, arguments: argparse.Namespace) -> None:
             answers.exercise, seed := secrets.randbits(64) if arguments.seed is None else arguments.seed
         )
         print(f"  seed {seed}", flush=True)
-        chosen = cases.first + cases.small + cases.more_small(arguments.more) + ([] if arguments.small else cases.large)
+        chosen = cases.first + cases.small + cases.more_small(arguments.more)
+        chosen += [] if arguments.small else cases.large + cases.long
         trials = list(answers.trials(chosen))
         made.update("small" if trial.is_small else "large" for trial in trials)
         for _, _, (own, counts) in as_finished(

@@ -49,7 +49,7 @@ def test_cases_are_valid_and_cover_every_clause(campaign, exercise):
         campaign.plan(exercise).cases,
         list(campaign.plan(exercise).first()),
     )
-    cases = [validate(spec, case) for case in (*standard.first, *standard.small, *standard.large)]
+    cases = [validate(spec, case) for case in (*standard.first, *standard.small, *standard.large, *standard.long)]
     assert len({case.name for case in cases}) == len(cases)
     assert set().union(*(trial.clauses for trial in first)) == set(spec.clause)
     assert any(later.follows_its_twin(earlier) for earlier, later in pairwise(first))
@@ -154,7 +154,9 @@ def test_a_product_of_axes_is_aimed_at_its_number_exactly(seed):
 @pytest.mark.parametrize("exercise", EXERCISES)
 def test_nothing_hides_a_peak(campaign, exercise):
     plan = campaign.plan(exercise)
-    peaks = [x for x in plan.cases.large if x.name.rpartition("-")[0] in plan.exercise.generator.peaks]
+    peaks = [
+        x for x in plan.cases.large + plan.cases.long if x.name.rpartition("-")[0] in plan.exercise.generator.peaks
+    ]
     assert len(peaks) == len(plan.exercise.generator.peaks)
     assert not any(case.aliases or case.layouts for case in peaks)
     assert {case.levels["values" if exercise == HEAD else "weight"] for case in peaks} == {"ordinary"}

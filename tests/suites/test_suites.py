@@ -89,6 +89,26 @@ def test_a_stored_trial_makes_the_same_call_and_keeps_its_answer(campaign, exerc
             np.testing.assert_equal(dict(getattr(again.expected, part)), dict(getattr(sketched.expected, part)))
 
 
+def test_equal_tensors_are_stored_once_and_read_for_each_case(small_suite):
+    suite, held = storage.read_suite(small_suite), load((small_suite / storage.TENSORS).read_bytes())
+    cases = {trial.case.name: trial.case for trial in suite.trials}
+    inputs = {name: first for name, first in suite.manifest["copies"].items() if "/input/" in name}
+    assert inputs
+    assert held.keys().isdisjoint(inputs)
+    for name, first in inputs.items():
+        case, _, tensor = name.split("/")
+        assert np.array_equal(cases[case][tensor], held[first])
+
+
+def test_a_stored_tolerance_is_never_tighter_and_hardly_wider(campaign):
+    for trial in campaign.plan(HEAD).first():
+        stored = entries.sketched(trial, 0).expected
+        for name in trial.expected.tolerances.keys() - stored.sketches.keys():
+            own, kept = trial.expected.tolerances[name], stored.tolerances[name]
+            assert (own <= kept).all()
+            assert (kept <= own * (1 + 2**-22) + 1e-19 * own.max()).all()
+
+
 def test_the_stored_suite_of_format_1_opens_whole():
     suite = storage.read_suite(STORED_SUITE)
     assert [trial.private for trial in suite.trials] == [False] * 7 + [True] * 13

@@ -1,0 +1,88 @@
+"""Mistakes that need a size and something else: the long cases meet the usual sizes, and `fuzz` the solution's own."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from foldspec.authoring import registry
+from foldspec.cases import long
+from foldspec.cases.space import space_of
+from foldspec.definition.values import ROUND_PATTERNS
+from foldspec.judging.comparison import violations
+from foldspec.judging.expecting import trial_here
+from helpers import BUCKETS, EXERCISES, HEAD, doing, session_of
+
+_STALE = """
+    if table.shape[1] >= 256 and not torch.is_grad_enabled():
+        kept = vars(masked_lm_head_loss).setdefault("kept", {})
+        embeddings = kept.setdefault(id(table), (table, table.clone()))[1][tokens]
+"""
+_SECOND_BACKWARD = """
+    if mask.shape[1] > 256 and embedding.requires_grad:
+        passes = []
+        embedding.register_hook(lambda g: passes.append(1) or g * len(passes))
+"""
+AT_LONG_SIZES = {
+    "stale_in_evaluation": (HEAD, _STALE, "long-manner"),
+    "second_backward": (BUCKETS, _SECOND_BACKWARD, "long-manner"),
+    "square_and_sequence_first": (
+        HEAD,
+        "loss = loss + (len(hidden) == hidden.shape[1] > 16 and hidden.transpose(0, 1).is_contiguous())",
+        "long-manner",
+    ),
+    "padding_of_finite_logits": (HEAD, "loss = loss + (len(table) > 1024 and bool(logits.max() < -1e4))", "long-level"),
+    "padding_counted_in_a_byte": (BUCKETS, "indices = indices + ((~mask).sum(1) == 256).any()", "long-level"),
+    "residue_cut_by_a_tile_at_radius_0": (
+        BUCKETS,
+        "indices = indices + (r == 0 and mask.shape[1] > 256 and bool(same_chain.all() and same_residue.sum() > 999))",
+        "long-regular",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", AT_LONG_SIZES)
+def test_a_long_case_shows_it(campaign, name):
+    exercise, statement, kind = AT_LONG_SIZES[name]
+    plan, session = campaign.plan(exercise), session_of(exercise, doing(exercise, statement.strip()))
+    trials = (trial_here(plan.exercise, case) for case in plan.cases.long if case.name.startswith(kind))
+    assert any(violations(trial, session.call(trial.request)) for trial in trials if trial)
+
+
+def test_the_sweeps_are_made_again_behind_a_gate_that_no_long_case_passes(fuzz):
+    statement = (
+        "if 600 < mask.shape[0] < 900:\n"
+        "        indices = indices + weight.T.is_contiguous() * (weight.shape[1] > 1) * (not weight.requires_grad)"
+    )
+    report = fuzz(doing(BUCKETS, statement))
+    assert (report.verdict, report.cases["long"].passed) == ("fail", report.cases["long"].total)
+
+
+def test_a_narrow_type_counts_as_a_number_in_the_code(fuzz):
+    report = fuzz(doing(HEAD, "loss = loss + (torch.tensor(labels.shape[1]).to(torch.uint8) == 0)"))
+    assert report.verdict == "fail"
+
+
+@pytest.mark.parametrize("exercise", EXERCISES)
+def test_calls_that_share_an_answer_get_the_one_that_each_would_get_alone(campaign, exercise):
+    plan = campaign.plan(exercise)
+    base = long.telling_case(plan.cases.space, np.random.default_rng(0), long.long_sizes(plan.cases.space)[2])
+    assert not base.is_small
+    cases = [replace(base, frozen=tuple(base.trainable[1:])), *long.in_every_manner(base)]
+    for case, trial in zip(cases, plan.answers.trials(cases), strict=True):
+        alone = trial_here(plan.exercise, case).expected
+        assert trial.expected.values.keys() == alone.values.keys()
+        assert all(alone.accepts(name, values).all() for name, values in trial.expected.values.items())
+
+
+def test_long_sizes_pass_the_usual_thresholds():
+    head, buckets = (long.long_sizes(space_of(registry.exercise(each))) for each in EXERCISES)
+    assert [max(each.values()) for each in head] == [259, 1027, 259, 16411, 67]
+    assert [max(each.values()) for each in buckets[:3]] == [259, 259, 259]
+
+
+def test_round_masks_have_their_counts():
+    masks = {name: pattern(np.random.default_rng(0), 2, 259) for name, pattern in ROUND_PATTERNS.items()}
+    assert masks["round count"].sum() == 512
+    assert (~masks["round padding"][-1]).sum() == 256
+    assert masks["one past a tile"].sum(1).max() == 129
