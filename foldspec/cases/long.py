@@ -9,7 +9,8 @@ from itertools import zip_longest
 
 import numpy as np
 
-from foldspec.cases import manners
+from foldspec.cases import cotangents, manners
+from foldspec.cases.covering import Levels
 from foldspec.cases.space import DTYPE, Space
 from foldspec.definition.case import COTANGENT, Case
 from foldspec.definition.generator import Rng
@@ -20,6 +21,7 @@ _HEAVIEST = 600_000
 # Two axes of this size make over 4,096 positions.
 _SQUARE = 67
 _MOST_ORDERS, _MOST_ALONE = 5, 8
+_LAST = 99
 
 
 def long_sizes(space: Space) -> list[Sizes]:
@@ -45,9 +47,9 @@ def fitted(space: Space, grown: Sizes) -> Sizes:
     return at
 
 
-def telling_case(space: Space, rng: Rng, at: Sizes) -> Case:
+def telling_case(space: Space, rng: Rng, at: Sizes, changes: Levels | None = None) -> Case:
     """Every input has a part in it, and its tolerances are tight."""
-    return space.case(rng, {**space.plain, DTYPE: space.spec.signature.float_dtypes[-1]}, at)
+    return space.case(rng, {**space.plain, **(changes or {})}, at)
 
 
 def in_every_manner(base: Case) -> Iterator[Case]:
@@ -64,7 +66,7 @@ def in_every_manner(base: Case) -> Iterator[Case]:
         yield replace(base, layouts=_layouts_like(layout, base) if layout else {}, frozen=frozen)
     evaluation = replace(base, cotangents={}, frozen=(*base.trainable,))
     yield replace(evaluation, autograd="no_grad", company="after_other_contents")
-    yield replace(evaluation, autograd="no_grad", company="after_no_grad")
+    yield replace(evaluation, autograd="no_grad", company="after_no_grad", layouts=_layouts_like("offset", evaluation))
     transposed = _layouts_like("transposed", evaluation)
     yield replace(evaluation, autograd="forward_only", company="after_other_contents", layouts=transposed)
     yield replace(evaluation, autograd="forward_only", company="before_another_call")
@@ -76,6 +78,14 @@ def _layouts_like(layout: str, case: Case) -> dict[str, str]:
     return {name: layout if layout in layouts_for(len(each)) else "transposed" for name, each in shapes.items() if each}
 
 
+def from_plain_losses(base: Case, rng: Rng) -> Iterator[Case]:
+    """The cotangents of a sum, and of differences along a row and along the last axis."""
+    if tensors := {name: each for name, each in base.cotangents.items() if each.ndim}:
+        case = replace(base, cotangents=tensors)
+        edited = [cotangents.from_sum(case, rng), *(cotangents.cancelling_along(axis, case) for axis in (1, _LAST))]
+        yield from (each.packed() for each in edited)
+
+
 def like_rows(base: Case) -> Iterator[Case]:
     """Rows that differ in one input alone, with stride 0 and without, in training and in evaluation."""
     for name in manners.row_inputs(base):
@@ -84,9 +94,13 @@ def like_rows(base: Case) -> Iterator[Case]:
 
 
 def each_level(space: Space, rng: Rng, at: Sizes) -> Iterator[Case]:
-    """Each level of the exercise's own factors, fine or not, alone. All draw alike, so a suite stores little."""
+    """Each level of the exercise's own factors, fine or not, alone. All draw alike, so a suite stores little.
+
+    They are in the narrowest dtype, whose range a long sum leaves first.
+    """
     array, seed = space.array_at_given_sizes(rng), rng.integers(2**63)
-    plain = {name: level for name, level in space.plain.items() if name not in (DTYPE, *space.cheap_options)}
+    plain = {name: level for name, level in space.plain.items() if name not in space.cheap_options}
+    plain[DTYPE] = space.spec.signature.float_dtypes[-1]
     for factor in space.generator.factors:
         for level in (each for each in list(factor.levels)[1:] if each not in factor.narrowing):
             yield space.case(np.random.default_rng(seed), {**array.row(plain), factor.name: level}, at)

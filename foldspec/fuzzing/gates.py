@@ -10,7 +10,7 @@ from typing import Any
 
 from foldspec.cases import long
 from foldspec.cases.covering import Levels
-from foldspec.cases.space import DTYPE, Space
+from foldspec.cases.space import Space
 from foldspec.definition.case import Case
 from foldspec.definition.generator import Rng
 from foldspec.definition.signature import Sizes
@@ -73,7 +73,7 @@ class Gates:
         options = {name: value for name, value in best.options.items() if not isinstance(value, str)}
         recipe = _Recipe(levels, {axis: best.sizes[axis] for axis in space.generator.axes}, options)
         usual = {each.name: each.most_regular for each in space.options}
-        plain, ways = {**space.plain, **usual, DTYPE: space.spec.signature.float_dtypes[-1]}, frozenset[str]()
+        plain, ways = space.plain | usual, frozenset[str]()
         own = [each.name for each in (*space.settings, *space.generator.factors)]
         manner = {name: level for name, level in plain.items() if name not in own}
         for change in (plain, manner, *({name: level} for name, level in plain.items())):
@@ -86,7 +86,9 @@ class Gates:
     def _sweep(self, recipe: _Recipe, base: Case, numbers: Sequence[int]) -> Iterator[Aim]:
         """The manners first, since they share one answer; then other sizes, and one other level at a time."""
         space, rng = self._space, self._rng
-        yield from (partial(replace, case) for case in long.in_every_manner(base))
+        yield from (
+            partial(replace, case) for case in (*long.in_every_manner(base), *long.from_plain_losses(base, rng))
+        )
         regular = recipe.changed({x: y for x, y in space.regular(rng, 1).items() if recipe.levels[x] == space.plain[x]})
         own = {each.name for each in (*space.options, *space.generator.factors)}
         others = [

@@ -41,6 +41,12 @@ PEAKS = {
     "real-width": Peak(
         {"B": 1, "N": 259, "C": 131}, _TELLING | _NARROW | {"dtype": "float32", "gradients": "none"}, is_costly=True
     ),
+    # No budget of pairs divides a prime batch evenly.
+    "full-batch": Peak(
+        {"B": 7, "N": 557, "C": 1},
+        _TELLING | {"dtype": "float32", "residue_radius": "0", "chain_radius": "0"},
+        is_costly=True,
+    ),
     "few-tokens": Peak({"B": 3, "N": 131, "C": 1}, _TELLING | _NARROW | {"mask": "sparse"}),
     "many-rows": Peak({"B": 4357, "N": 4, "C": 1}, _SCRAMBLED | _NARROW),
     "wide": Peak({"B": 2, "N": 4, "C": 4357}, _SCRAMBLED | _NARROW),

@@ -39,8 +39,24 @@ PEAKS = {
         f"few-{name}": Peak({"B": 7, "L": 523, "C": 3, "V": 5}, _FEW_TARGETS | {"excluded by": name})
         for name in ("selected", "labels")
     },
-    "long": Peak({"B": 1, "L": 70005, "C": 3, "V": 3}, _TELLING | {"dtype": "float64", "mode": "causal"}),
-    "text-batch": Peak({"B": 3, "L": 47, "C": 3, "V": 30523}, _TELLING | {"dtype": "float32"}, is_costly=True),
+    # Each id occurs more often than 16 bits count.
+    "long": Peak({"B": 1, "L": 70005, "C": 3, "V": 2}, _TELLING | {"dtype": "float64", "mode": "causal"}),
+    "text-batch": Peak(
+        {"B": 3, "L": 47, "C": 3, "V": 30523},
+        _TELLING | {"dtype": "float32", "gradients": "of all, twice"},
+        is_costly=True,
+    ),
+    # More logits than float32 can count.
+    "text-evaluation": Peak(
+        {"B": 2, "L": 307, "C": 3, "V": 30011},
+        _TELLING | {"dtype": "float32", "gradients": "none", "targets": "whole", "mode": "masked"},
+        is_costly=True,
+    ),
+    "full-batch": Peak(
+        {"B": 67, "L": 1003, "C": 63, "V": 3},
+        _TELLING | {"dtype": "float32", "targets": "whole", "mode": "causal", "eps": "large"},
+        is_costly=True,
+    ),
 }
 
 OPTIONS = (

@@ -7,7 +7,7 @@ import numpy as np
 
 from foldspec.definition.case import Case
 from foldspec.definition.generator import Rng
-from foldspec.definition.packing import Packed
+from foldspec.definition.packing import PERIOD, Packed
 from foldspec.definition.values import normal
 
 _ONE_TILE = 64
@@ -61,23 +61,25 @@ def _confident(case: Case, rng: Rng) -> Case:
 
 def _tied_logits(case: Case, rng: Rng) -> Case:
     """Tokens come in identical pairs, so the maximum is never unique."""
-    twin = np.minimum(np.arange(case.sizes["V"]) // 2, case.sizes["V"] // 2 - 1)
+    ids = np.arange(case.sizes["V"])
+    # The rows of a large table repeat already, and so stay packed.
+    twin = ids % PERIOD if len(ids) >= 2 * PERIOD else np.minimum(ids // 2, len(ids) // 2 - 1)
     return case.with_arrays(embedding=case["embedding"][twin], vocab_bias=case["vocab_bias"][twin])
 
 
 def _constant_rows(case: Case, rng: Rng) -> Case:
-    """Every other position has a variance of exactly zero."""
-    kept = (np.arange(case.sizes["L"]) % 2 == 0)[:, None]
+    """Most positions have a variance of exactly zero."""
+    kept = (np.arange(case.sizes["L"]) % 4 == 0)[:, None]
     return case.with_arrays(hidden=case["hidden"] * kept, head_bias=np.full(case.sizes["C"], rng.choice([0, 0.5])))
 
 
 def _exact_zeros(case: Case, rng: Rng) -> Case:
-    """Each input has a zero slice, and channel 0 reaches GELU as exactly zero."""
+    """Each input has a zero slice, and channel 0 reaches GELU as exactly zero. A large matrix stays packed."""
     arrays = {name: case[name].copy() for name in case.float_names}
     for name in ("head_weight", "head_bias", "norm_bias", "vocab_bias"):
         arrays[name][..., 0] = 0
     arrays["norm_weight"][-1] = arrays["embedding"][-1] = arrays["hidden"][:, -1] = 0
-    return case.with_arrays(**arrays)
+    return case.with_arrays(**{name: x for name, x in arrays.items() if x.ndim == 1 or x.size <= 4 * PERIOD})
 
 
 def _untrained(case: Case, rng: Rng) -> Case:
@@ -93,11 +95,18 @@ def _skewed_bias(case: Case, rng: Rng) -> Case:
     return _shifted(case, banned - 2 * steep * np.abs(along - summit), "vocab_bias")
 
 
+def _flat_logits(case: Case, level: float) -> Case:
+    return _shifted(_scaled(case, 0.02, "embedding", "vocab_bias"), level, "vocab_bias")
+
+
 def _edge_of_exp(case: Case, rng: Rng) -> Case:
-    """Flat logits, each of whose exp is in range while their sum is not; or so low that each exp loses its digits."""
-    info = np.finfo(case.dtype)
-    high, low = np.log(info.max) - np.log(case.sizes["V"]) + 0.2, np.log(info.smallest_subnormal) + 3
-    return _shifted(_scaled(case, 0.02, "embedding", "vocab_bias"), high if rng.random() < 0.7 else low, "vocab_bias")
+    """Each exp is in range, and their sum is not."""
+    return _flat_logits(case, np.log(np.finfo(case.dtype).max) - np.log(case.sizes["V"]) + 0.2)
+
+
+def _edge_of_underflow(case: Case, rng: Rng) -> Case:
+    """Each exp loses its digits."""
+    return _flat_logits(case, np.log(np.finfo(case.dtype).smallest_subnormal) + 3)
 
 
 def _low_rows(case: Case, rng: Rng) -> Case:
@@ -143,6 +152,7 @@ REGIMES: dict[str, Callable[[Case, Rng], Case]] = {
     "huge-logits": lambda case, rng: _scaled(case, _by_dtype(case, 300, 1e5), "embedding"),
     "huge-norm": lambda case, rng: _scaled(case, _by_dtype(case, 100, 1e4), "norm_weight", "norm_bias"),
     "edge-of-exp": _edge_of_exp,
+    "edge-of-underflow": _edge_of_underflow,
     "low-rows": _low_rows,
     "high-logits": lambda case, rng: _shifted(case, _by_dtype(case, 200, 1e10), "vocab_bias"),
     "low-logits": lambda case, rng: _shifted(case, _by_dtype(case, -2e4, -1e10), "vocab_bias"),

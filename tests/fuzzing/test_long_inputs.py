@@ -66,7 +66,9 @@ def test_a_narrow_type_counts_as_a_number_in_the_code(fuzz):
 @pytest.mark.parametrize("exercise", EXERCISES)
 def test_calls_that_share_an_answer_get_the_one_that_each_would_get_alone(campaign, exercise):
     plan = campaign.plan(exercise)
-    base = long.telling_case(plan.cases.space, np.random.default_rng(0), long.long_sizes(plan.cases.space)[2])
+    base = long.telling_case(
+        plan.cases.space, np.random.default_rng(0), long.long_sizes(plan.cases.space)[0] | {"B": 999}
+    )
     assert not base.is_small
     cases = [replace(base, frozen=tuple(base.trainable[1:])), *long.in_every_manner(base)]
     for case, trial in zip(cases, plan.answers.trials(cases), strict=True):

@@ -59,7 +59,8 @@ def test_a_new_suite_is_strong_and_within_its_limits():
     assert graded[right.name]["largest"]["C"] == 5120
 
     exported = cli("export", "my suite", "--to", "gradescope", "--out", "autograder.zip").stdout
-    assert "it leaves out 1 large case: B=1 L=3 C=5120 V=33" in exported
+    assert "it leaves out 4 large cases: B=1 L=3 C=5120 V=33; " in exported
+    assert "To fit its size" not in exported
 
 
 def test_every_report_of_a_small_suite_says_so(small_suite):
