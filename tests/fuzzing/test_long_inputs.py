@@ -21,7 +21,7 @@ _STALE = """
 _SECOND_BACKWARD = """
     if mask.shape[1] > 256 and embedding.requires_grad:
         passes = []
-        embedding.register_hook(lambda g: passes.append(1) or g * len(passes))
+        embedding.register_hook(lambda g: passes.append(1) or g * (1 + 1e-4 * (len(passes) > 1)))
 """
 AT_LONG_SIZES = {
     "stale_in_evaluation": (HEAD, _STALE, "long-manner"),

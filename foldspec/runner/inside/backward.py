@@ -13,17 +13,22 @@ Tensors = Mapping[str, torch.Tensor]
 _REPEAT_TOLERANCE = 0.01
 
 
-def gradients(outputs: Tensors, cotangents: Tensors, leaves: Tensors, repeat: bool) -> tuple[Arrays, str | None]:
-    """The gradients and, if backward misbehaves in another way than by wrong values, a message that says how."""
+def gradients(
+    outputs: Tensors, cotangents: Tensors, leaves: Tensors, repeat: bool, *, of_the_repeat: bool
+) -> tuple[Arrays, str | None]:
+    """The gradients and, if backward misbehaves in another way than by wrong values, a message that says how.
+
+    Those `of_the_repeat` are judged by the oracle, which sees far less of a difference than a comparison here can.
+    """
     versions = [each._version for each in cotangents.values()]
     tensors.backward(outputs, cotangents, keep=repeat)
     connected = any(leaf.grad is not None for leaf in leaves.values())
-    first = _collect(leaves)
+    found, flaw = _collect(leaves), None
     if versions != [each._version for each in cotangents.values()]:
-        flaw: str | None = "Backward wrote to the gradient that it was given, which its caller may share or reuse."
-    else:
-        flaw = _repeat(outputs, cotangents, leaves, first) if repeat and connected else None
-    return {CONNECTED: np.array(connected), **first}, flaw
+        flaw = "Backward wrote to the gradient that it was given, which its caller may share or reuse."
+    elif repeat and connected and (second := _repeat(outputs, cotangents, leaves)):
+        found, flaw = second if of_the_repeat else found, _change(found, second)
+    return {CONNECTED: np.array(connected), **found}, flaw
 
 
 def _collect(leaves: Tensors) -> dict[str, Array]:
@@ -44,13 +49,16 @@ def _collect(leaves: Tensors) -> dict[str, Array]:
     return found
 
 
-def _repeat(outputs: Tensors, cotangents: Tensors, leaves: Tensors, first: Arrays) -> str | None:
+def _repeat(outputs: Tensors, cotangents: Tensors, leaves: Tensors) -> dict[str, Array] | None:
     try:
         tensors.backward(outputs, cotangents)
     except Exception:
         # Refusing a second pass gives no wrong gradient.
         return None
-    second = _collect(leaves)
+    return _collect(leaves)
+
+
+def _change(first: Arrays, second: Arrays) -> str | None:
     with np.errstate(all="ignore"):
         allowed = _REPEAT_TOLERANCE * max(np.abs(values).max() for values in first.values())
         changed = [name for name in first if np.abs(second[name] - first[name]).max() > allowed]

@@ -186,7 +186,13 @@ class Caller:
     def _backward(self, call: Call, outputs: Tensors, leaves: Tensors, results: dict[str, Array]) -> list[Problem]:
         try:
             with self._watched():
-                gradients, flaw = backward.gradients(outputs, call.cotangents, leaves, call.header["repeat"])
+                gradients, flaw = backward.gradients(
+                    outputs,
+                    call.cotangents,
+                    leaves,
+                    call.header["repeat"],
+                    of_the_repeat=call.header["autograd"] == "backward_twice",
+                )
         except self._escapes:
             raise
         except BaseException as error:
