@@ -48,10 +48,14 @@ class _FewLargeCases:
     def large(self, at_once=False):
         return self._plan.answers.trials(self._plan.cases.large[:8])
 
+    @cache  # noqa: B019
+    def long(self):
+        return self._plan.answers.trials(self._plan.cases.long[:8])
+
 
 @pytest.fixture(scope="session")
 def quick_campaign(campaign):
-    """With only the first of the large cases, which most tests do not need."""
+    """With only the first of the large cases and of the long ones, which most tests do not need."""
     quick = copy(campaign)
     quick.plan = cache(lambda exercise: _FewLargeCases(campaign.plan(exercise)))
     return quick

@@ -12,6 +12,8 @@ from foldspec.judging.trial import Trial
 T = TypeVar("T")
 
 _MORE_SMALL = 20
+# The reference would need over 1.5 GB for more.
+_HEAVIEST_LONG = 2**24
 
 
 class Plan:
@@ -38,7 +40,10 @@ class Plan:
         return self._bulky("large", lambda: self.cases.large + self.cases.larger, at_once)
 
     def long(self) -> Trials:
-        return self._bulky("long", lambda: self.cases.long, at_once=True)
+        def cases() -> list[Case]:
+            return [each for each in self.cases.long if self.cases.space.weight(each.sizes) <= _HEAVIEST_LONG]
+
+        return self._bulky("long", cases, at_once=False)
 
     def exhaustive(self) -> tuple[str, list[Trial]]:
         def make() -> tuple[str, list[Trial]]:

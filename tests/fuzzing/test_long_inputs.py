@@ -45,8 +45,8 @@ AT_LONG_SIZES = {
 def test_a_long_case_shows_it(campaign, name):
     exercise, statement, kind = AT_LONG_SIZES[name]
     plan, session = campaign.plan(exercise), session_of(exercise, doing(exercise, statement.strip()))
-    trials = (trial_here(plan.exercise, case) for case in plan.cases.long if case.name.startswith(kind))
-    assert any(violations(trial, session.call(trial.request)) for trial in trials if trial)
+    trials = plan.answers.trials((case for case in plan.cases.long if case.name.startswith(kind)), keep=False)
+    assert any(violations(trial, session.call(trial.request)) for trial in trials)
 
 
 def test_the_sweeps_are_made_again_behind_a_gate_that_no_long_case_passes(fuzz):
