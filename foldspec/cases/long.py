@@ -21,7 +21,6 @@ _HEAVIEST = 600_000
 # Two axes of this size make over 4,096 positions.
 _SQUARE = 67
 _MOST_ORDERS, _MOST_ALONE = 5, 8
-_LAST = 99
 
 
 def long_sizes(space: Space) -> list[Sizes]:
@@ -82,8 +81,8 @@ def from_plain_losses(base: Case, rng: Rng) -> Iterator[Case]:
     """The cotangents of a sum, and of differences along a row and along the last axis."""
     if tensors := {name: each for name, each in base.cotangents.items() if each.ndim}:
         case = replace(base, cotangents=tensors)
-        edited = [cotangents.from_sum(case, rng), *(cotangents.cancelling_along(axis, case) for axis in (1, _LAST))]
-        yield from (each.packed() for each in edited)
+        yield cotangents.from_sum(case, rng).packed()
+        yield from (cotangents.cancelling_along(axis, case).packed() for axis in (1, cotangents.rank(case) - 1))
 
 
 def like_rows(base: Case) -> Iterator[Case]:

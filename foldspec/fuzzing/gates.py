@@ -84,7 +84,7 @@ class Gates:
         return recipe, best, ways
 
     def _sweep(self, recipe: _Recipe, base: Case, numbers: Sequence[int]) -> Iterator[Aim]:
-        """The manners first, since they share one answer; then other sizes, and one other level at a time."""
+        """The manners first, since they share one answer; then one other size or level at a time."""
         space, rng = self._space, self._rng
         yield from (
             partial(replace, case) for case in (*long.in_every_manner(base), *long.from_plain_losses(base, rng))
