@@ -238,3 +238,8 @@ def redrawn(exercise: Exercise, case: Case) -> Iterator[Case]:
 def is_drawn(case: Case) -> bool:
     """Whether all of it was drawn from strategies, unlike a sweep's cases, a peak, or one written by hand."""
     return case.name.startswith(tuple(f"{kind}-" for kind in _DRAWN))
+
+
+def dispensability(case: Case) -> int:
+    """A long case's level is met again at other sizes. A row has pairs that no other has, and a peak has a size."""
+    return is_drawn(case) + case.name.startswith(("long-level-", "long-regular-"))

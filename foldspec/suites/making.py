@@ -9,7 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from foldspec import __version__
-from foldspec.cases.standard import StandardCases, is_drawn
+from foldspec.cases.standard import StandardCases, dispensability, is_drawn
 from foldspec.definition import general
 from foldspec.definition.case import Case
 from foldspec.definition.layout import laid_out
@@ -137,7 +137,7 @@ def _probes(answers: Answers) -> list[Trial]:
 
 
 def _too_many(choice: Choice, parts: Mapping[Trial, entries.Parts], own: Collection[str]) -> set[Trial]:
-    """The bulkiest of the large cases on which nothing was seen to depend, the peaks last, until the rest fit."""
+    """Large cases on which nothing was seen to depend, the most dispensable and bulkiest first, until the rest fit."""
     held = {
         trial: {storage.identity(x): x.nbytes for part in each.values() for x in part.values()}
         for trial, each in parts.items()
@@ -147,7 +147,7 @@ def _too_many(choice: Choice, parts: Mapping[Trial, entries.Parts], own: Collect
     needed = {trial for caught in (*choice.mistakes.values(), *choice.mutants.values()) for trial in wide(caught)[:2]}
     spare = sorted(
         (x for x in choice.trials if not x.is_small and x not in needed and x.case.name not in own),
-        key=lambda trial: (is_drawn(trial.case), sum(size / users[key] for key, size in held[trial].items())),
+        key=lambda trial: (dispensability(trial.case), sum(size / users[key] for key, size in held[trial].items())),
     )
     excess, left_out = sum(sizes.values()) + _BYTES_PER_ENTRY * len(held) - storage.MAX_BYTES, set[Trial]()
     while excess > 0 and spare:

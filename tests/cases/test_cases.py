@@ -10,7 +10,7 @@ import pytest
 from foldspec.authoring import registry
 from foldspec.cases.covering import CoveringArray
 from foldspec.cases.space import space_of
-from foldspec.cases.standard import StandardCases
+from foldspec.cases.standard import StandardCases, dispensability
 from foldspec.cases.thresholds import Thresholds
 from foldspec.definition import tensors
 from foldspec.definition.calls import with_layouts
@@ -160,3 +160,10 @@ def test_nothing_hides_a_peak(campaign, exercise):
     assert len(peaks) == len(plan.exercise.generator.peaks)
     assert not any(case.aliases or case.layouts for case in peaks)
     assert {case.levels["values" if exercise == HEAD else "weight"] for case in peaks} == {"ordinary"}
+
+
+def test_a_full_suite_gives_up_long_levels_before_rows_and_rows_before_peaks(campaign):
+    cases = campaign.plan(HEAD).cases
+    kinds = ("long-level-1-", "large-1-", "long-float64")
+    found = (next(x for x in cases.large + cases.long if x.name.startswith(kind)) for kind in kinds)
+    assert [dispensability(case) for case in found] == [2, 1, 0]
