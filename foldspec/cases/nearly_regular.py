@@ -21,7 +21,7 @@ class NearlyRegular:
         self._space, self._rng, self._array = space, rng, space.array_at_given_sizes(rng)
         self._factors = [factor for factor in space.generator.factors if factor.regular]
         self._other_bases = [{each.name: level} for each in self._factors for level in each.regular[1:]]
-        self._costly = {each.name: each.most_regular for each in space.options if each.costly}
+        self._costly = {each.name: each.most_regular for each in space.generator.options if each.costly}
 
     def standard(self) -> Iterator[Case]:
         """One broad level that is not regular, or one element."""

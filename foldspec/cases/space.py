@@ -39,7 +39,6 @@ class Space:
         self.shape = sizes.shape_factor(generator.axes)
         self.growth = sizes.large_factors(self.spec.signature, generator.axes)
         self.factors = {factor.name: factor for factor in (*self.common, self.shape, *self.growth)}
-        self.options = options
         self.option_names = [factor.name for factor in options]
         self.cheap_options = [factor.name for factor in options if not factor.costly]
         self.thin = sizes.thin_sizes(generator.axes)

@@ -103,8 +103,9 @@ def _round_in_all(rng: Rng, rows: int, length: int) -> Array:
 
 def _of_length(valid: Callable[[int], int], rng: Rng, rows: int, length: int) -> Array:
     """The last row is padded to that length, and the others to no more."""
-    lengths = rng.integers(1, max(valid(length), 1) + 1, (rows, 1))
-    lengths[-1] = max(valid(length), 1)
+    longest = max(valid(length), 1)
+    lengths = rng.integers(1, longest + 1, (rows, 1))
+    lengths[-1] = longest
     return np.arange(length) < lengths
 
 

@@ -72,7 +72,7 @@ class Gates:
         levels = {name: best.levels.get(name, level) for name, level in space.plain.items()}
         options = {name: value for name, value in best.options.items() if not isinstance(value, str)}
         recipe = _Recipe(levels, {axis: best.sizes[axis] for axis in space.generator.axes}, options)
-        usual = {each.name: each.most_regular for each in space.options}
+        usual = {each.name: each.most_regular for each in space.generator.options}
         plain, ways = space.plain | usual, frozenset[str]()
         own = [each.name for each in (*space.settings, *space.generator.factors)]
         manner = {name: level for name, level in plain.items() if name not in own}
@@ -90,7 +90,7 @@ class Gates:
             partial(replace, case) for case in (*long.in_every_manner(base), *long.from_plain_losses(base, rng))
         )
         regular = recipe.changed({x: y for x, y in space.regular(rng, 1).items() if recipe.levels[x] == space.plain[x]})
-        own = {each.name for each in (*space.options, *space.generator.factors)}
+        own = {each.name for each in (*space.generator.options, *space.generator.factors)}
         others = [
             (regular if factor.name in own and rng.integers(3) else recipe).changed({factor.name: level})
             for factor in space.common

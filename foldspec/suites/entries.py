@@ -18,6 +18,7 @@ from foldspec.judging.trial import Trial
 Parts = Mapping[str, Mapping[str, Array]]
 
 _OF_A_REGION = ("clause", "result", "reason", "if_zero")
+# Well inside float32's range.
 _SHORTENED = (1e-25, 1e30)
 
 
