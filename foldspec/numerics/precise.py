@@ -1,8 +1,10 @@
-"""Numpy arrays of mpmath numbers, as precise as the inputs demand."""
+"""Arrays of numbers as precise as the inputs demand. Their functions are mpmath's."""
 
+import math
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 from mpmath.ctx_mp import MPContext
@@ -10,17 +12,12 @@ from mpmath.ctx_mp import MPContext
 from foldspec.definition.case import Array
 
 _BASE_BITS = 128
+_LARGEST_FLOAT = int(np.finfo(np.float64).max)
 
 # A context of our own leaves the caller's precision alone. Its functions adjust it as they run, hence the lock.
 mp = MPContext()
 mp.prec = _BASE_BITS
 _lock = threading.RLock()
-
-lift = np.frompyfunc(mp.mpf, 1, 1)
-sqrt = np.frompyfunc(mp.sqrt, 1, 1)
-# mpmath cannot form the exponent of a far tail, which is zero at any precision in use.
-exp = np.frompyfunc(lambda x: mp.zero if x < -_negligible_bits() else mp.exp(x), 1, 1)
-erfc = np.frompyfunc(lambda x: mp.mpf(2 * (x < 0)) if x * x > _negligible_bits() else mp.erfc(x), 1, 1)
 
 
 @contextmanager
@@ -34,29 +31,125 @@ def precision_for(inputs: Iterable[Array | float]) -> Iterator[None]:
         yield
 
 
+class Precise:
+    """`integers` * 2**`exponent`, which is many times quicker than an array of mpmath's own numbers.
+
+    The exponent is never positive. Sums are exact. A product or a quotient keeps the precision in use, even in
+    its smallest element.
+    """
+
+    def __init__(self, integers: Any, exponent: int) -> None:
+        self.integers, self.exponent = np.asarray(integers, object), exponent
+
+    @staticmethod
+    def of(values: "Precise | Array | float") -> "Precise":
+        if isinstance(values, Precise):
+            return values
+        if isinstance(values, int):
+            return Precise(values, 0)
+        fractions, exponents = np.frexp(np.asarray(values, np.float64))
+        lowest = int(exponents.min(initial=53)) - 53
+        mantissas = np.ldexp(fractions, 53).astype(np.int64).astype(object)
+        return Precise(mantissas << (exponents - 53 - lowest).astype(object), lowest)
+
+    def rounded(self) -> Array:
+        unit = 1 << -self.exponent
+        largest = unit * _LARGEST_FLOAT
+        floats = [n / unit if abs(n) <= largest else np.inf if n > 0 else -np.inf for n in self.integers.flat]
+        return np.array(floats, np.float64).reshape(self.integers.shape)
+
+    def __getitem__(self, places: Any) -> "Precise":
+        return Precise(self.integers[places], self.exponent)
+
+    @property
+    def T(self) -> "Precise":
+        return Precise(self.integers.T, self.exponent)
+
+    def sum(self, axis: int | None = None, *, keepdims: bool = False) -> "Precise":
+        return Precise(self.integers.sum(axis, keepdims=keepdims), self.exponent)
+
+    def max(self, axis: int, *, keepdims: bool = False) -> "Precise":
+        return Precise(self.integers.max(axis, keepdims=keepdims), self.exponent)
+
+    def at_least(self, least: int) -> "Precise":
+        return Precise(np.maximum(self.integers, least << -self.exponent, dtype=object), self.exponent)
+
+    def added_at(self, places: Any, terms: "Precise") -> "Precise":
+        """A place that is named twice gets both terms."""
+        exponent = min(self.exponent, terms.exponent)
+        total = self._at(exponent).copy()
+        np.add.at(total, places, terms._at(exponent))
+        return Precise(total, exponent)
+
+    def __neg__(self) -> "Precise":
+        return Precise(-self.integers, self.exponent)
+
+    def __add__(self, other: "Precise | Array | float") -> "Precise":
+        other = Precise.of(other)
+        exponent = min(self.exponent, other.exponent)
+        return Precise(self._at(exponent) + other._at(exponent), exponent)
+
+    def __sub__(self, other: "Precise | Array | float") -> "Precise":
+        return self + -Precise.of(other)
+
+    def __mul__(self, other: "Precise | Array | float") -> "Precise":
+        other = Precise.of(other)
+        return Precise(self.integers * other.integers, self.exponent + other.exponent)._shortened()
+
+    def __matmul__(self, other: "Precise | Array") -> "Precise":
+        other = Precise.of(other)
+        return Precise(self.integers @ other.integers, self.exponent + other.exponent)._shortened()
+
+    def __truediv__(self, other: "Precise | float") -> "Precise":
+        other = Precise.of(other)
+        wanted = mp.prec + max(other._lengths(), default=0) - min(self._lengths(), default=0)
+        shift = max(wanted, self.exponent - other.exponent, 0)
+        return Precise((self.integers << shift) // other.integers, self.exponent - other.exponent - shift)
+
+    def through(self, function: Callable[[Any], Any]) -> "Precise":
+        """A function of mpmath numbers, applied to each element."""
+        values = [function(mp.mpf((n, self.exponent))) for n in self.integers.flat]
+        exponent = max(min([0, *(each.exp for each in values)]), _lowest_exponent())
+        # With gmpy2 installed, mpmath's integers are not Python's.
+        integers = [int(each.to_fixed(-exponent)) for each in values]
+        return Precise(np.array(integers, object).reshape(self.integers.shape), exponent)
+
+    def _at(self, exponent: int) -> Array:
+        shift = self.exponent - exponent
+        return np.asarray(self.integers << shift, object) if shift else self.integers
+
+    def _lengths(self) -> Iterator[int]:
+        """In bits, of each element but the zeros."""
+        return filter(None, map(int.bit_length, self.integers.flat))
+
+    def _shortened(self) -> "Precise":
+        spare = max(min(self._lengths(), default=0) - mp.prec, _lowest_exponent() - self.exponent)
+        spare = min(spare, -self.exponent)
+        return Precise(self.integers >> spare, self.exponent + spare) if spare > 0 else self
+
+
+def sqrt(x: Precise) -> Precise:
+    return x.through(mp.sqrt)
+
+
+def exp(x: Precise) -> Precise:
+    """mpmath cannot form the exponent of a far tail, which is zero at any precision in use."""
+    return x.at_least(-_negligible_bits()).through(mp.exp)
+
+
+def erfc(x: Precise) -> Precise:
+    far = math.isqrt(_negligible_bits()) + 1
+    return (-(-x).at_least(-far)).at_least(-far).through(mp.erfc)
+
+
+def log1p(x: Precise) -> Precise:
+    return x.through(lambda each: mp.log1p(each) if each < 2.0**-30 else mp.log(1 + each))
+
+
 def _negligible_bits() -> int:
     """No product of the inputs can lift a value that lies so many bits below 1 back into float64's range."""
     return int(mp.prec) + 1100
 
 
-def rounded(values: object) -> Array:
-    return np.asarray(values, dtype=object).astype(np.float64)
-
-
-def matmul(left: Array, right: Array) -> Array:
-    """The product of two matrices of floats or mpmath numbers, rounded once."""
-    # Sums of integer products are exact, and some twenty times faster than mp.fdot.
-    (left_integers, left_exponent), (right_integers, right_exponent) = _as_integers(left), _as_integers(right)
-    exponent = left_exponent + right_exponent
-    return np.asarray(np.frompyfunc(lambda n: mp.mpf((n, exponent)), 1, 1)(left_integers @ right_integers))
-
-
-def _as_integers(values: Array) -> tuple[Array, int]:
-    """Python integers n and one exponent e <= 0 with values = n * 2**e."""
-    if values.dtype == object:
-        lowest = max(min(0, *(value.exp for value in values.flat)), -2 * _negligible_bits())
-        return np.asarray(np.frompyfunc(lambda value: mp.to_fixed(value, -lowest), 1, 1)(values)), lowest
-    fractions, exponents = np.frexp(values.astype(np.float64))
-    lowest = min(0, int(exponents.min()) - 53)
-    mantissas = np.ldexp(fractions, 53).astype(np.int64).astype(object)
-    return mantissas << (exponents - 53 - lowest).astype(object), lowest
+def _lowest_exponent() -> int:
+    return -2 * _negligible_bits()

@@ -5,19 +5,18 @@ Batch and position are flattened into one axis of rows.
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from foldspec.definition.case import GRADIENT, Array, Case
-from foldspec.numerics.precise import erfc, exp, lift, matmul, mp, precision_for, rounded, sqrt
+from foldspec.numerics.precise import Precise, erfc, exp, log1p, mp, precision_for, sqrt
 
 # Calls of mpmath's functions, each as dear as some 25 products of integers. This many take about 30 ms.
 _AFFORDABLE = 850
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(NamedTuple):
     """An eligible target: its row, the row whose logits predict it, and its label."""
 
     row: int
@@ -27,19 +26,22 @@ class Target:
 
 @dataclass(frozen=True)
 class Stages:
-    u: Array
-    cdf: Array
-    a: Array
-    m: Array
-    v: Array
-    deviation: Array
-    normalised: Array
-    z: Array
-    logits: Array
-    probabilities: dict[Target, Array]
-    token_loss: Array
+    """`probabilities` has a row for each of the `targets`."""
+
+    u: Precise
+    cdf: Precise
+    a: Precise
+    m: Precise
+    v: Precise
+    deviation: Precise
+    normalised: Precise
+    z: Precise
+    logits: Precise
+    targets: list[Target]
+    probabilities: Precise
+    token_loss: Precise
     divisor: int
-    loss: Any
+    loss: Precise
 
 
 def rows(values: Array) -> Array:
@@ -71,89 +73,82 @@ def _precision(case: Case) -> AbstractContextManager[None]:
 
 
 def forward(case: Case) -> Stages:
-    channels = case.sizes["C"]
+    channels, targets = case.sizes["C"], eligible_targets(case)
+    target_rows, predictors, labels = _columns(targets)
     with _precision(case):
-        u = matmul(rows(case["hidden"]), case["head_weight"]) + lift(case["head_bias"])
+        u = Precise.of(rows(case["hidden"])) @ case["head_weight"] + case["head_bias"]
         # erfc(-x) is 1 + erf(x), without the cancellation in the left tail.
-        cdf = erfc(u * -mp.sqrt(0.5)) / 2
+        cdf = erfc(-u / sqrt(Precise.of(2))) / 2
         a = u * cdf
 
-        m = a.sum(axis=1, keepdims=True) / channels
+        m = a.sum(1, keepdims=True) / channels
         centred = a - m
-        v = (centred * centred).sum(axis=1, keepdims=True) / channels
-        deviation = sqrt(v + case.option("eps"))
+        v = (centred * centred).sum(1, keepdims=True) / channels
+        deviation = sqrt(v + float(case.option("eps")))
         normalised = centred / deviation
-        z = normalised * lift(case["norm_weight"]) + lift(case["norm_bias"])
-        logits = matmul(z, case["embedding"].T) + lift(case["vocab_bias"])
+        z = normalised * case["norm_weight"] + case["norm_bias"]
+        logits = z @ case["embedding"].T + case["vocab_bias"]
 
-        token_loss = np.full(len(logits), mp.zero)
-        probabilities = {}
-        for target in eligible_targets(case):
-            token_loss[target.row], probabilities[target] = _score(logits[target.predictor], target.label)
-        divisor = max(len(probabilities), 1) if case.option("reduction") == "mean" else 1
-        loss = mp.fsum(token_loss) / divisor
-    return Stages(u, cdf, a, m, v, deviation, normalised, z, logits, probabilities, token_loss, divisor, loss)
-
-
-def _score(logits: Array, label: int) -> tuple[Any, Array]:
-    top = int(logits.argmax())
-    weights = exp(logits - logits[top])
-    # The top weight is exactly 1. Keeping it apart keeps the digits of a loss near zero.
-    others = mp.fsum(weight for position, weight in enumerate(weights) if position != top)
-    log_total = mp.log1p(others) if others < 2.0**-30 else mp.log(1 + others)
-    return log_total + (logits[top] - logits[label]), weights / (1 + others)
+        shifted = logits[predictors] - logits[predictors].max(1, keepdims=True)
+        weights = exp(shifted)
+        total = weights.sum(1, keepdims=True)
+        # The top weight is exactly 1. Taking it off keeps the digits of a loss near zero.
+        losses = log1p(total[:, 0] - 1) - shifted[np.arange(len(targets)), labels]
+        token_loss = Precise.of(np.zeros(case["labels"].size)).added_at(target_rows, losses)
+        divisor = max(len(targets), 1) if case.option("reduction") == "mean" else 1
+        probabilities, loss = weights / total, token_loss.sum() / divisor
+    return Stages(u, cdf, a, m, v, deviation, normalised, z, logits, targets, probabilities, token_loss, divisor, loss)
 
 
-def gelu_slope(u: Array, cdf: Array) -> Array:
-    return np.asarray(cdf + u * exp(u * u / -2) / mp.sqrt(2 * mp.pi))
+def _columns(targets: list[Target]) -> Array:
+    return np.array(targets, np.int64).reshape(-1, 3).T
+
+
+def gelu_slope(u: Precise, cdf: Precise) -> Precise:
+    return cdf + u * exp(u * u / -2) / Precise.of(2).through(lambda two: mp.sqrt(two * mp.pi))
 
 
 def cotangent(case: Case, output: str) -> Array:
-    return case.cotangents.get(output, np.zeros(case.output_shapes[output])).astype(np.float64)
+    return case.cotangents.get(output, np.zeros(case.output_shapes[output]))
 
 
 def gradients(case: Case, stages: Stages) -> dict[str, Array]:
     """The gradient of sum(output * cotangent), summed over the outputs, for each float input."""
-    channels = case.sizes["C"]
+    channels, (target_rows, predictors, labels) = case.sizes["C"], _columns(stages.targets)
     with _precision(case):
-        d_logits = lift(rows(cotangent(case, "logits")))
-        d_token_loss = (
-            lift(rows(cotangent(case, "token_loss"))) + mp.mpf(cotangent(case, "loss").item()) / stages.divisor
-        )
-        for target, probabilities in stages.probabilities.items():
-            d_logits[target.predictor] += probabilities * d_token_loss[target.row]
-            d_logits[target.predictor, target.label] -= d_token_loss[target.row]
+        d_loss = Precise.of(cotangent(case, "loss")) / stages.divisor
+        d_losses = d_loss + rows(cotangent(case, "token_loss"))[target_rows]
+        d_logits = Precise.of(rows(cotangent(case, "logits")))
+        is_label = np.arange(case.sizes["V"]) == labels[:, None]
+        d_logits = d_logits.added_at(predictors, (stages.probabilities - is_label) * d_losses[:, None])
 
-        d_embedding = matmul(d_logits.T, stages.z)
-        for token, d_row in zip(rows(case["tokens"]), rows(cotangent(case, "embeddings")), strict=True):
-            d_embedding[token] += lift(d_row)
+        d_lookups = Precise.of(rows(cotangent(case, "embeddings")))
+        d_embedding = (d_logits.T @ stages.z).added_at(rows(case["tokens"]), d_lookups)
 
-        d_z = matmul(d_logits, case["embedding"])
-        d_normalised = d_z * lift(case["norm_weight"])
-        through_mean = d_normalised.sum(axis=1, keepdims=True) / channels
-        through_variance = (d_normalised * stages.normalised).sum(axis=1, keepdims=True) / channels
+        d_z = d_logits @ case["embedding"]
+        d_normalised = d_z * case["norm_weight"]
+        through_mean = d_normalised.sum(1, keepdims=True) / channels
+        through_variance = (d_normalised * stages.normalised).sum(1, keepdims=True) / channels
         d_a = (d_normalised - through_mean - stages.normalised * through_variance) / stages.deviation
         d_u = d_a * gelu_slope(stages.u, stages.cdf)
 
-        return {
-            "hidden": rounded(matmul(d_u, case["head_weight"].T)).reshape(case["hidden"].shape),
-            "embedding": rounded(d_embedding),
-            "head_weight": rounded(matmul(rows(case["hidden"]).T, d_u)),
-            "head_bias": rounded(d_u.sum(axis=0)),
-            "norm_weight": rounded((d_z * stages.normalised).sum(axis=0)),
-            "norm_bias": rounded(d_z.sum(axis=0)),
-            "vocab_bias": rounded(d_logits.sum(axis=0)),
+        found = {
+            "hidden": d_u @ case["head_weight"].T,
+            "embedding": d_embedding,
+            "head_weight": Precise.of(rows(case["hidden"]).T) @ d_u,
+            "head_bias": d_u.sum(0),
+            "norm_weight": (d_z * stages.normalised).sum(0),
+            "norm_bias": d_z.sum(0),
+            "vocab_bias": d_logits.sum(0),
         }
+    return {name: each.rounded().reshape(case[name].shape) for name, each in found.items()}
 
 
 def exact(case: Case) -> dict[str, Array]:
     stages = forward(case)
-    results = {
-        "embeddings": case["embedding"][case["tokens"]].astype(np.float64),
-        "logits": rounded(stages.logits).reshape(case.output_shapes["logits"]),
-        "token_loss": rounded(stages.token_loss).reshape(case.output_shapes["token_loss"]),
-        "loss": rounded(stages.loss),
-    }
+    outputs = {"logits": stages.logits, "token_loss": stages.token_loss, "loss": stages.loss}
+    results = {"embeddings": case["embedding"][case["tokens"]].astype(np.float64)}
+    results |= {name: each.rounded().reshape(case.output_shapes[name]) for name, each in outputs.items()}
     if case.cotangents:
         results |= {GRADIENT + name: values for name, values in gradients(case, stages).items()}
     return results

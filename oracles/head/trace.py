@@ -4,7 +4,6 @@ import numpy as np
 
 from foldspec.definition.case import Case
 from foldspec.definition.table import Table
-from foldspec.numerics.precise import rounded
 from foldspec.oracles.head.exact import forward, rows
 from foldspec.spec.head.clauses import exclusions
 
@@ -14,12 +13,12 @@ def trace(case: Case) -> list[Table]:
     places = list(np.ndindex(case["labels"].shape))
     tables = {
         "Lookup": {"token": rows(case["tokens"]), "embeddings": rows(case["embedding"][case["tokens"]])},
-        "Dense layer and GELU": {"hidden": rows(case["hidden"]), "u": rounded(stages.u), "a": rounded(stages.a)},
+        "Dense layer and GELU": {"hidden": rows(case["hidden"]), "u": stages.u.rounded(), "a": stages.a.rounded()},
         "LayerNorm and decoder": {
-            "m": rounded(stages.m[:, 0]),
-            "v": rounded(stages.v[:, 0]),
-            "z": rounded(stages.z),
-            "logits": rounded(stages.logits),
+            "m": stages.m[:, 0].rounded(),
+            "v": stages.v[:, 0].rounded(),
+            "z": stages.z.rounded(),
+            "logits": stages.logits.rounded(),
         },
     }
     traced = [
@@ -28,14 +27,15 @@ def trace(case: Case) -> list[Table]:
     ]
 
     excluded = exclusions(case)
-    predictor = {target.row: places[target.predictor][1] for target in stages.probabilities}
+    predictor = {target.row: places[target.predictor][1] for target in stages.targets}
     targets: list[tuple[object, ...]] = [("b, t", "token_mask", "selected", "label", "token_loss", "eligible?")]
     for row, (b, t) in enumerate(places):
         reasons = [reason for _, positions, reason in excluded if positions[b, t]]
         why = f"no: {reasons[0]}" if reasons else f"yes: predicted by logits[{b}, {predictor[row]}]"
         given = (case[name][b, t] for name in ("token_mask", "selected", "labels"))
-        targets.append((f"{b}, {t}", *given, float(stages.token_loss[row]), why))
-    total = (len(predictor), float(stages.token_loss.sum()), case.option("reduction"), float(stages.loss))
+        targets.append((f"{b}, {t}", *given, float(stages.token_loss[row].rounded()), why))
+    summed, loss = (float(each.rounded()) for each in (stages.token_loss.sum(), stages.loss))
+    total = (len(predictor), summed, case.option("reduction"), loss)
     return [
         *traced,
         Table(f"Targets in {case.option('mode')} mode", targets),

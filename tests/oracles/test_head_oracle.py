@@ -13,7 +13,7 @@ from foldspec.definition.validity import with_call_details
 from foldspec.generators import head_cases
 from foldspec.generators.head.build import head_case, with_gradients
 from foldspec.judging.comparison import violations
-from foldspec.numerics.precise import lift, matmul, mp
+from foldspec.numerics.precise import Precise, mp
 from foldspec.oracles.head.exact import gelu_slope
 from foldspec.spec.head import formulas
 from foldspec.spec.head.examples import EXAMPLES, plain_case
@@ -69,8 +69,10 @@ def test_gelu_slope_is_the_derivative_of_the_formula():
     by_hand = (1 + sp.erf(x / sp.sqrt(2))) / 2 + x * sp.exp(-(x**2) / 2) / sp.sqrt(2 * sp.pi)
     assert sp.simplify(gelu.diff(x) - by_hand) == 0
     for point in (-6, -1, 0, 2):
-        slope = gelu_slope(lift(np.array([point])), np.array([mp.ncdf(point)]))[0]
-        assert abs(sp.Float(str(slope), 45) - by_hand.subs(x, point).evalf(45)) < 2.0**-120
+        slope = gelu_slope(Precise.of(point), Precise.of(point).through(mp.ncdf))
+        assert (
+            abs(sp.Rational(slope.integers.item(), 2**-slope.exponent) - by_hand.subs(x, point).evalf(45)) < 2.0**-120
+        )
 
 
 @pytest.mark.parametrize("output", ["loss", "logits"])
@@ -113,10 +115,6 @@ def test_precision_follows_the_input(inputs, logit):
     exact = ORACLE.exact(case)
     np.testing.assert_allclose(exact["logits"][0, 0], [logit, -logit], rtol=1e-15)
     assert all(np.isfinite(values).all() for values in exact.values())
-
-
-def test_matrix_products_lose_nothing_to_cancellation():
-    assert matmul(np.array([[1e30, 1.0, -1e30]]), np.ones((3, 1)))[0, 0] == 1
 
 
 @given(head_cases())
