@@ -51,13 +51,17 @@ class CoveringArray:
             chosen.append(self._neediest(np.concatenate(list(free.values())), chosen, may_narrow))
             del free[self._names[chosen[-1]][0]]
         blinding = [place for place in chosen if self._narrowing[place]]
+        seeing = blinding or chosen
+        # What each level would add to the row as it stands.
+        gains = self._pairs[seeing].sum(0) + self._plain + _FIRST_USE * self._unused * (not blinding)
+        gains += _TRIPLE * self._triples[np.ix_(seeing, chosen)].sum((0, 1))
+        gains[self._narrowing] = -np.inf
         for levels in sorted(free.values(), key=lambda levels: -len(levels) * self._rng.uniform(0.6, 1)):
-            seeing = blinding or chosen
-            gain = self._pairs[np.ix_(seeing, levels)].sum(0) + self._plain[levels] + self._noise(len(levels))
-            gain += _TRIPLE * self._triples[np.ix_(seeing, chosen, levels)].sum((0, 1))
-            gain += _FIRST_USE * self._unused[levels] * (not blinding)
-            chosen.append(int(levels[np.argmax(np.where(self._narrowing[levels], -1, gain))]))
-        self._record(chosen, blinding or chosen)
+            place = int(levels[(gains[levels] + self._noise(len(levels))).argmax()])
+            triples = _TRIPLE * self._triples[place, seeing].sum(0)
+            gains += triples if blinding else self._pairs[place] + 2 * triples + _TRIPLE * self._triples[place, place]
+            chosen.append(place)
+        self._record(chosen, seeing)
         return dict(self._names[place] for place in sorted(chosen))
 
     def _neediest(self, levels: np.ndarray, chosen: list[int], may_narrow: bool) -> int:
@@ -73,4 +77,4 @@ class CoveringArray:
             self._triples[np.ix_(*axes)] = False
 
     def _noise(self, count: int) -> np.ndarray:
-        return self._rng.random(count) * _TRIPLE / 2
+        return self._rng.random(count) * (_TRIPLE / 2)

@@ -83,14 +83,15 @@ def _multiplied(ledger: Ledger, op: Any, result: Tensor, a: Any, b: Any) -> Tens
 def _divided(ledger: Ledger, op: Any, result: Tensor, a: Any, b: Any) -> Tensor:
     variance, above, below = result.square(), ledger.variance(a), ledger.variance(b)
     if below is not None and b.numel():
-        ledger.bends(below, b)
-        sizes = b.abs()
-        least, most = sizes.aminmax()
+        relative, sizes = (below / b).div_(b), b.abs()
+        if not ledger.is_slight(relative):
+            ledger.bends(below, b)
+        least, most = map(float, sizes.aminmax())
         if not 0 < least <= most < math.inf:
             # What is divided by these is masked afterwards, or makes the whole case useless.
-            least, most = sizes.nan_to_num_(1, 1).masked_fill_(sizes == 0, 1).aminmax()
-        ledger.reach = max(ledger.reach, float(most), float(1 / least))
-        variance.mul_((below / b / b).add_(1))
+            least, most = map(float, sizes.nan_to_num_(1, 1).masked_fill_(sizes == 0, 1).aminmax())
+        ledger.reach = max(ledger.reach, most, 1 / least)
+        variance.addcmul_(variance, relative)
     if above is not None:
         variance.addcdiv_(above, b * b if isinstance(b, Tensor) else above.new_tensor(float(b) * b))
     return variance
@@ -131,9 +132,11 @@ def _rooted(ledger: Ledger, op: Any, result: Tensor, x: Tensor) -> Tensor:
 
 def _applied(ledger: Ledger, op: Any, result: Tensor, x: Tensor) -> Tensor:
     name, variance = op.overloadpacket.__name__, ledger.as_rounded(x)
-    if name in ("exp", "log", "rsqrt"):
+    if name in ("log", "rsqrt"):
+        ledger.bends(variance, x)
+    elif name == "exp" and not ledger.is_slight(variance):
         # Far to the left, exp is too small for its error to matter.
-        ledger.bends(variance, x.clamp(max=0).sub_(2).div_(2) if name == "exp" else x)
+        ledger.bends(variance, x.clamp(max=0).sub_(2).div_(2))
     # Libraries compute these functions to about two roundoffs.
     variance = _SLOPES[name](x, result).square().mul_(variance).addcmul_(result, result, value=4)
     # An exp that underflows is no exact zero.

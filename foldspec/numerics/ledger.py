@@ -15,6 +15,8 @@ from foldspec.support.errors import FoldspecError
 SAFETY = 16
 # Multiples of 1 / _GRID below _SHORT have so few digits that float32 adds and multiplies them without rounding.
 _GRID, _SHORT = 1024, 4096
+# A strain, far below that at which a case says nothing in float32.
+_SLIGHT = 1e5
 
 Storage = torch.UntypedStorage
 
@@ -83,6 +85,10 @@ class Ledger:
             strain = math.sqrt((variance / scale / scale).nan_to_num_(0).max().item())
             self.strain = max(self.strain, self.coarseness * strain)
 
+    def is_slight(self, variance: Tensor) -> bool:
+        """Whether it strains no function that bends on the scale of 1. That is quicker to see than how much it does."""
+        return bool(variance.numel()) and self.coarseness * math.sqrt(variance.max()) < _SLIGHT
+
     def margin(self, x: Any) -> Tensor | float:
         """How far from x a right solution's value may lie. It is 0 where nothing was rounded, in any order."""
         step = SAFETY * self.unit * self.coarseness
@@ -110,15 +116,17 @@ class Ledger:
 
 def seen_as(held: Tensor | None, x: Tensor) -> Tensor | None:
     """What is held for a storage, through the view x of that storage."""
-    return None if held is None else held.as_strided(x.shape, x.stride(), x.storage_offset())
+    if held is None or _lie_alike(held, x):
+        return held
+    return held.as_strided(x.shape, x.stride(), x.storage_offset())
+
+
+def _lie_alike(a: Tensor, b: Tensor) -> bool:
+    return a.stride() == b.stride() and a.shape == b.shape and a.storage_offset() == b.storage_offset()
 
 
 def laid_out_as(result: Tensor, values: Tensor) -> Tensor:
-    if (
-        values.stride() == result.stride()
-        and values.shape == result.shape
-        and values.storage_offset() == result.storage_offset()
-    ):
+    if _lie_alike(values, result):
         return values
     whole = torch.empty(result.untyped_storage().nbytes() // result.itemsize, dtype=torch.float64)
     whole.as_strided(result.shape, result.stride(), result.storage_offset()).copy_(values)
