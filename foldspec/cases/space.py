@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from foldspec.cases import manners, sizes
 from foldspec.cases.covering import CoveringArray, Levels
-from foldspec.cases.drawing import draw
+from foldspec.cases.drawing import draw, draw_each
 from foldspec.definition.calls import with_cotangents
 from foldspec.definition.case import SMALL, Case
 from foldspec.definition.exercise import Exercise
@@ -62,7 +62,7 @@ class Space:
     ) -> Draft:
         """Sizes and options are those given, or else what the levels say. Other axes are thin."""
         strategies = (self.factors[name].levels[level] for name, level in levels.items())
-        thin, *values = draw(st.tuples(self.thin, *strategies), rng)
+        thin, *values = draw_each([self.thin, *strategies], rng)
         drawn = dict(zip(levels, values, strict=True))
         options = {each.name: drawn[each.name] for each in self.generator.options if drawn[each.name] != LEFT_OUT}
         options |= settings
@@ -137,7 +137,7 @@ class Space:
 
     def option_values(self, rng: Rng, name: str, at: Sizes) -> list[Any]:
         """One from each level."""
-        drawn = draw(st.tuples(*(each for level, each in self.factors[name].levels.items() if level != LEFT_OUT)), rng)
+        drawn = draw_each([each for level, each in self.factors[name].levels.items() if level != LEFT_OUT], rng)
         return [value(at) if callable(value) else value for value in drawn]
 
 

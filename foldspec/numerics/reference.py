@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -123,8 +123,8 @@ def _expected(case: Case, ledger: Ledger, results: Tensors, bounds: Tensors) -> 
                     if ledger.has_doubts or ledger.has_ties
                     else tolerances[name].max()
                 )
-            # np.max, unlike max, keeps a NaN.
-            largest = float(np.max(sizes))
+            # Unlike max, this keeps a NaN.
+            largest = float(reduce(np.maximum, sizes))
         values[name] = known if name in tolerances else narrowed(known)
 
     def says_something_in(dtype: str) -> bool:
@@ -150,9 +150,8 @@ def _widened(stored: Packed) -> torch.Tensor:
     if isinstance(stored, Cycle):
         stored = stored._replace(pattern=_widened(stored.pattern).numpy())
     values = unpacked(stored)
-    return torch.from_numpy(
-        np.require(values, np.dtype(np.float64) if values.dtype.kind == "f" else values.dtype, ["C", "W"])
-    )
+    dtype = np.float64 if values.dtype.kind == "f" else values.dtype
+    return torch.from_numpy(values.astype(dtype, "C", copy=not values.flags.writeable))
 
 
 def _tolerance(name: str, result: torch.Tensor, ledger: Ledger, dtype: str, scale: float | None) -> torch.Tensor | None:
@@ -162,10 +161,10 @@ def _tolerance(name: str, result: torch.Tensor, ledger: Ledger, dtype: str, scal
         return None if ledger.doubt(result) is None else ledger.variance_or_zeros(result).nan_to_num(math.inf)
     columns = variance.reshape(-1, variance.shape[-1] if variance.dim() > 1 else 1)
     pooled = (columns.nan_to_num(0) if ledger.has_doubts else columns).mean(0).squeeze()
-    tolerance = (variance + _POOLED * pooled).sqrt_().mul_(SAFETY * UNIT_ROUNDOFF[dtype]).add_(_FLOOR[dtype])
+    tolerance = variance.add(pooled, alpha=_POOLED).sqrt_().mul_(SAFETY * UNIT_ROUNDOFF[dtype]).add_(_FLOOR[dtype])
     if ledger.has_doubts:
         tolerance.nan_to_num_(math.inf)
-    if variance.all() or (scale is None and name.startswith(GRADIENT)):
+    if (scale is None and name.startswith(GRADIENT)) or variance.all():
         return tolerance
     unrounded = variance == 0
     if scale is not None:

@@ -152,11 +152,9 @@ class Rounding(TorchDispatchMode):
         self, rule: arithmetic.Rule, op: Any, result: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
         ledger, name = self.ledger, op.overloadpacket.__name__
-        if not isinstance(result, Tensor) or rule in arithmetic.INDEXED:
-            coarseness, widened = 1.0, args
-        else:
-            coarseness, widened = self._coarseness(result), tuple(map(self._widened, args))
-        if coarseness == 1 and (not isinstance(result, Tensor) or result.dtype == torch.float64):
+        is_one = isinstance(result, Tensor)
+        widened = tuple(map(self._widened, args)) if is_one and rule not in arithmetic.INDEXED else args
+        if not is_one or result.dtype == torch.float64:
             variance = rule(ledger, op, result, *widened, **kwargs)
         else:
             variance = self._in_fewer_digits(rule, op, result, args, kwargs)

@@ -53,8 +53,9 @@ def features_of(pair: Pair, r: int, c: int) -> list[int]:
 
 
 def affords(case: Case) -> bool:
-    """Up to about 30 ms."""
-    return case.sizes["B"] * case.sizes["N"] ** 2 * (20 + case.sizes["F"] + 10 * case.sizes["C"]) <= 1_000_000
+    """Every small case, and any other that takes up to about 10 ms."""
+    pairs, features = case.sizes["B"] * case.sizes["N"] ** 2, case.sizes["F"]
+    return case.is_small or pairs * (20 + features + 10 * case.sizes["C"]) + 500 * features <= 500_000
 
 
 def exact(case: Case) -> dict[str, Array]:
