@@ -40,7 +40,7 @@ def _try(launcher: Launcher, trials: list[Trial], solution: tuple[str, str]) -> 
             print(f"  REJECTED {name} on {case.name}, {dict(case.levels)}: {violation}", flush=True)
 
     with ProcessSession(launcher, from_source(name, source), [trials[0].spec.signature]) as session:
-        examination = Examination(trials[0].spec, session, is_for_a_score=True)
+        examination = Examination(trials[0].spec, session, large_stages=2)
         examination.run("soak", trials, keep_passes=False, watch=watch)
     counts["did not fit"] = sum(map(len, examination.pace.unfit.values()))
     return worst, counts

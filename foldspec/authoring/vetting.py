@@ -88,7 +88,7 @@ class _Vetting:
 
     def run(self) -> None:
         standard = StandardCases(self._exercise, 0)
-        drawn = [case.with_plain_call() for case in standard.first if case.name.startswith("plain") and case.is_small]
+        drawn = [case.with_plain_call() for case in standard.first if case.kind == "plain" and case.is_small]
         cases = [*self._exercise.spec.examples.values(), *drawn]
         for case in cases:
             self._require(self._plain_fault, case)

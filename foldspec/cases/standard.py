@@ -215,10 +215,8 @@ class StandardCases:
 
     def _named(self, kind: str, cases: Iterable[Case]) -> list[Case]:
         """Without those that an edit has made invalid."""
-        edited = kind not in _DRAWN
-        return [
-            named(f"{kind}-{n}", case) for n, case in enumerate(cases, start=1) if not edited or self.space.admits(case)
-        ]
+        numbered = enumerate(cases, start=1)
+        return [named(f"{kind}-{n}", case, kind) for n, case in numbered if kind in _DRAWN or self.space.admits(case)]
 
 
 def redrawn(exercise: Exercise, case: Case) -> Iterator[Case]:
@@ -226,20 +224,20 @@ def redrawn(exercise: Exercise, case: Case) -> Iterator[Case]:
 
     Merely widened, it would keep magnitudes that are meant for float32, and are mild in float64.
     """
-    if case.levels and case.name.startswith(("large-", "larger-")) and "float64" in case.signature.float_dtypes:
+    if case.kind in ("large", "larger") and "float64" in case.signature.float_dtypes:
         rng = np.random.default_rng([zlib.crc32(each.flat[:99].tobytes()) for each in case.arrays.values()])
         space, levels = space_of(exercise), {**case.levels, DTYPE: "float64"}
         at = {axis: case.sizes[axis] for axis in space.generator.axes}
         for _ in range(_REDRAWS):
             other = space.build(rng, space.draft(rng, levels, at, **case.options), levels)
-            yield replace(other, name=f"{case.name}-redrawn")
+            yield replace(other, name=f"{case.name}-redrawn", kind=case.kind)
 
 
 def is_drawn(case: Case) -> bool:
     """Whether all of it was drawn from strategies, unlike a sweep's cases, a peak, or one written by hand."""
-    return case.name.startswith(tuple(f"{kind}-" for kind in _DRAWN))
+    return case.kind in _DRAWN
 
 
 def dispensability(case: Case) -> int:
     """A long case's level is met again at other sizes. A row has pairs that no other has, and a peak has a size."""
-    return is_drawn(case) + case.name.startswith(("long-level-", "long-regular-"))
+    return is_drawn(case) + (case.kind in ("long-level", "long-regular"))

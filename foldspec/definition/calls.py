@@ -50,5 +50,5 @@ def with_layouts(case: Case, layouts: Mapping[str, str], axis: int = 0) -> Case:
     return replace(case.with_arrays(**arrays) if arrays else case, layouts={**case.layouts, **layouts})
 
 
-def named(name: str, case: Case) -> Case:
-    return replace(case, name=f"{name}-{case.dtype}")
+def named(name: str, case: Case, kind: str = "") -> Case:
+    return replace(case, name=f"{name}-{case.dtype}", kind=kind)

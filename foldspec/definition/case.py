@@ -64,7 +64,7 @@ class Case:
     to None is passed so, whatever its array holds. Gradients are those of
     sum(output * cotangent) over `cotangents`, for the float inputs that are not `frozen`. `aliases` maps an input to
     another whose very tensor is passed in its place. docs/formats.md describes `autograd`, `company` and
-    `other_options`. A case that was drawn from factors has their `levels`.
+    `other_options`. A case that was drawn from factors has their `levels`, and one of a standard series has its `kind`.
     """
 
     signature: Signature = field(repr=False)
@@ -79,6 +79,7 @@ class Case:
     company: Company = ""
     other_options: Mapping[str, Any] = field(default_factory=dict)
     levels: Mapping[str, str] = field(default_factory=dict, repr=False)
+    kind: str = field(default="", repr=False)
 
     def __post_init__(self) -> None:
         """An edit of the values ends whatever depended on them."""

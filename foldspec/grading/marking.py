@@ -82,7 +82,8 @@ class Marker:
     def _examined(self, session: ProcessSession) -> Examination:
         """Public cases come first: once a process has seen a private one, nothing that it says is passed on."""
         spec = self.suite.spec
-        examination = Examination(spec, session, waivers_for(spec, self.waived), is_for_a_score=True)
+        # The large cases and the long ones come in one run.
+        examination = Examination(spec, session, waivers_for(spec, self.waived), is_for_a_score=True, large_stages=2)
         examination.run("public", [trial for trial in self.suite.trials if not trial.private])
         return examination
 

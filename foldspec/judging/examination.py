@@ -37,14 +37,22 @@ class Attempt:
 
 
 class Examination:
-    """When it `is_for_a_score`, a failure that lies only in the manner of calling does not spare the large cases."""
+    """When it `is_for_a_score`, a failure that lies only in the manner of calling does not spare the large cases.
+
+    Those get the time of so many `large_stages` at once.
+    """
 
     def __init__(
-        self, spec: Spec, session: Session, waived: Collection[str] = (), *, is_for_a_score: bool = False
+        self,
+        spec: Spec,
+        session: Session,
+        waived: Collection[str] = (),
+        *,
+        is_for_a_score: bool = False,
+        large_stages: int = 1,
     ) -> None:
         self.spec, self.session, self.waived, self._is_for_a_score = spec, session, waived, is_for_a_score
-        # A suite's large cases and its long ones come in one run, and `fuzz` gives each stage its own time.
-        self.pace = Pace(session.cpu_seconds, 2 if is_for_a_score else 1)
+        self.pace = Pace(session.cpu_seconds, large_stages)
         self.attempts: list[Attempt] = []
         self.counts: dict[str, Count] = {}
         self.coverage: Counter[str] = Counter()

@@ -67,9 +67,12 @@ def regions(case: Case, expected: Expected) -> Iterator[Region]:
     for result in ("indices", "features", "embedding"):
         yield Region("invalid-pairs", result, ~valid, "a token of the pair is masked")
     for column, (block, uses_offset) in enumerate(pairs.uses_offset(case).items()):
-        here = valid & (np.arange(3) == column)
-        yield Region(f"{block}-bucket", "indices", here & uses_offset[..., None], REASONS[block][0])
-        yield Region(f"{block}-sentinel", "indices", here & ~uses_offset[..., None], REASONS[block][1])
+        parts = {"bucket": uses_offset, "sentinel": ~uses_offset}
+        for (part, chosen), reason in zip(parts.items(), REASONS[block], strict=True):
+            # numpy is many times slower to broadcast along so short an axis.
+            where = np.zeros(case.output_shapes["indices"], bool)
+            where[..., column] = valid[..., 0] & chosen
+            yield Region(f"{block}-{part}", "indices", where, reason)
     # Invalid pairs are blamed first, so these regions can do without a mask as large as the features.
     for block, columns in blocks(*radii(case)).items():
         clause = "same-entity" if block == "same_entity" else "feature-layout"

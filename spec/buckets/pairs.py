@@ -12,7 +12,7 @@ def offsets(case: Case, ids: str) -> Array:
 
 
 def same(case: Case, ids: str) -> Array:
-    equal: Array = offsets(case, ids) == 0
+    equal: Array = case[ids][:, :, None] == case[ids][:, None, :]
     return equal
 
 

@@ -60,7 +60,7 @@ def test_cases_are_valid_and_cover_every_clause(campaign, exercise):
 @pytest.mark.parametrize("exercise", EXERCISES)
 def test_large_cases_meet_every_pair_of_broad_levels(campaign, exercise):
     space = space_of(registry.exercise(exercise))
-    seen = met(case.levels for case in campaign.plan(exercise).cases.large if case.name.startswith("large"))
+    seen = met(case.levels for case in campaign.plan(exercise).cases.large if case.kind == "large")
     for x, y in combinations(sorted([*space.growth, *space.common], key=lambda each: each.name), 2):
         narrow = {*x.narrowing, *x.costly}, {*y.narrowing, *y.costly}
         for a, b in product(x.levels.keys() - set(x.fine), y.levels.keys() - set(y.fine)):

@@ -30,7 +30,7 @@ def test_a_plan_for_one_candidate_can_give_its_large_trials_a_second_time(campai
 def test_a_large_row_that_says_nothing_in_float32_gets_the_magnitudes_of_float64(campaign):
     plan = campaign.plan(HEAD)
     levels = {**plan.cases.space.plain, "dtype": "float32", "values": "offset-activations"}
-    case = named("large-1", plan.cases.space.case(np.random.default_rng(0), levels, {"C": 2000}))
+    case = named("large-1", plan.cases.space.case(np.random.default_rng(0), levels, {"C": 2000}), "large")
     (trial,) = plan.answers.trials([case])
     assert (trial.case.name, trial.case.dtype) == ("large-1-float32-redrawn", "float64")
     assert (trial.case.sizes["C"], trial.case.options) == (2000, case.options)

@@ -64,6 +64,6 @@ def test_a_key_of_row_sums_is_not_whole(campaign, name):
     exercise, values, line, parts = STAGES["targets"]
     key = ", ".join(f"{part}.sum(1)" if part == name else part for part in parts)
     source = edited(exercise, line, f"    {values} = cached({values}, key=[{key}])\n{line}") + CACHED
-    cases = [trial for trial in campaign.plan(HEAD).small() if trial.case.name.startswith("moved")]
+    cases = [trial for trial in campaign.plan(HEAD).small() if trial.case.kind == "moved"]
     with VariantRunner(campaign.workers.launcher, registry.spec(HEAD).signature) as runner:
         assert any(map(violations, cases, runner.run_afresh(source, cases)))
