@@ -20,7 +20,7 @@ from foldspec.definition.generator import Rng
 from foldspec.definition.signature import size_of
 
 _OPENING_ROWS, _ORDINARY_ROWS, _PLAIN_ROWS, _LARGER_ROUNDS = 4, 6, 50, 4
-_REDRAWS = 3
+_REDRAWS, _MEDIUM_ROUNDS = 3, 2
 # The most elements in a case with two large axes.
 _TWO_LARGE_AXES = 360_000
 # In a peak, a larger input is frozen: its gradient would cost more than all the rest.
@@ -151,6 +151,11 @@ class StandardCases:
         rest = [space.case(rng, row) for row in self._small.rows_until_covered()]
         turns = ((space.case(rng, self._small.row()), space.any_case(rng, self._small)) for _ in count())
         return self._named("drawn", [*rest, *islice((case for turn in turns for case in turn), number)])
+
+    def more_medium(self) -> list[Case]:
+        rng = self.rng("more medium")
+        cases = (case for _ in range(_MEDIUM_ROUNDS) for case in self._medium(rng) if case.is_small)
+        return [named(f"more-medium-{n}", case, "medium") for n, case in enumerate(cases, start=1)]
 
     def _base(self, rng: Rng, dtype: str, changes: Levels | None = None) -> Case:
         """An ordinary case with every option given, in which every input has a part."""

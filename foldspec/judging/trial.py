@@ -1,6 +1,6 @@
 """A case together with its right answer."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 
@@ -31,10 +31,18 @@ class Trial:
         return Request(self.case, self.expected.sketches)
 
     def regions(self, result: str | None = None) -> list[Region]:
-        """Of one result, or all. For a sketch, `where` is its cover. Not kept: they can be as large as results."""
+        """Of one result, or all. For a sketch, `where` is its cover."""
         wanted = [result] if result else self.expected.values
-        if self.stored_regions is not None:
-            return [region for region in self.stored_regions if region.result in wanted]
+        # Those of a large case are not kept: they can be as large as its results.
+        if self.is_small or self.stored_regions is not None:
+            return [region for region in self._kept_regions if region.result in wanted]
+        return self._regions_of(wanted)
+
+    @cached_property
+    def _kept_regions(self) -> Sequence[Region]:
+        return self._regions_of(self.expected.values) if self.stored_regions is None else self.stored_regions
+
+    def _regions_of(self, wanted: Collection[str]) -> list[Region]:
         return [*self._covering(each for each in self.spec.regions(self.case, self.expected) if each.result in wanted)]
 
     def _covering(self, regions: Iterable[Region]) -> Iterator[Region]:

@@ -1,18 +1,22 @@
 """Measuring which cases catch which solutions."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeVar
 
+from foldspec.cases.standard import is_drawn
 from foldspec.judging.answers import Answers
 from foldspec.judging.comparison import largest_excess
 from foldspec.judging.trial import Trial
-from foldspec.mistakes.variants import VariantRunner
+from foldspec.mistakes.mutants import Mutant
+from foldspec.mistakes.variants import Variant, VariantRunner
 from foldspec.support.parallel import as_finished, cores
 
 # An error of this many tolerances is caught on any machine.
 WIDE_MARGIN = 20
 
 Key = TypeVar("Key")
+Wrong = Variant | Mutant
+SomeWrong = TypeVar("SomeWrong", bound=Wrong)
 # For each failed trial, the largest error as a multiple of its tolerance.
 Catches = dict[Trial, float]
 
@@ -30,6 +34,25 @@ def catches(
     for _, _, share in as_finished(measure, [list(sources)[job::jobs] for job in range(jobs)], jobs):
         found |= share
     return {key: found[key] for key in sources}
+
+
+def measured(answers: Answers, wrong: Sequence[SomeWrong], trials: list[Trial]) -> dict[SomeWrong, Catches]:
+    """A mistake's first form is tried on each trial, for the audit; the rest, only while they are in doubt."""
+    typical = {each: each.source for each in wrong if _is_typical(each)}
+    others = {each: each.source for each in wrong if not _is_typical(each)}
+    return catches(answers, typical, trials) | catches(answers, others, trials, enough=2)
+
+
+def is_weak(wrong: Wrong, caught: Catches) -> bool:
+    return len(wide(caught)) < 2 or lacks_a_drawn_catch(wrong, caught)
+
+
+def lacks_a_drawn_catch(wrong: Wrong, caught: Catches) -> bool:
+    return _is_typical(wrong) and not any(is_drawn(trial.case) for trial in caught)
+
+
+def _is_typical(wrong: Wrong) -> bool:
+    return isinstance(wrong, Variant) and wrong.is_typical
 
 
 def wide(caught: Catches) -> list[Trial]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 from foldspec.cases.standard import StandardCases, is_drawn
 from foldspec.definition.case import Case
@@ -10,14 +9,13 @@ from foldspec.definition.validity import suggestion
 from foldspec.judging.answers import Answers
 from foldspec.judging.trial import Trial
 from foldspec.mistakes.mutants import Mutant, mutants_of
-from foldspec.mistakes.strength import Catches, catches, wide
-from foldspec.mistakes.variants import Variant, variants_of
+from foldspec.mistakes.strength import Catches, SomeWrong, catches, is_weak, measured, wide
+from foldspec.mistakes.variants import variants_of
 from foldspec.suites import entries
+from foldspec.suites.sampling import few_of
 from foldspec.support.errors import FoldspecError
 
 _POOL = 300
-
-Wrong = TypeVar("Wrong", Variant, Mutant)
 
 
 @dataclass(frozen=True)
@@ -42,22 +40,22 @@ def choose(answers: Answers, seed: int, own: Sequence[Case], public: Collection[
 
     shown, rest = _split([*cases.examples, *own], public or answers.exercise.spec.examples)
     quick = _each(answers, shown) + hidden(_each(answers, rest))
-    quick += private([each for each in cases.first + cases.pairs if each.is_small or not small])
-    swept, large = private(cases.crossed + cases.swept), [] if small else private(cases.large + cases.long)
-    swept = [trial for trial in swept if trial.is_small or not small]
-    # A mistake's first form is tried on each of the quick cases, for the audit; on others, only while it is in doubt.
-    forms, has_gradients = variants_of(oracle.reference, oracle.mistakes), any(x.case.cotangents for x in quick)
+    early, swept = private(cases.first + cases.pairs), private(cases.crossed + cases.swept)
+    forms, has_gradients = variants_of(oracle.reference, oracle.mistakes), any(x.case.cotangents for x in early)
     mutants = [] if oracle.equivalent is None else mutants_of(oracle.reference, has_gradients=has_gradients)
-    caught = catches(answers, {each: each.source for each in forms if each.is_typical}, quick)
-    caught |= catches(answers, {each: each.source for each in forms if not each.is_typical}, quick, enough=2)
-    killed = catches(answers, {each: each.source for each in mutants}, quick, enough=2)
+    if small:
+        pool = [trial for trial in early + swept if trial.is_small] + private(cases.more_medium())
+        early, swept = few_of(answers, pool, [*forms, *mutants], cases.rng("sample")), []
+    quick += early
+    large = [] if small else private(cases.large + cases.long)
+    caught, killed = measured(answers, forms, quick), measured(answers, mutants, quick)
 
     def needed(trials: list[Trial]) -> list[Trial]:
         useful = _add_catches(answers, caught, trials) | _add_catches(answers, killed, trials)
         return [trial for trial in trials if trial in useful]
 
-    wanted = needed(sorted(swept, key=lambda trial: not is_drawn(trial.case)))
-    quick += [trial for trial in swept if not small or trial in wanted]
+    needed(sorted(swept, key=lambda trial: not is_drawn(trial.case)))
+    quick += swept
     needed(large)
     weak = [each for each, found in caught.items() if len(wide(found)) < 2 and not each.mistakes[0].past_a_size]
     if weak or not all(killed.values()):
@@ -96,14 +94,10 @@ def _each(answers: Answers, cases: list[Case]) -> list[Trial]:
     return [trial for trial in trials.values() if trial]
 
 
-def _add_catches(answers: Answers, caught: dict[Wrong, Catches], trials: list[Trial]) -> set[Trial]:
+def _add_catches(answers: Answers, caught: dict[SomeWrong, Catches], trials: list[Trial]) -> set[Trial]:
     """Tries those that are weakly caught on more trials. Returns the trials that catch one by a wide margin."""
-
-    def is_weak(wrong: Wrong) -> bool:
-        needs_a_drawn_case = isinstance(wrong, Variant) and wrong.is_typical
-        return len(wide(caught[wrong])) < 2 or (needs_a_drawn_case and not any(is_drawn(x.case) for x in caught[wrong]))
-
-    more = catches(answers, {each: each.source for each in caught if is_weak(each)}, trials, enough=2) if trials else {}
+    weak = {each: each.source for each, found in caught.items() if is_weak(each, found)}
+    more = catches(answers, weak, trials, enough=2) if trials else {}
     for wrong, found in more.items():
         caught[wrong] |= found
     return {trial for found in more.values() for trial in wide(found) or list(found)[:2]}
