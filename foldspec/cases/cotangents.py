@@ -41,6 +41,18 @@ def cancelling_along(axis: int, case: Case) -> Case:
     return _changed(case, cancelling)
 
 
+def contrast_along(axis: int, case: Case) -> Case:
+    """As from the difference of the last two elements. It cancels under any mask that keeps those."""
+
+    def contrast(values: Array) -> Array:
+        found = np.zeros_like(values)
+        line = np.moveaxis(found, min(axis, values.ndim - 1), -1)[(-1,) * (values.ndim - 1)]
+        line[-2:] = [-1, 1][-len(line) :]
+        return found
+
+    return _changed(case, contrast)
+
+
 def sparse(case: Case, rng: Rng) -> Case:
     """Whole rows of zeros, as from a caller's own mask, and else signs alone, zeros alone or a single element."""
     style = rng.integers(4)

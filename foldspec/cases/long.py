@@ -20,7 +20,7 @@ from foldspec.definition.validity import layouts_for
 _HEAVIEST = 600_000
 # Two axes of this size make over 4,096 positions.
 _SQUARE = 67
-_MOST_ORDERS, _MOST_ALONE = 5, 8
+_MOST_ORDERS, _MOST_ALONE = 6, 8
 
 
 def long_sizes(space: Space) -> list[Sizes]:
@@ -69,6 +69,7 @@ def in_every_manner(base: Case) -> Iterator[Case]:
     transposed = _layouts_like("transposed", evaluation)
     yield replace(evaluation, autograd="forward_only", company="after_other_contents", layouts=transposed)
     yield replace(evaluation, autograd="forward_only", company="before_another_call")
+    yield replace(evaluation, autograd="forward_only", layouts=_layouts_like("transposed-padded", evaluation))
 
 
 def _layouts_like(layout: str, case: Case) -> dict[str, str]:
@@ -83,6 +84,7 @@ def from_plain_losses(base: Case, rng: Rng) -> Iterator[Case]:
         case = replace(base, cotangents=tensors)
         yield cotangents.from_sum(case, rng).packed()
         yield from (cotangents.cancelling_along(axis, case).packed() for axis in (1, cotangents.rank(case) - 1))
+        yield cotangents.contrast_along(cotangents.rank(case) - 1, case).packed()
 
 
 def like_rows(base: Case) -> Iterator[Case]:
@@ -101,5 +103,5 @@ def each_level(space: Space, rng: Rng, at: Sizes) -> Iterator[Case]:
     plain = {name: level for name, level in space.plain.items() if name not in space.cheap_options}
     plain[DTYPE] = space.spec.signature.float_dtypes[-1]
     for factor in space.generator.factors:
-        for level in (each for each in list(factor.levels)[1:] if each not in factor.narrowing):
+        for level in (each for each in list(factor.levels)[1:] if each not in factor.narrowing or each in factor.fine):
             yield space.case(np.random.default_rng(seed), {**array.row(plain), factor.name: level}, at)

@@ -33,7 +33,10 @@ class NearlyRegular:
             yield from (self._case(change, sizes, share) for change in self._unusual(fine=False))
         yield from (self._case({manners.GRADIENTS: level}, at) for level in ("of all", "none"))
         bases: list[tuple[Levels, str]] = [({}, kind) for kind in BLEMISHES]
-        bases += [(base, BLEMISHES[0]) for base in self._other_bases]
+        yield from self._flawed([*bases, *((base, BLEMISHES[0]) for base in self._other_bases)], at)
+
+    def _flawed(self, bases: list[tuple[Levels, str]], at: Sizes) -> Iterator[Case]:
+        space = self._space
         for (base, kind), field in product(bases, space.spec.signature.inputs):
             if field.kind != "float":
                 whole = self._case(base, at)
@@ -42,8 +45,9 @@ class NearlyRegular:
                 yield from [flawed.packed()] if is_new and space.admits(flawed) else []
 
     def from_every_base(self, at: Sizes) -> Iterator[Case]:
-        """The fine levels too; and each other regular level of the first factor with each further change."""
+        """The fine levels too; each other regular level of the first factor with each further change; a stray."""
         space = self._space
+        yield from self._flawed([({}, kind) for kind in ("inner", "stray") if self._factors], at)
         unusual = [*self._unusual(fine=False), *self._unusual(fine=True)]
         options = [
             {each.name: level}

@@ -56,8 +56,13 @@ def layouts_and_frozen_sets(base: Case, rng: Rng) -> Iterator[Case]:
         frozen = next((each for each in subsets if not case or case.layouts.keys().isdisjoint(each)), None)
         subsets = [each for each in subsets if each != frozen]
         if case or frozen is not None:
-            yield replace(case or base, frozen=frozen or ())
-    yield from (replace(base, frozen=frozen) for frozen in subsets)
+            yield _with_frozen(case or base, frozen or ())
+    yield from (_with_frozen(base, frozen) for frozen in subsets)
+
+
+def _with_frozen(case: Case, frozen: tuple[str, ...]) -> Case:
+    """What backward need not keep for a frozen input, it may overwrite, which a second pass shows."""
+    return replace(case, frozen=frozen, autograd="backward_twice") if frozen and case.cotangents else case
 
 
 def repeating_inputs(space: Space, base: Case, rng: Rng) -> Iterator[Case]:
@@ -133,7 +138,8 @@ def cotangent_patterns(base: Case, regular: Case) -> Iterator[Case]:
             base, cotangents={name: np.asarray(each * scale) for name, each in base.cotangents.items()}
         ).with_dtype("float32")
     for case in _without_scalars(regular):
-        yield from (cotangents.cancelling_along(axis, case) for axis in axes[: cotangents.rank(case)])
+        for pattern in (cotangents.cancelling_along, cotangents.contrast_along):
+            yield from (pattern(axis, case) for axis in axes[: cotangents.rank(case)])
 
 
 def special_values(base: Case, rng: Rng) -> Iterator[Case]:
@@ -157,7 +163,7 @@ def _without_scalars(case: Case) -> Iterator[Case]:
 
 def _distinct_layouts(rank: int) -> list[str]:
     """Those that keep any values, and that differ from each other at this rank."""
-    same_as_others = {0: layouts_for(0), 1: ["transposed", "padded", "stepped"]}.get(rank, [])
+    same_as_others = {0: layouts_for(0), 1: ["transposed", "padded", "stepped", "transposed-padded"]}.get(rank, [])
     found = [layout for layout in layouts_for(rank) if layout not in ("expanded", "shared", *same_as_others)]
     # Of the many orders of five axes or more, those that exchange two.
     return [x for x in found if rank < 5 or not x.startswith("permuted") or sum(map(str.__ne__, x[9:], "012345")) == 2]

@@ -74,13 +74,16 @@ class Aims:
         past = (partial(self._past, each, number) for each in ordered for number in numbers[::-1])
         # Few large cases are without gradients or in float32, and code has paths of its own for both.
         wholes = dict.fromkeys([*self._widest, *products[:1]])
+        cheap = [self._space.factors[name] for name in self._space.cheap_options]
+        settings = ({each.name: [*each.levels][:count][-1] for each in cheap} for count in (1, 2))
+        manners = [{DTYPE: "float32", GRADIENTS: "of all"}, *({GRADIENTS: "none", **each} for each in settings)]
         others = (
             partial(self._thresholds.at_size, each, _just_past(number), levels)
-            for levels in ({DTYPE: "float32", GRADIENTS: "of all"}, {GRADIENTS: "none"})
+            for levels in manners
             for number, each in itertools.product(numbers, wholes)
             if number >= _LEAST_BUDGET
         )
-        return self._made(past, work) + self._made(others, work // 2)
+        return self._made(past, work) + self._made(others, 3 * work // 4)
 
     def around_numbers(self, work: int) -> list[Case]:
         """The numbers take turns, so that each has its likeliest cases however many there are."""

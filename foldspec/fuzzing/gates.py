@@ -97,7 +97,11 @@ class Gates:
             for level in factor.levels
             if level != recipe.levels[factor.name] and level not in factor.costly
         ]
-        others += [replace(recipe, sizes=each) for each in self._other_sizes(recipe.sizes, numbers)]
+        # These come next, since a second threshold may lie behind the first.
+        resized = sorted(self._other_sizes(recipe.sizes, numbers), key=space.weight)
+        light = [each for each in resized if space.weight(each) <= _HEAVIEST]
+        yield from (partial(self._case, replace(recipe, sizes=each)) for each in light)
+        others += [replace(recipe, sizes=each) for each in resized[len(light) :]]
         yield from (partial(self._case, others[place]) for place in rng.permutation(len(others)))
 
     def _other_sizes(self, sizes: Sizes, numbers: Sequence[int]) -> Iterator[Sizes]:

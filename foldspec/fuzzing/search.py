@@ -18,7 +18,7 @@ from foldspec.runner.trace import Trace
 
 # In units of work, so that a seed replays exactly.
 _PAST_UNREACHED, _AROUND_NUMBERS, _BRANCHES, _ANYWHERE = 300, 160, 50, 80
-_GATES = 300
+_GATES = 420
 _FIRST_LARGER = 2**20
 
 

@@ -41,6 +41,25 @@ PEAKS = {
     "real-width": Peak(
         {"B": 1, "N": 259, "C": 131}, _TELLING | _NARROW | {"dtype": "float32", "gradients": "none"}, is_costly=True
     ),
+    "real-training": Peak(
+        {"B": 1, "N": 131, "C": 259},
+        _TELLING | _NARROW | {"dtype": "float32", "company": "before another call"},
+        is_costly=True,
+    ),
+    # The three buckets together take more than 15 bits.
+    "wide-radii": Peak(
+        {"B": 1, "N": 259, "C": 1},
+        _TELLING | _NARROW | _MANY_CHAINS | {"dtype": "float32"},
+        {"residue_radius": 35, "chain_radius": 5},
+        is_costly=True,
+    ),
+    # A symmetry bucket can equal the other two's sentinel.
+    "many-copies": Peak(
+        {"B": 1, "N": 259, "C": 1},
+        _TELLING | _NARROW | _MANY_CHAINS | {"dtype": "float32"},
+        {"chain_radius": 5},
+        is_costly=True,
+    ),
     # No budget of pairs divides a prime batch evenly.
     "full-batch": Peak(
         {"B": 7, "N": 557, "C": 1},

@@ -8,6 +8,7 @@ from foldspec.definition.calls import with_cotangents
 from foldspec.definition.case import Array, Case
 from foldspec.definition.generator import Rng
 from foldspec.definition.packing import as_arrays
+from foldspec.definition.values import round_below
 from foldspec.generators.head.regimes import REGIMES, ordinary_floats
 from foldspec.spec.head.clauses import eligible
 from foldspec.spec.head.declaration import SIGNATURE
@@ -34,7 +35,13 @@ def head_case(
         # The highest and lowest ids come first, and then those at the edges of tiles and of narrow integers.
         edges = [edge + step for edge in (100, *(2**bits for bits in range(5, 18))) for step in (-1, 0)]
         inside = rng.permutation([edge for edge in edges if edge < vocabulary])[: states.size // 4]
-        order = [np.array([vocabulary - 1, 0, vocabulary - 1, 1]), inside, rng.integers(vocabulary, size=states.size)]
+        # In any narrower integer, a power of two wraps to 0.
+        wrapping = [round_below(vocabulary)] * (vocabulary > 256)
+        order = [
+            np.array([vocabulary - 1, 0, *wrapping, vocabulary - 1, 1]),
+            inside,
+            rng.integers(vocabulary, size=states.size),
+        ]
         return rng.permutation(np.concatenate(order)[: states.size]).astype(np.int64).reshape(states.shape)
 
     batch, length = states.shape

@@ -43,9 +43,20 @@ PEAKS = {
     "long": Peak({"B": 1, "L": 70005, "C": 3, "V": 2}, _TELLING | {"dtype": "float64", "mode": "causal"}),
     "text-batch": Peak(
         {"B": 3, "L": 47, "C": 3, "V": 30523},
-        _TELLING | {"dtype": "float32", "gradients": "of all, twice"},
+        _TELLING | {"dtype": "float32", "gradients": "of all, twice", "company": "before another call"},
         is_costly=True,
     ),
+    # The values whose effect grows with an axis, where that axis is longest.
+    "flat-text": Peak(
+        {"B": 2, "L": 3, "C": 3, "V": 66001}, _TELLING | {"dtype": "float64", "values": "flat-tail"}, is_costly=True
+    ),
+    "offset-esm2": Peak(
+        {"B": 1, "L": 3, "C": 2563, "V": 33},
+        _TELLING | {"dtype": "float64", "values": "offset-activations"},
+        is_costly=True,
+    ),
+    # Neither the rows nor the channels fill their last tile.
+    "odd-esm2": Peak({"B": 3, "L": 701, "C": 531, "V": 33}, _TELLING | {"dtype": "float32"}, is_costly=True),
     # More logits than float32 can count.
     "text-evaluation": Peak(
         {"B": 2, "L": 307, "C": 3, "V": 30011},

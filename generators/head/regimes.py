@@ -99,6 +99,12 @@ def _flat_logits(case: Case, level: float) -> Case:
     return _shifted(_scaled(case, 0.02, "embedding", "vocab_bias"), level, "vocab_bias")
 
 
+def _flat_tail(case: Case, rng: Rng) -> Case:
+    """No token but the first is likely enough to matter by itself, and yet all of them together are."""
+    lead = np.round(np.log(case.sizes["V"]) + 3.5) * (np.arange(case.sizes["V"]) == 0)
+    return _scaled(case, 0.02, "norm_weight", "norm_bias").with_arrays(vocab_bias=lead)
+
+
 def _edge_of_exp(case: Case, rng: Rng) -> Case:
     """Each exp is in range, and their sum is not."""
     return _flat_logits(case, np.log(np.finfo(case.dtype).max) - np.log(case.sizes["V"]) + 0.2)
@@ -147,6 +153,7 @@ REGIMES: dict[str, Callable[[Case, Rng], Case]] = {
     "uniform-logits": lambda case, rng: _scaled(case, 0, "norm_weight", "norm_bias", "vocab_bias"),
     "tied-logits": _tied_logits,
     "confident": _confident,
+    "flat-tail": _flat_tail,
     "skewed-bias": _skewed_bias,
     "spread-logits": lambda case, rng: _scaled(case, 12, "embedding"),
     "huge-logits": lambda case, rng: _scaled(case, _by_dtype(case, 300, 1e5), "embedding"),
