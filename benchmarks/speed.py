@@ -14,7 +14,8 @@ from benchmarks.solutions import FOLDSPEC, LAST_BATCH, ROOT, corpus, last_batch,
 from foldspec.authoring import registry
 
 _REPEATS = int(sys.argv[1]) if sys.argv[1:] else 3
-_COPIES = 200
+# By the options of the suite. Either number makes start-up a few percent of the time.
+_COPIES = {(): 40, ("--small",): 200}
 _BASELINE = (
     sys.executable,
     "-m",
@@ -90,15 +91,15 @@ def _own_seconds(suite: Path) -> float:
 
 
 def _grade_times(exercise: str, work: Path) -> None:
-    write_files({f"s{n}": registry.exercise(exercise).oracle.reference for n in range(_COPIES)}, work / "class")
-    for options in ((), ("--small",)):
+    for options, copies in _COPIES.items():
+        write_files({f"s{n}": registry.exercise(exercise).oracle.reference for n in range(copies)}, work / "class")
         print(f"  {' '.join(['generate', *options])} {new_suite(exercise, work / 'suite', *options):.0f} s")
         before = _baselines_a_second(work)
         seconds, graded = records("grade", "suite", "class", "--jobs", 2, cwd=work)
         rate = sum(record["verdict"] == "pass" for record in graded.values()) / seconds
         # On both sides, since a shared machine's speed drifts.
         baseline = (before + _baselines_a_second(work)) / 2
-        print(f"    grade, {_COPIES} copies: {rate:.1f} a second = {rate / baseline:.1f} x baseline two at a time")
+        print(f"    grade, {copies} copies: {rate:.1f} a second = {rate / baseline:.1f} x baseline two at a time")
         own = _own_seconds(work / "suite")
         print(f"    the reference's own calls: {own:.2f} s, which alone would allow {2 / own / baseline:.1f} x")
 

@@ -24,8 +24,8 @@ _LARGEST_ID, _LARGEST_COUNT = 2**40, 2**31 - 1
 # From here up, a number is likely to be a budget of elements, or of bytes.
 _LEAST_BUDGET = 2**14
 _ITEM_BYTES = 8
-# A call without the oracle is this much cheaper.
-_CALLS_PER_UNIT = 6
+# A call without the oracle is this much cheaper, and so is a case without gradients.
+_CALLS_PER_UNIT, _WITHOUT_BACKWARD = 6, 3
 _MOST_GATES = 3
 _MOST_ELEMENTS, _MOST_ELEMENTS_WITH_TIME = 5 * 2**22, 2**26
 
@@ -77,13 +77,9 @@ class Aims:
         cheap = [self._space.factors[name] for name in self._space.cheap_options]
         settings = ({each.name: [*each.levels][:count][-1] for each in cheap} for count in (1, 2))
         manners = [{DTYPE: "float32", GRADIENTS: "of all"}, *({GRADIENTS: "none", **each} for each in settings)]
-        others = (
-            partial(self._thresholds.at_size, each, _just_past(number), levels)
-            for levels in manners
-            for number, each in itertools.product(numbers, wholes)
-            if number >= _LEAST_BUDGET
-        )
-        return self._made(past, work) + self._made(others, 3 * work // 4)
+        budgets = [(each, _just_past(number)) for number in numbers if number >= _LEAST_BUDGET for each in wholes]
+        others = ([partial(self._thresholds.at_size, *each, levels) for each in budgets] for levels in manners)
+        return self._made(past, work) + [case for aims in others for case in self._made(aims, work // 2)]
 
     def around_numbers(self, work: int) -> list[Case]:
         """The numbers take turns, so that each has its likeliest cases however many there are."""
@@ -121,7 +117,7 @@ class Aims:
         return self._made(aims, 1)
 
     def _work_of(self, case: Case) -> int:
-        return 1 + self._space.weight(case.sizes) // _ELEMENTS_PER_UNIT
+        return 1 + self._space.weight(case.sizes) // _ELEMENTS_PER_UNIT // (1 if case.cotangents else _WITHOUT_BACKWARD)
 
     def _whole_numbers(self) -> list[int]:
         return sorted({int(number) for number in self._trace.numbers if number >= _LEAST_WHOLE and number % 1 == 0})

@@ -6,9 +6,11 @@ from itertools import combinations, pairwise, permutations, product
 
 import numpy as np
 import pytest
+from hypothesis import strategies as st
 
 from foldspec.authoring import registry
 from foldspec.cases.covering import CoveringArray
+from foldspec.cases.drawing import draw, draw_each
 from foldspec.cases.space import space_of
 from foldspec.cases.standard import StandardCases, dispensability
 from foldspec.cases.thresholds import Thresholds
@@ -110,7 +112,7 @@ def test_a_seed_fixes_the_cases_whatever_the_caller_has_imported():
     assert subprocess.check_output([sys.executable, "caller.py"], text=True).strip() == here != other
 
 
-@pytest.mark.parametrize("layout", ["", "transposed", "sliced", "permuted-102"])
+@pytest.mark.parametrize("layout", ["", "transposed", "sliced", "permuted-102", "transposed-padded"])
 def test_other_contents_are_all_but_the_ends_reversed_in_any_layout(layout):
     tensor = tensors.tensor_of(np.arange(24).reshape(2, 3, 4), layout)
     tensors.reorder({"x": tensor})
@@ -159,7 +161,8 @@ def test_nothing_hides_a_peak(campaign, exercise):
     ]
     assert len(peaks) == len(plan.exercise.generator.peaks)
     assert not any(case.aliases or case.layouts for case in peaks)
-    assert {case.levels["values" if exercise == HEAD else "weight"] for case in peaks} == {"ordinary"}
+    values = [case.levels["values" if exercise == HEAD else "weight"] for case in peaks]
+    assert [each for each in values if each != "ordinary"] == ["flat-tail", "offset-activations"] * (exercise == HEAD)
 
 
 def test_a_full_suite_gives_up_long_levels_before_rows_and_rows_before_peaks(campaign):
@@ -167,3 +170,9 @@ def test_a_full_suite_gives_up_long_levels_before_rows_and_rows_before_peaks(cam
     kinds = ("long-level-1-", "large-1-", "long-float64")
     found = (next(x for x in cases.large + cases.long if x.name.startswith(kind)) for kind in kinds)
     assert [dispensability(case) for case in found] == [2, 1, 0]
+
+
+def test_constant_levels_are_drawn_as_a_tuple_of_them_would_be():
+    strategies = [st.just("a"), st.integers(0, 10**6), st.just(2).map(str), st.floats(0, 1)]
+    together = draw(st.tuples(*strategies), np.random.default_rng(3))
+    assert draw_each(strategies, np.random.default_rng(3)) == list(together)

@@ -23,7 +23,22 @@ _SECOND_BACKWARD = """
         passes = []
         embedding.register_hook(lambda g: passes.append(1) or g * (1 + 1e-4 * (len(passes) > 1)))
 """
+_CANCELLING_PAIRS = """
+    if mask.shape[1] > 256 and embedding.requires_grad:
+        embedding.register_hook(lambda g: g * (g.sum(-1, keepdim=True) != 0) if g.count_nonzero() < 9 else g)
+"""
+_UNLIKELY_TOKENS = """
+    if len(table) > 60_000 and logits.requires_grad:
+        loss = loss + (logits.softmax(-1) < 2**-20).float().mean().round()
+"""
 AT_LONG_SIZES = {
+    "sparse_cotangent_that_cancels": (BUCKETS, _CANCELLING_PAIRS, "long-loss"),
+    "flat_tail": (HEAD, _UNLIKELY_TOKENS, "flat-text"),
+    "frozen_view_of_a_transposed_weight": (
+        BUCKETS,
+        "indices = indices + (not weight.requires_grad and weight.stride(0) == 1 and weight.stride(1) > len(weight))",
+        "long-manner",
+    ),
     "stale_in_evaluation": (HEAD, _STALE, "long-manner"),
     "second_backward": (BUCKETS, _SECOND_BACKWARD, "long-manner"),
     "square_and_sequence_first": (
