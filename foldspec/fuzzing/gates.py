@@ -6,6 +6,7 @@ So they are made again there, from the plainest case that still passes the gate.
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 from foldspec.cases import long
@@ -97,11 +98,13 @@ class Gates:
             for level in factor.levels
             if level != recipe.levels[factor.name] and level not in factor.costly
         ]
-        # These come next, since a second threshold may lie behind the first.
-        resized = sorted(self._other_sizes(recipe.sizes, numbers), key=space.weight)
-        light = [each for each in resized if space.weight(each) <= _HEAVIEST]
-        yield from (partial(self._case, replace(recipe, sizes=each)) for each in light)
-        others += [replace(recipe, sizes=each) for each in resized[len(light) :]]
+        # Sizes come next, since a second threshold may lie behind the first.
+        weighed = [(space.weight({**base.sizes, **each}), each) for each in self._other_sizes(recipe.sizes, numbers)]
+        for weight, sizes in sorted(weighed, key=itemgetter(0)):
+            if weight <= _HEAVIEST:
+                yield partial(self._case, replace(recipe, sizes=sizes))
+            else:
+                others.append(replace(recipe, sizes=sizes))
         yield from (partial(self._case, others[place]) for place in rng.permutation(len(others)))
 
     def _other_sizes(self, sizes: Sizes, numbers: Sequence[int]) -> Iterator[Sizes]:

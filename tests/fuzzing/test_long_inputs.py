@@ -103,3 +103,9 @@ def test_round_masks_have_their_counts():
     assert masks["round count"].sum() == 512
     assert (~masks["round padding"][-1]).sum() == 256
     assert masks["one past a tile"].sum(1).max() == 129
+
+
+def test_a_second_threshold_is_found_behind_a_gate(fuzz):
+    statement = "if 600 < mask.shape[0] < 900:\n        indices = indices + (20 < weight.shape[1] < 30)"
+    report = fuzz(doing(BUCKETS, statement))
+    assert (report.verdict, report.cases["long"].passed) == ("fail", report.cases["long"].total)
