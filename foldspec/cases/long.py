@@ -20,7 +20,7 @@ from foldspec.definition.validity import layouts_for
 _HEAVIEST = 600_000
 # Two axes of this size make over 4,096 positions.
 _SQUARE = 67
-_MOST_ORDERS, _MOST_ALONE = 6, 8
+_MOST_ORDERS, _MOST_ALONE = 7, 8
 
 
 def long_sizes(space: Space) -> list[Sizes]:
@@ -69,7 +69,8 @@ def in_every_manner(base: Case) -> Iterator[Case]:
     transposed = _layouts_like("transposed", evaluation)
     yield replace(evaluation, autograd="forward_only", company="after_other_contents", layouts=transposed)
     yield replace(evaluation, autograd="forward_only", company="before_another_call")
-    yield replace(evaluation, autograd="forward_only", layouts=_layouts_like("transposed-padded", evaluation))
+    for layout in ("transposed-offset", "transposed-padded"):
+        yield replace(evaluation, autograd="forward_only", layouts=_layouts_like(layout, evaluation))
 
 
 def _layouts_like(layout: str, case: Case) -> dict[str, str]:

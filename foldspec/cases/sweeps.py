@@ -163,7 +163,10 @@ def _without_scalars(case: Case) -> Iterator[Case]:
 
 def _distinct_layouts(rank: int) -> list[str]:
     """Those that keep any values, and that differ from each other at this rank."""
-    same_as_others = {0: layouts_for(0), 1: ["transposed", "padded", "stepped", "transposed-padded"]}.get(rank, [])
+    same_as_others = {
+        0: layouts_for(0),
+        1: ["transposed", "padded", "stepped", "transposed-offset", "transposed-padded"],
+    }.get(rank, [])
     found = [layout for layout in layouts_for(rank) if layout not in ("expanded", "shared", *same_as_others)]
     # Of the many orders of five axes or more, those that exchange two.
     return [x for x in found if rank < 5 or not x.startswith("permuted") or sum(map(str.__ne__, x[9:], "012345")) == 2]

@@ -18,7 +18,17 @@ Arrays = Mapping[str, Array]
 
 FLOAT_DTYPES = ("float32", "float64")
 # Besides these, "permuted-102" names an order of the axes in memory, outermost first.
-LAYOUTS = ("transposed", "sliced", "expanded", "offset", "padded", "stepped", "shared", "transposed-padded")
+LAYOUTS = (
+    "transposed",
+    "sliced",
+    "expanded",
+    "offset",
+    "padded",
+    "stepped",
+    "shared",
+    "transposed-offset",
+    "transposed-padded",
+)
 UNIT_ROUNDOFF = {"float32": 2.0**-24, "float64": 2.0**-53}
 
 # Results are named by output, by GRADIENT + input, or CONNECTED: whether backward reached any input.

@@ -23,8 +23,8 @@ def lay_out(values: torch.Tensor, layout: str) -> torch.Tensor:
     if layout == "padded":
         whole = values.new_ones([size + 2 for size in values.shape])
         return whole[(slice(1, -1),) * len(axes)].copy_(values)
-    if layout == "transposed-padded":
-        return lay_out(values.permute(axes[::-1]), "padded").permute(axes[::-1])
+    if layout.startswith("transposed-"):
+        return lay_out(values.permute(axes[::-1]), layout.removeprefix("transposed-")).permute(axes[::-1])
     if layout in ("sliced", "stepped"):
         stepping = axes if layout == "sliced" else axes[:1]
         whole = values.new_ones([2 * size + 1 if axis in stepping else size for axis, size in enumerate(values.shape)])

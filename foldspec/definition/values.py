@@ -109,9 +109,15 @@ def _of_length(valid: Callable[[int], int], rng: Rng, rows: int, length: int) ->
     return np.arange(length) < lengths
 
 
-# Counts at which a remainder vanishes, a byte wraps, or a tile holds one position.
+def _round_hole(rng: Rng, rows: int, length: int) -> Array:
+    places = np.tile(np.arange(length), (rows, 1))
+    return np.asarray((2 * places < round_below(length)) | (places >= round_below(length)))
+
+
+# Counts at which a remainder vanishes, a byte wraps, or an inner or the last tile holds no position or one.
 ROUND_PATTERNS: dict[str, Pattern] = {
     "round count": _round_in_all,
+    "round hole": _round_hole,
     "round padding": partial(_of_length, lambda length: length - round_below(length)),
     "one past a tile": partial(_of_length, lambda length: round_below(length) // 2 + 1),
 }

@@ -7,7 +7,7 @@ from functools import cached_property
 from math import prod
 from typing import Any, Protocol
 
-from foldspec.definition.case import CONNECTED, COTANGENT, GRADIENT, Array, Arrays, Case
+from foldspec.definition.case import CONNECTED, COTANGENT, GRADIENT, SMALL, Array, Arrays, Case
 from foldspec.definition.packing import Cycle, Packed, packed
 from foldspec.definition.sketch import Sketch
 from foldspec.runner import wire
@@ -109,6 +109,7 @@ class Request:
             "outputs": self.outputs,
             "slowness": self.slowness,
             "small": self.is_small,
+            "refillable": case.input_elements <= SMALL,
         }
         cotangents = {COTANGENT + name: values for name, values in packed(case.cotangents).items()}
         self.arrays = dict(sorted({**packed(case.arrays), **cotangents}.items()))

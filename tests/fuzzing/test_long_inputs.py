@@ -31,7 +31,13 @@ _UNLIKELY_TOKENS = """
     if len(table) > 60_000 and logits.requires_grad:
         loss = loss + (logits.softmax(-1) < 2**-20).float().mean().round()
 """
+_KEPT_BY_REFERENCE = """
+    if mask.shape[1] > 256:
+        kept = vars(esmfold2_relative_position_buckets).setdefault("kept", [mask, valid])
+        indices = indices + (kept[0].equal(mask) and not kept[1].equal(valid))
+"""
 AT_LONG_SIZES = {
+    "mask_kept_without_a_copy": (BUCKETS, _KEPT_BY_REFERENCE, "long-slight"),
     "sparse_cotangent_that_cancels": (BUCKETS, _CANCELLING_PAIRS, "long-loss"),
     "flat_tail": (HEAD, _UNLIKELY_TOKENS, "flat-text"),
     "frozen_view_of_a_transposed_weight": (
@@ -101,6 +107,7 @@ def test_long_sizes_pass_the_usual_thresholds():
 def test_round_masks_have_their_counts():
     masks = {name: pattern(np.random.default_rng(0), 2, 259) for name, pattern in ROUND_PATTERNS.items()}
     assert masks["round count"].sum() == 512
+    assert np.flatnonzero(~masks["round hole"].any(0)).tolist() == [*range(128, 256)]
     assert (~masks["round padding"][-1]).sum() == 256
     assert masks["one past a tile"].sum(1).max() == 129
 

@@ -45,7 +45,7 @@ class Call:
         self.given = {name: each for name, each in arrays.items() if not name.startswith(_NO_INPUTS)}
         is_plain = not header["layouts"] and not header["aliases"] and header["autograd"] != "as_parameters"
         # Calls with the same key can use the same tensors.
-        self.key = [(x, y.shape, y.dtype) for x, y in self.given.items()] if is_plain and header["small"] else None
+        self.key = [(x, y.shape, y.dtype) for x, y in self.given.items()] if is_plain and header["refillable"] else None
         self.inputs: Inputs | None = None
 
     @cached_property
