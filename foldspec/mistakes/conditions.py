@@ -106,7 +106,10 @@ class Conditions:
         passing, failing = (size_of(product, case.sizes | {axis: each}) for each in (size - 1, size))
         if any(size_of(product, each.sizes) <= passing for each in self._failing + self._shrunk):
             return
-        if self._fails(self._resized(case, {axis: size + 1})) is False:
+        # A shrunk case may pass by a mere accident of its zeros, so one as it was drawn must pass too.
+        drawn = min(self._failing, key=lambda each: each.elements)
+        witnesses = [case, drawn] if drawn.elements <= _MOST_ELEMENTS else [case]
+        if all(self._fails(self._resized(each, {axis: size + 1})) is False for each in witnesses):
             yield f"It goes wrong at {axis} = {size:,}, and not at {size - 1:,} or {size + 1:,}."
             return
         # Where one more position is many more elements, the threshold lies between; the source may say where.

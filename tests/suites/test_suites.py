@@ -59,7 +59,7 @@ def test_a_new_suite_is_strong_and_within_its_limits():
     assert graded[right.name]["largest"]["C"] == 5120
 
     exported = cli("export", "my suite", "--to", "gradescope", "--out", "autograder.zip").stdout
-    assert "it leaves out 4 large cases: B=1 L=3 C=5120 V=33; " in exported
+    assert "it leaves out 5 large cases: B=1 L=3 C=5120 V=33; " in exported
     assert "To fit its size" not in exported
 
 
@@ -98,7 +98,8 @@ def test_equal_tensors_are_stored_once_and_read_for_each_case(small_suite):
     assert held.keys().isdisjoint(inputs)
     for name, first in inputs.items():
         case, _, tensor = name.split("/")
-        assert np.array_equal(cases[case][tensor], held[first])
+        stored = cases[case].stored[tensor]
+        assert np.array_equal(getattr(stored, "pattern", stored), held[first])
 
 
 def test_a_stored_tolerance_is_never_tighter_and_hardly_wider(campaign):
