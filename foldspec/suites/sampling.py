@@ -16,7 +16,7 @@ _CONSECUTIVE = ("forward-sequence", "sequence", "slight", "moved", "narrow")
 # A medium case varies every factor and passes the first tiles too, so they take most of the turns.
 _MEDIUM_TURNS = 28
 # In what one small tensor costs to pass and check: the rest of a call, and a whole sample.
-_CALL, _BUDGET = 4, 1750
+_CALL, _BUDGET = 4, 1650
 _ELEMENTS_LIKE_A_TENSOR = 4000
 # For a solution that the sample catches weakly, the cases to add are chosen among so many that catch it.
 _OFFERS = 30
