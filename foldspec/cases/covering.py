@@ -51,6 +51,7 @@ class CoveringArray:
             chosen.append(self._neediest(np.concatenate(list(free.values())), chosen, may_narrow))
             del free[self._names[chosen[-1]][0]]
         blinding = [place for place in chosen if self._narrowing[place]]
+        # Unless the row is blinded, this is `chosen` itself, and grows with it.
         seeing = blinding or chosen
         # What each level would add to the row as it stands.
         gains = self._pairs[seeing].sum(0) + self._plain + _FIRST_USE * self._unused * (not blinding)

@@ -41,6 +41,8 @@ class Space:
         self.factors = {factor.name: factor for factor in (*self.common, self.shape, *self.growth)}
         self.option_names = [factor.name for factor in options]
         self.cheap_options = [factor.name for factor in options if not factor.costly]
+        # Each at its second level, where it has one.
+        self.unusual_options = {name: [*self.factors[name].levels][:2][-1] for name in self.cheap_options}
         self.thin = sizes.thin_sizes(generator.axes)
         self.plain = {factor.name: next(iter(factor.levels)) for factor in self.common}
 

@@ -85,8 +85,7 @@ def repeating_inputs(space: Space, base: Case, rng: Rng) -> Iterator[Case]:
 
 def _like_rows_that_tell(space: Space, base: Case, rng: Rng) -> Iterator[Case]:
     """The input that differs may decide nothing in short rows, under one setting, or if its rows agree on average."""
-    settings = {name: [*space.factors[name].levels][:2][-1] for name in space.cheap_options}
-    long = space.middling(rng, {**base.levels, **settings})
+    long = space.middling(rng, {**base.levels, **space.unusual_options})
     for name in manners.row_inputs(long):
         values = long[name].copy()
         np.atleast_1d(values)[0] = values.flat[0]

@@ -24,7 +24,7 @@ _LARGEST_ID, _LARGEST_COUNT = 2**40, 2**31 - 1
 # From here up, a number is likely to be a budget of elements, or of bytes.
 _LEAST_BUDGET = 2**14
 _ITEM_BYTES = 8
-# A call without the oracle is this much cheaper, and so is a case without gradients.
+# How many times cheaper a call is without the oracle, and a case without gradients.
 _CALLS_PER_UNIT, _WITHOUT_BACKWARD = 6, 3
 _MOST_GATES = 3
 _MOST_ELEMENTS, _MOST_ELEMENTS_WITH_TIME = 5 * 2**22, 2**26
@@ -74,8 +74,8 @@ class Aims:
         past = (partial(self._past, each, number) for each in ordered for number in numbers[::-1])
         # Few large cases are without gradients or in float32, and code has paths of its own for both.
         wholes = dict.fromkeys([*self._widest, *products[:1]])
-        cheap = [self._space.factors[name] for name in self._space.cheap_options]
-        settings = ({each.name: [*each.levels][:count][-1] for each in cheap} for count in (1, 2))
+        unusual = self._space.unusual_options
+        settings = ({name: self._space.plain[name] for name in unusual}, unusual)
         manners = [{DTYPE: "float32", GRADIENTS: "of all"}, *({GRADIENTS: "none", **each} for each in settings)]
         budgets = [(each, _just_past(number)) for number in numbers if number >= _LEAST_BUDGET for each in wholes]
         others = ([partial(self._thresholds.at_size, *each, levels) for each in budgets] for levels in manners)

@@ -43,8 +43,9 @@ def measured(answers: Answers, wrong: Sequence[SomeWrong], trials: list[Trial]) 
     return catches(answers, typical, trials) | catches(answers, others, trials, enough=2)
 
 
-def is_weak(wrong: Wrong, caught: Catches) -> bool:
-    return len(wide(caught)) < 2 or lacks_a_drawn_catch(wrong, caught)
+def weakly_caught(caught: Mapping[SomeWrong, Catches]) -> dict[SomeWrong, str]:
+    """With their sources."""
+    return {x: x.source for x, found in caught.items() if len(wide(found)) < 2 or lacks_a_drawn_catch(x, found)}
 
 
 def lacks_a_drawn_catch(wrong: Wrong, caught: Catches) -> bool:

@@ -9,7 +9,7 @@ from foldspec.definition.validity import suggestion
 from foldspec.judging.answers import Answers
 from foldspec.judging.trial import Trial
 from foldspec.mistakes.mutants import Mutant, mutants_of
-from foldspec.mistakes.strength import Catches, SomeWrong, catches, is_weak, measured, wide
+from foldspec.mistakes.strength import Catches, SomeWrong, catches, measured, weakly_caught, wide
 from foldspec.mistakes.variants import variants_of
 from foldspec.suites import entries
 from foldspec.suites.sampling import few_of
@@ -96,8 +96,7 @@ def _each(answers: Answers, cases: list[Case]) -> list[Trial]:
 
 def _add_catches(answers: Answers, caught: dict[SomeWrong, Catches], trials: list[Trial]) -> set[Trial]:
     """Tries those that are weakly caught on more trials. Returns the trials that catch one by a wide margin."""
-    weak = {each: each.source for each, found in caught.items() if is_weak(each, found)}
-    more = catches(answers, weak, trials, enough=2) if trials else {}
+    more = catches(answers, weakly_caught(caught), trials, enough=2) if trials else {}
     for wrong, found in more.items():
         caught[wrong] |= found
     return {trial for found in more.values() for trial in wide(found) or list(found)[:2]}

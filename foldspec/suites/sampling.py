@@ -9,7 +9,7 @@ from foldspec.definition.case import Case
 from foldspec.definition.generator import Rng
 from foldspec.judging.answers import Answers
 from foldspec.judging.trial import Trial
-from foldspec.mistakes.strength import WIDE_MARGIN, Wrong, catches, is_weak, lacks_a_drawn_catch, measured, wide
+from foldspec.mistakes.strength import WIDE_MARGIN, Wrong, catches, lacks_a_drawn_catch, measured, weakly_caught, wide
 
 # A case of these kinds says something only after the one before it.
 _CONSECUTIVE = ("forward-sequence", "sequence", "slight", "moved", "narrow")
@@ -51,8 +51,7 @@ def sample(pool: Sequence[Trial], rng: Rng) -> set[Trial]:
 def _further_catchers(answers: Answers, pool: list[Trial], sampled: list[Trial], wrong: Sequence[Wrong]) -> set[Trial]:
     """Each time, the trial that helps against the most solutions."""
     caught, added = measured(answers, wrong, sampled), set[Trial]()
-    weak = {each: each.source for each, found in caught.items() if is_weak(each, found)}
-    offers = catches(answers, weak, pool, enough=_OFFERS)
+    offers = catches(answers, weakly_caught(caught), pool, enough=_OFFERS)
 
     def helps(trial: Trial, each: Wrong) -> bool:
         found = caught[each]
