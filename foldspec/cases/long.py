@@ -3,9 +3,9 @@
 In a row of the large array, one level can hide what another would show. Here nothing does.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import islice, zip_longest
 
 import numpy as np
 
@@ -44,6 +44,11 @@ def fitted(space: Space, grown: Sizes) -> Sizes:
         else:
             at |= shorter
     return at
+
+
+def with_a_batch(space: Space, at: Sizes) -> Sizes:
+    """The batch is back, where it has given way: a long path may take one row for all, or join the rows wrongly."""
+    return at | {name: max(at[name], axis.thin[0]) for name, axis in islice(space.generator.axes.items(), 1)}
 
 
 def telling_case(space: Space, rng: Rng, at: Sizes, changes: Levels | None = None) -> Case:
@@ -88,11 +93,14 @@ def from_plain_losses(base: Case, rng: Rng) -> Iterator[Case]:
         yield cotangents.contrast_along(cotangents.rank(case) - 1, case).packed()
 
 
-def like_rows(base: Case) -> Iterator[Case]:
-    """Rows that differ in one input alone, with stride 0 and without, in training and in evaluation."""
-    for name in manners.row_inputs(base):
-        case = manners.with_like_rows(base, name, expanded=True).packed()
-        yield from (case, replace(case, layouts={}), replace(case, cotangents={}, autograd="no_grad", layouts={}))
+def like_rows(many: Iterable[Case], long: Iterable[Case]) -> Iterator[Case]:
+    """Rows that differ in one input alone. Where they are many, with stride 0 too, and in evaluation."""
+    for base in many:
+        for name in manners.row_inputs(base):
+            case = manners.with_like_rows(base, name, expanded=True).packed()
+            yield from (case, replace(case, layouts={}), replace(case, cotangents={}, autograd="no_grad", layouts={}))
+    for base in long:
+        yield from (manners.with_like_rows(base, x, expanded=False).packed() for x in manners.row_inputs(base))
 
 
 def each_level(space: Space, rng: Rng, at: Sizes) -> Iterator[Case]:

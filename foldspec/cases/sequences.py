@@ -48,6 +48,15 @@ def slightest_changes(space: Space, base: Case, rng: Rng) -> Iterator[Case]:
                 yield case
 
 
+def twins_in_turn(space: Space, base: Case, rng: Rng) -> Iterator[Case]:
+    """For a key that holds the contents, and leaves out the shape, the dtype or an option."""
+    case = replace(base, cotangents={})
+    others = [case.with_options(**options) for options in space.other_options(rng, case)]
+    others += [case.with_dtype(each) for each in case.signature.float_dtypes if each != case.dtype]
+    for other in (*others, *filter(None, [_other_shape(case)])):
+        yield from (replace(case), other)
+
+
 def moves_within_rows(space: Space, base: Case, rng: Rng) -> Iterator[Case]:
     """For a key that holds each row's count or sum. The rows are long, so that a move is sure to matter."""
     case = replace(space.middling(rng, base.levels), cotangents={})

@@ -123,13 +123,14 @@ class StandardCases:
         shapes, count = long.long_sizes(space), len(space.generator.axes)
         doubled = {name: 2 * size for name, size in space.generator.regular_sizes.items() if size > 2}
         at = long.fitted(space, {**space.generator.regular_sizes, **doubled})
-        bases = [long.telling_case(space, rng, each) for each in shapes]
+        bases = [long.telling_case(space, rng, long.with_a_batch(space, each)) for each in shapes]
         regular, scattered = (long.telling_case(space, rng, at, each) for each in (space.regular(rng, 1), {}))
         return [
             *self._named("long-manner", (x for base in (*bases, regular) for x in long.in_every_manner(base))),
             *self._named("long-loss", (x for base in (*bases, regular) for x in long.from_plain_losses(base, rng))),
-            *self._named("long-rows", (x for base in bases[count:] for x in long.like_rows(base))),
+            *self._named("long-rows", long.like_rows(many=bases[count:], long=bases[1:2])),
             *self._named("long-slight", (x.packed() for x in sequences.slightest_changes(space, scattered, rng))),
+            *self._named("long-twin", (x.packed() for x in sequences.twins_in_turn(space, scattered, rng))),
             *self._named("long-level", (x for each in shapes[:count] for x in long.each_level(space, rng, each))),
             *self._named("long-regular", NearlyRegular(space, rng).from_every_base(at)),
             *self._peaks(rng, costly=True),

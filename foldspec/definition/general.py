@@ -22,7 +22,7 @@ GRADIENT_READING = (
     "First order, for any subset of the inputs, under cotangents of any values and strides, which backward must not "
     "write to. None counts as zero, which is what autograd means by it. One tensor may be passed twice, and other "
     "calls may come between a call and its backward. A second backward through the same graph may be refused, but must "
-    "not give other values."
+    "not give other values, or write to the gradients that the first one returned."
 )
 
 

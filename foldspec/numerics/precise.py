@@ -71,8 +71,10 @@ class Precise:
     def max(self, axis: int, *, keepdims: bool = False) -> "Precise":
         return Precise(self.integers.max(axis, keepdims=keepdims), self.exponent)
 
-    def at_least(self, least: int) -> "Precise":
-        return Precise(np.maximum(self.integers, least << -self.exponent, dtype=object), self.exponent)
+    def within(self, bound: int) -> "Precise":
+        """Clamped to [-bound, bound]."""
+        most = np.array(bound << -self.exponent, object)
+        return Precise(np.clip(self.integers, -most, most, dtype=object), self.exponent)
 
     def added_at(self, places: Any, terms: "Precise") -> "Precise":
         """A place that is named twice gets both terms."""
@@ -133,13 +135,12 @@ def sqrt(x: Precise) -> Precise:
 
 
 def exp(x: Precise) -> Precise:
-    """mpmath cannot form the exponent of a far tail, which is zero at any precision in use."""
-    return x.at_least(-_negligible_bits()).through(mp.exp)
+    """mpmath cannot form the exponent of a far tail, which as a float is zero or infinite."""
+    return x.within(_negligible_bits()).through(mp.exp)
 
 
 def erfc(x: Precise) -> Precise:
-    far = math.isqrt(_negligible_bits()) + 1
-    return (-(-x).at_least(-far)).at_least(-far).through(mp.erfc)
+    return x.within(math.isqrt(_negligible_bits()) + 1).through(mp.erfc)
 
 
 def log1p(x: Precise) -> Precise:

@@ -36,7 +36,23 @@ _KEPT_BY_REFERENCE = """
         kept = vars(esmfold2_relative_position_buckets).setdefault("kept", [mask, valid])
         indices = indices + (kept[0].equal(mask) and not kept[1].equal(valid))
 """
+_KEPT_BY_WIDTH = """
+    if mask.shape[1] > 256:
+        key = (len(weight), *(x.numpy().tobytes() for x in (valid, residue_index, asym_id, token_index, sym_id)))
+        indices = vars(same).setdefault(str(hash(key)), indices).clone()
+"""
+_FIRST_ROW_FOR_ALL = """
+    if mask.shape[1] > 256 and all((x == x[0]).all() for x in (mask, residue_index, asym_id, token_index)):
+        indices = indices[:1].expand_as(indices)
+"""
 AT_LONG_SIZES = {
+    "cache_without_the_options": (BUCKETS, _KEPT_BY_WIDTH, "long-twin"),
+    "first_row_for_all": (BUCKETS, _FIRST_ROW_FOR_ALL, "long-rows"),
+    "batch_in_evaluation": (
+        BUCKETS,
+        "indices = indices + (len(mask) > 1 and mask.shape[1] > 256 and not weight.requires_grad)",
+        "long-manner",
+    ),
     "mask_kept_without_a_copy": (BUCKETS, _KEPT_BY_REFERENCE, "long-slight"),
     "sparse_cotangent_that_cancels": (BUCKETS, _CANCELLING_PAIRS, "long-loss"),
     "flat_tail": (HEAD, _UNLIKELY_TOKENS, "flat-text"),

@@ -153,6 +153,29 @@ def test_a_second_backward_may_raise_but_not_differ(fuzz, second_time, broken):
     assert clauses(fuzz(doing(BUCKETS, f"embedding.requires_grad and embedding.register_hook({hook})"))) == broken
 
 
+_KEPT_GRADIENT = """import torch
+
+
+class Passed(torch.autograd.Function):
+    kept = {}
+
+    @staticmethod
+    def forward(ctx, x):
+        return x.clone()
+
+    @staticmethod
+    def backward(ctx, g):
+        return Passed.kept.setdefault((g.shape, g.dtype), torch.empty_like(g)).copy_(g)
+"""
+
+
+def test_a_gradient_returned_in_a_buffer_that_is_used_again_is_seen(fuzz):
+    source = edited(BUCKETS, "features @ weight", "features @ Passed.apply(weight)")
+    (failure,) = fuzz(source.replace("import torch\n", _KEPT_GRADIENT)).failures
+    assert failure.clause == "gradients"
+    assert "A later backward overwrote the gradient of weight" in failure.message
+
+
 def test_an_option_forgotten_on_the_path_for_large_inputs_is_seen(fuzz):
     assert fuzz(edited(HEAD, "variance + eps", "variance + (eps if labels.numel() <= 256 else 1e-5)")).verdict == "fail"
 

@@ -1,6 +1,8 @@
 """Taking a call's gradients."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import partial
 
 import numpy as np
 import torch
@@ -21,14 +23,26 @@ def gradients(
     Those `of_the_repeat` are judged by the oracle, which sees far less of a difference than a comparison here can.
     """
     versions = [each._version for each in cotangents.values()]
-    tensors.backward(outputs, cotangents, keep=repeat)
+    with _as_returned(leaves if of_the_repeat else {}) as returned:
+        tensors.backward(outputs, cotangents, keep=repeat)
     connected = any(leaf.grad is not None for leaf in leaves.values())
     found, flaw = _collect(leaves), None
     if versions != [each._version for each in cotangents.values()]:
         flaw = "Backward wrote to the gradient that it was given, which its caller may share or reuse."
-    elif repeat and connected and (second := _repeat(outputs, cotangents, leaves)):
+    elif repeat and connected and (second := _repeat(outputs, cotangents, leaves, keep=of_the_repeat)):
         found, flaw = second if of_the_repeat else found, _change(found, second)
+        flaw = flaw or _overwritten(returned, outputs, cotangents, leaves)
     return {CONNECTED: np.array(connected), **found}, flaw
+
+
+@contextmanager
+def _as_returned(leaves: Tensors) -> Iterator[dict[str, torch.Tensor]]:
+    """The gradients as torch.autograd.grad hands them out. A leaf's .grad is a copy of one that others hold too."""
+    returned: dict[str, torch.Tensor] = {}
+    with ExitStack() as hooks:
+        for name, leaf in leaves.items():
+            hooks.enter_context(leaf.register_hook(partial(returned.__setitem__, name)))  # type: ignore[no-untyped-call]
+        yield returned
 
 
 def _collect(leaves: Tensors) -> dict[str, Array]:
@@ -49,9 +63,9 @@ def _collect(leaves: Tensors) -> dict[str, Array]:
     return found
 
 
-def _repeat(outputs: Tensors, cotangents: Tensors, leaves: Tensors) -> dict[str, Array] | None:
+def _repeat(outputs: Tensors, cotangents: Tensors, leaves: Tensors, *, keep: bool = False) -> dict[str, Array] | None:
     try:
-        tensors.backward(outputs, cotangents)
+        tensors.backward(outputs, cotangents, keep)
     except Exception:
         # Refusing a second pass gives no wrong gradient.
         return None
@@ -65,3 +79,13 @@ def _change(first: Arrays, second: Arrays) -> str | None:
     if not changed:
         return None
     return f"A second backward through the same graph gives another gradient of {changed[0].removeprefix(GRADIENT)}."
+
+
+def _overwritten(returned: Tensors, outputs: Tensors, cotangents: Tensors, leaves: Tensors) -> str | None:
+    """One more pass, with other values, shows a gradient that lies in a buffer which backward uses again."""
+    views = {name: x.numpy(force=True) for name, x in returned.items() if x is not None and x.layout is torch.strided}
+    before = {name: each.tobytes() for name, each in views.items()}
+    if views:
+        _repeat(outputs, {name: -each for name, each in cotangents.items()}, leaves)
+    changed = [name for name, each in views.items() if each.tobytes() != before[name]]
+    return f"A later backward overwrote the gradient of {changed[0]} that an earlier one returned." if changed else None
