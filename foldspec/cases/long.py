@@ -48,7 +48,7 @@ def fitted(space: Space, grown: Sizes) -> Sizes:
 
 def with_a_batch(space: Space, at: Sizes) -> Sizes:
     """The batch is back, where it has given way: a long path may take one row for all, or join the rows wrongly."""
-    return at | {name: max(at[name], axis.thin[0]) for name, axis in islice(space.generator.axes.items(), 1)}
+    return {**at, **{name: max(at[name], axis.thin[0]) for name, axis in islice(space.generator.axes.items(), 1)}}
 
 
 def telling_case(space: Space, rng: Rng, at: Sizes, changes: Levels | None = None) -> Case:
