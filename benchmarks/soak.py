@@ -58,7 +58,7 @@ def _soak(answers: Answers, arguments: argparse.Namespace) -> None:
             answers.exercise, seed := secrets.randbits(64) if arguments.seed is None else arguments.seed
         )
         print(f"  seed {seed}", flush=True)
-        chosen = cases.first + cases.small + cases.more_small(arguments.more)
+        chosen = cases.first + cases.small + cases.fine_pairs + cases.more_small(arguments.more)
         chosen += [] if arguments.small else cases.large + cases.long
         trials = list(answers.trials(chosen))
         made.update("small" if trial.is_small else "large" for trial in trials)

@@ -18,8 +18,10 @@ from foldspec.definition.signature import Sizes
 from foldspec.definition.validity import layouts_for
 
 _HEAVIEST = 600_000
-# Two axes of this size make over 4,096 positions.
-_SQUARE = 67
+# Two axes of this size make over 2^14 positions.
+_SQUARE = 131
+# As many as a word has bits or a byte has values, and one more.
+_COUNTS = (32, 33, 64, 65, 128, 129, 256, 257)
 _MOST_ORDERS, _MOST_ALONE = 7, 8
 
 
@@ -101,6 +103,14 @@ def like_rows(many: Iterable[Case], long: Iterable[Case]) -> Iterator[Case]:
             yield from (case, replace(case, layouts={}), replace(case, cotangents={}, autograd="no_grad", layouts={}))
     for base in long:
         yield from (manners.with_like_rows(base, x, expanded=False).packed() for x in manners.row_inputs(base))
+
+
+def with_distinct_ids(base: Case, rng: Rng) -> Iterator[Case]:
+    """Each tensor of ids holds exactly so many values, for code that ranks them and packs the ranks."""
+    names = [field.name for field in base.signature.inputs if field.kind == "int"]
+    for count in _COUNTS:
+        ids = {x: rng.permutation(base[x].size).reshape(base[x].shape) % count for x in names if base[x].size >= count}
+        yield from [replace(base, cotangents={}).with_arrays(**ids).packed()] if ids else []
 
 
 def each_level(space: Space, rng: Rng, at: Sizes) -> Iterator[Case]:

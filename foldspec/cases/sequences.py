@@ -1,10 +1,12 @@
 """Consecutive calls that differ in one thing, so that a cache goes stale whichever part its key leaves out."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from foldspec.cases.manners import row_inputs
 from foldspec.cases.space import Space
 from foldspec.definition.calls import with_cotangents
 from foldspec.definition.case import Array, Case
@@ -57,14 +59,30 @@ def twins_in_turn(space: Space, base: Case, rng: Rng) -> Iterator[Case]:
         yield from (replace(case), other)
 
 
-def moves_within_rows(space: Space, base: Case, rng: Rng) -> Iterator[Case]:
-    """For a key that holds each row's count or sum. The rows are long, so that a move is sure to matter."""
-    case = replace(space.middling(rng, base.levels), cotangents={})
+def rearrangements(space: Space, base: Case) -> Iterator[Case]:
+    """For a key that holds sums along an axis, or a set of rows. In short rows, a move may change no result."""
+    case = replace(base, cotangents={})
     yield case
-    for name in (field.name for field in base.signature.inputs if field.kind != "float" and field.axes):
-        if space.admits(moved := case.with_arrays(**{name: np.roll(case[name], 1, axis=-1)})):
+    discrete = [field.name for field in base.signature.inputs if field.kind != "float" and field.axes]
+    masks = [name for name in discrete if base[name].dtype == bool and base[name].ndim > 1 and len(base[name]) > 1]
+    steps: list[tuple[list[str], Callable[[Array], Array]]] = [
+        *(([name], partial(np.roll, shift=1, axis=-1)) for name in discrete),
+        *(([name], _switched) for name in masks),
+        (row_inputs(base), partial(np.roll, shift=1, axis=0)),
+    ]
+    for names, move in steps:
+        if space.admits(moved := case.with_arrays(**{name: move(case[name]) for name in names if case[name].ndim})):
             case = moved
             yield case
+
+
+def _switched(mask: Array) -> Array:
+    """The first two rows trade as many True elements as they can, so that each row and each column keeps its count."""
+    rows = mask.reshape(len(mask), -1).copy()
+    sides = np.flatnonzero(rows[0] > rows[1]), np.flatnonzero(rows[0] < rows[1])
+    for places in sides:
+        rows[:2, places[: min(map(len, sides))]] ^= True
+    return rows.reshape(mask.shape)
 
 
 def _of_the_same_contents(space: Space, case: Case, rng: Rng) -> Iterator[Case]:

@@ -109,9 +109,12 @@ class Space:
 
     def middling(self, rng: Rng, levels: Levels) -> Case:
         """Every axis is past the first tile, as far as a small case allows."""
-        axes = self.generator.axes
-        draft = self.draft(rng, levels, {name: axis.middling for name, axis in axes.items()})
-        fitting = sizes.cut_to_fit(self.spec.signature, axes, draft.sizes, SMALL)
+        return self.fitting(rng, levels, {name: axis.middling for name, axis in self.generator.axes.items()})
+
+    def fitting(self, rng: Rng, levels: Levels, wanted: Sizes) -> Case:
+        """A small case, as near to those sizes as it can be."""
+        draft = self.draft(rng, levels, wanted)
+        fitting = sizes.cut_to_fit(self.spec.signature, self.generator.axes, draft.sizes, SMALL)
         return self.build(rng, self.resized(draft, fitting), levels)
 
     def any_case(self, rng: Rng, rows: CoveringArray) -> Case:

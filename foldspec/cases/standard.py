@@ -26,7 +26,7 @@ _TWO_LARGE_AXES = 360_000
 # In a peak, a larger input is frozen: its gradient would cost more than all the rest.
 _LARGEST_DIFFERENTIATED = 2**23
 _DRAWN: tuple[str, ...] = ("plain", "square", "combined", "crossed", "single", "nearly-regular", "medium", "drawn")
-_DRAWN += ("large", "larger", "long-level", "long-regular")
+_DRAWN += ("fine", "large", "larger", "long-level", "long-regular")
 
 
 class StandardCases:
@@ -94,12 +94,12 @@ class StandardCases:
             *self._named("layout", sweeps.layouts_and_frozen_sets(base, rng)),
             *self._named("repeating", sweeps.repeating_inputs(space, base, rng)),
             *self._named("cotangent", sweeps.cotangent_patterns(base, regular)),
-            *self._named("special", sweeps.special_values(base, rng)),
+            *self._named("special", [*sweeps.special_values(base, rng), *sweeps.newly_made(base)]),
             *self._named("company", sweeps.in_company(space, base, rng)),
             *self._named("manner", long.in_every_manner(base)),
             *self._named("sequence", sequences.one_change_at_a_time(space, base, rng, gradients=True)),
             *self._named("slight", sequences.slightest_changes(space, base, rng)),
-            *self._named("moved", sequences.moves_within_rows(space, base, rng)),
+            *self._named("moved", sequences.rearrangements(space, space.middling(rng, base.levels))),
             *self._named("medium", self._medium(rng)),
             *self._named("nearly-regular", NearlyRegular(space, rng).standard()),
         ]
@@ -121,16 +121,19 @@ class StandardCases:
         """For code whose thresholds are not known: every manner and every level, with each axis long in turn."""
         space, rng = self.space, self.rng("long")
         shapes, count = long.long_sizes(space), len(space.generator.axes)
-        doubled = {name: 2 * size for name, size in space.generator.regular_sizes.items() if size > 2}
-        at = long.fitted(space, {**space.generator.regular_sizes, **doubled})
+        regular_sizes = space.generator.regular_sizes
+        at = long.fitted(space, {name: 2 * size if size > 2 else size for name, size in regular_sizes.items()})
         bases = [long.telling_case(space, rng, long.with_a_batch(space, each)) for each in shapes]
         regular, scattered = (long.telling_case(space, rng, at, each) for each in (space.regular(rng, 1), {}))
+        batched = long.telling_case(space, rng, long.with_a_batch(space, long.fitted(space, regular_sizes)))
         return [
             *self._named("long-manner", (x for base in (*bases, regular) for x in long.in_every_manner(base))),
             *self._named("long-loss", (x for base in (*bases, regular) for x in long.from_plain_losses(base, rng))),
             *self._named("long-rows", long.like_rows(many=bases[count:], long=bases[1:2])),
             *self._named("long-slight", (x.packed() for x in sequences.slightest_changes(space, scattered, rng))),
             *self._named("long-twin", (x.packed() for x in sequences.twins_in_turn(space, scattered, rng))),
+            *self._named("long-moved", (x.packed() for x in sequences.rearrangements(space, batched))),
+            *self._named("long-count", long.with_distinct_ids(scattered, rng)),
             *self._named("long-level", (x for each in shapes[:count] for x in long.each_level(space, rng, each))),
             *self._named("long-regular", NearlyRegular(space, rng).from_every_base(at)),
             *self._peaks(rng, costly=True),
@@ -145,13 +148,19 @@ class StandardCases:
         rows = [array.row({sizes.GROWN: level}, may_narrow=False) for level in pairs * _LARGER_ROUNDS]
         return self._named("larger", [self._large(rng, row, LARGE) for row in rows])
 
+    @cached_property
+    def fine_pairs(self) -> list[Case]:
+        """The rest of all pairs."""
+        rng = self.rng("fine pairs")
+        self.pairs  # noqa: B018
+        return self._named("fine", [self.space.case(rng, row) for row in self._small.rows_until_covered()])
+
     def more_small(self, number: int) -> list[Case]:
-        """The rest of all pairs. Then so many more: rows with new triples, and draws from the exercise's strategy."""
+        """Rows with new triples, and draws from the exercise's strategy."""
         space, rng = self.space, self.rng("more small")
-        self.small  # noqa: B018
-        rest = [space.case(rng, row) for row in self._small.rows_until_covered()]
+        self.fine_pairs  # noqa: B018
         turns = ((space.case(rng, self._small.row()), space.any_case(rng, self._small)) for _ in count())
-        return self._named("drawn", [*rest, *islice((case for turn in turns for case in turn), number)])
+        return self._named("drawn", islice((case for turn in turns for case in turn), number))
 
     def more_medium(self) -> list[Case]:
         rng = self.rng("more medium")

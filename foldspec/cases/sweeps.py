@@ -16,6 +16,8 @@ from foldspec.definition.validity import layouts_for
 
 # With more inputs, there are too many subsets.
 _MOST_FROZEN_EVERY_WAY = 8
+# In a smaller square, two masks or ids may decide the same by chance.
+_SQUARE = 13
 
 
 def all_strided(base: Case) -> Iterator[Case]:
@@ -67,18 +69,16 @@ def _with_frozen(case: Case, frozen: tuple[str, ...]) -> Case:
 
 def repeating_inputs(space: Space, base: Case, rng: Rng) -> Iterator[Case]:
     """Each tensor that can be passed twice, as itself or as a view, and rows that differ in one input alone."""
-    cases = [manners.with_alias(base, name, other) for name, other in manners.twins(base)]
-    overlapping = (case for case in cases if case.aliases.keys() & set(base.float_names))
-    cases += [
-        replace(x, aliases={}, layouts=dict.fromkeys([*x.aliases, *x.aliases.values()], "shared")) for x in overlapping
-    ]
+    square = space.fitting(rng, base.levels, dict.fromkeys(space.generator.axes, _SQUARE))
+    cases = [manners.with_alias(base, name, other) for name, other in manners.twins(base) if name in base.float_names]
+    cases += [replace(x, aliases={}, layouts=dict.fromkeys([*x.aliases, *x.aliases.values()], "shared")) for x in cases]
+    cases += [manners.with_alias(square, x, y) for x, y in manners.twins(square) if x not in base.float_names]
     cases += [
         manners.with_like_rows(base, name, expanded=x) for x in (True, False) for name in manners.row_inputs(base)
     ]
     cases += _like_rows_that_tell(space, base, rng)
-    square = space.case(rng, base.levels, dict.fromkeys(space.generator.axes, 5))
-    for name, other in combinations((name for name in square.arrays if square[name].shape == (5, 5)), 2):
-        if square[name].dtype == square[other].dtype:
+    for name, other in combinations((name for name, each in square.arrays.items() if each.ndim == 2), 2):
+        if square[name].dtype == square[other].dtype and square[name].shape == square[other].T.shape:
             cases.append(with_layouts(square.with_arrays(**{name: square[other].T}), {name: "shared", other: "shared"}))
     return (case for case in cases if space.admits(case))
 
@@ -151,6 +151,15 @@ def special_values(base: Case, rng: Rng) -> Iterator[Case]:
                 values * np.expand_dims(np.arange(size) != rng.integers(size), [*range(1, values.ndim - axis)])
             )
         yield from (base.with_arrays(**{name: each}) for each in special)
+
+
+def newly_made(base: Case) -> Iterator[Case]:
+    """One vector is a scale of ones, and the others are biases of zeros. All are trained, or either kind is."""
+    vectors = [name for name in base.float_names if base[name].ndim == 1]
+    for scale in vectors if len(vectors) > 1 else ():
+        case = base.with_arrays(**{name: np.full_like(base[name], name == scale) for name in vectors})
+        others = tuple(name for name in case.trainable if name != scale)
+        yield from (replace(case, frozen=x) for x in ((), (scale,), others) if len(x) < len(case.trainable))
 
 
 def _without_scalars(case: Case) -> Iterator[Case]:

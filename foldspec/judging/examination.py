@@ -57,6 +57,9 @@ class Examination:
         self.counts: dict[str, Count] = {}
         self.coverage: Counter[str] = Counter()
         self.sizes_judged: set[tuple[int, ...]] = set()
+        # Only where an earlier call had inputs as large can a stale cache be to blame.
+        self.failed_at_known_sizes: set[Attempt] = set()
+        self._input_sizes: set[tuple[int, ...]] = set()
         self.failed = self.may_compile = False
         self.is_cut_short = self._is_settled = False
         self._last: Trial | None = None
@@ -115,6 +118,10 @@ class Examination:
         self.coverage.update(trial.clauses)
         if general.STATELESS not in trial.clauses and trial.follows_its_twin(self._last):
             self.coverage[general.STATELESS] += 1
+        inputs = trial.case.tensor_sizes[: len(self.spec.signature.inputs)]
+        if attempt.violations and inputs in self._input_sizes:
+            self.failed_at_known_sizes.add(attempt)
+        self._input_sizes.add(inputs)
         self.sizes_judged.add(tuple(trial.case.sizes.values()))
         self._last = trial if trial.is_small else None
         self.may_compile |= attempt.outcome.compiled is not None

@@ -32,7 +32,7 @@ class Plan:
             """In parts, so that the workers can start on the first."""
             yield from self.cases.pairs
             yield from self.cases.crossed + self.cases.swept
-            yield from self.cases.more_small(_MORE_SMALL)
+            yield from self.cases.fine_pairs + self.cases.more_small(_MORE_SMALL)
 
         return self._once("small", lambda: self.answers.trials(cases(), at_once=True))
 

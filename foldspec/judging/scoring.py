@@ -21,7 +21,7 @@ def points_of(examination: Examination, blamed: Collection[str]) -> dict[str, tu
     clauses = [each for each in spec.clauses if each.points and each.id not in examination.waived]
     if not examination.failed or examination.is_cut_short:
         return {each.id: (0 if examination.failed else each.points, each.points) for each in clauses}
-    attempts = [each for each in examination.attempts if not _is_explained(each, blamed)]
+    attempts = [each for each in examination.attempts if not _is_explained(examination, each, blamed)]
     broken = {*blamed, *(violation.clause for each in attempts for violation in each.violations)}
     # The public cases' answers are known, and so show nothing.
     private = [each for each in attempts if each.trial.private and each.trial.is_small]
@@ -48,10 +48,11 @@ def score_of(points: dict[str, tuple[float, float]], passed: bool) -> float:
     )
 
 
-def _is_explained(attempt: Attempt, blamed: Collection[str]) -> bool:
+def _is_explained(examination: Examination, attempt: Attempt, blamed: Collection[str]) -> bool:
     """Whether a fault in the manner of calling, which has its own clause, accounts for whatever went wrong."""
     trial, case = attempt.trial, attempt.trial.case
-    meets = {general.STRIDED: case.strided_inputs, general.DEFAULTS: case.left_out, general.STATELESS: case.company}
+    has_company = case.company or attempt in examination.failed_at_known_sizes
+    meets = {general.STRIDED: case.strided_inputs, general.DEFAULTS: case.left_out, general.STATELESS: has_company}
     return any(meets.get(clause) or trial.presumes(clause) for clause in blamed)
 
 

@@ -40,7 +40,8 @@ def choose(answers: Answers, seed: int, own: Sequence[Case], public: Collection[
 
     shown, rest = _split([*cases.examples, *own], public or answers.exercise.spec.examples)
     quick = _each(answers, shown) + hidden(_each(answers, rest))
-    early, swept = private(cases.first + cases.pairs), private(cases.crossed + cases.swept)
+    fine = [case for case in cases.fine_pairs if case.is_small]
+    early, swept = private(cases.first + cases.pairs), private(cases.crossed + cases.swept + fine)
     forms, has_gradients = variants_of(oracle.reference, oracle.mistakes), any(x.case.cotangents for x in early)
     mutants = [] if oracle.equivalent is None else mutants_of(oracle.reference, has_gradients=has_gradients)
     if small:

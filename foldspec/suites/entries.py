@@ -20,6 +20,8 @@ Parts = Mapping[str, Mapping[str, Array]]
 _OF_A_REGION = ("clause", "result", "reason", "if_zero")
 # Well inside float32's range.
 _SHORTENED = (1e-25, 1e30)
+# One standard deviation of a result's own rounding.
+_MOST_MOVED = 1 / 16
 
 
 def sketched(trial: Trial, seed: int) -> Trial:
@@ -30,9 +32,17 @@ def sketched(trial: Trial, seed: int) -> Trial:
         if sketch := Sketch.drawn(rng, right, exact=name not in tolerances or right.dtype.kind != "f"):
             allowed = tolerances.get(name, np.zeros(right.shape, np.int8))
             values[name], tolerances[name], sketches[name] = sketch.of(right), sketch.tolerances(right, allowed), sketch
+    values |= {name: _rounded(values[name], x) for name, x in tolerances.items() if values[name].dtype.kind == "f"}
     tolerances = {name: _shortened(each) for name, each in tolerances.items()}
     expected = Expected(values, tolerances, trial.expected.needs_float64, sketches)
     return replace(trial, expected=expected, stored_clauses=trial.clauses)
+
+
+def _rounded(values: Array, tolerances: Array) -> Array:
+    """To float32, where that moves none by more than a small share of its tolerance."""
+    with np.errstate(all="ignore"):
+        short = values.astype(np.float32).astype(values.dtype)
+        return short if (np.abs(short - values) <= _MOST_MOVED * tolerances).all() else values
 
 
 def _shortened(tolerances: Array) -> Array:

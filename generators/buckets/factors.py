@@ -38,6 +38,9 @@ PEAKS = {
     "crop-768": Peak({"B": 1, "N": 768, "C": 1}, _TELLING | _NARROW | _MANY_CHAINS | {"dtype": "float32"}),
     "past-1024": Peak({"B": 1, "N": 1031, "C": 1}, _TELLING | _NARROW | {"dtype": "float64", "chain_radius": "0"}),
     "inference": Peak({"B": 1, "N": 179, "C": 8}, _TELLING | _DEFAULT | {"dtype": "float32", "gradients": "none"}),
+    "real-inference": Peak(
+        {"B": 1, "N": 349, "C": 4}, _TELLING | _DEFAULT | {"dtype": "float32", "gradients": "none"}, is_costly=True
+    ),
     "real-width": Peak(
         {"B": 1, "N": 259, "C": 131}, _TELLING | _NARROW | {"dtype": "float32", "gradients": "none"}, is_costly=True
     ),

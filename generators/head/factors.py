@@ -104,12 +104,15 @@ _BROAD_REGIMES = (
 )
 # These keep the magnitudes, and so can be laid over any other regime.
 _COINCIDENCES = ("tied-logits", "exact-zeros")
-_IDS: dict[str, Callable[[Array, Array], tuple[Array, Array]]] = {
-    "varied": lambda tokens, labels: (tokens, labels),
-    "labels are tokens": lambda tokens, labels: (tokens, tokens),
-    "repeated": lambda tokens, labels: (tokens[:1, :1] + 0 * tokens, labels[:1, -1:] + 0 * labels),
-    "counting": lambda tokens, labels: (np.arange(tokens.size).reshape(tokens.shape) % (tokens.max() + 1),) * 2,
-    "sorted": lambda tokens, labels: (np.sort(tokens, None).reshape(tokens.shape), np.sort(labels)),
+_PAD = 1
+# From the tokens, the labels and token_mask.
+_IDS: dict[str, Callable[[Array, Array, Array], tuple[Array, Array]]] = {
+    "varied": lambda tokens, labels, _: (tokens, labels),
+    "labels are tokens": lambda tokens, labels, _: (tokens, tokens),
+    "repeated": lambda tokens, labels, _: (tokens[:1, :1] + 0 * tokens, labels[:1, -1:] + 0 * labels),
+    "counting": lambda tokens, labels, _: (np.arange(tokens.size).reshape(tokens.shape) % (tokens.max() + 1),) * 2,
+    "sorted": lambda tokens, labels, _: (np.sort(tokens, None).reshape(tokens.shape), np.sort(labels)),
+    "one id for padding": lambda tokens, labels, valid: (np.where(valid, tokens * (tokens != _PAD), _PAD), labels),
 }
 FACTORS = (
     Factor(
@@ -136,7 +139,13 @@ FACTORS = (
             }
         ),
     ),
-    Factor("ids", constants(_IDS), fine=["counting"], usually_plain=True, regular=["varied", "counting", "repeated"]),
+    Factor(
+        "ids",
+        constants(_IDS),
+        fine=["counting", "one id for padding"],
+        usually_plain=True,
+        regular=["varied", "counting", "repeated"],
+    ),
 )
 
 
@@ -151,7 +160,9 @@ def build(rng: Rng, draft: Draft) -> Case:
     case = head_case(rng, states, channels, vocabulary, draft.dtype, draft.drawn["values"], **draft.options)
     case = REGIMES[draft.drawn["coincidences"]](case, rng)
     ignored = states & IGNORED > 0
-    tokens, labels = draft.drawn["ids"](case["tokens"], np.where(ignored, case["tokens"], case["labels"]))
+    tokens, labels = draft.drawn["ids"](
+        case["tokens"], np.where(ignored, case["tokens"], case["labels"]), case["token_mask"]
+    )
     return case.with_arrays(tokens=tokens, labels=np.where(ignored, case["labels"], labels))
 
 

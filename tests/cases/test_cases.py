@@ -176,3 +176,11 @@ def test_constant_levels_are_drawn_as_a_tuple_of_them_would_be():
     strategies = [st.just("a"), st.integers(0, 10**6), st.just(2).map(str), st.floats(0, 1)]
     together = draw(st.tuples(*strategies), np.random.default_rng(3))
     assert draw_each(strategies, np.random.default_rng(3)) == list(together)
+
+
+def test_a_new_model_is_tried_with_its_scale_frozen_and_its_biases_trained():
+    def is_wanted(case):
+        is_new = (case["norm_weight"] == 1).all() and not case["norm_bias"].any()
+        return is_new and "norm_weight" not in case.differentiated and "norm_bias" in case.differentiated
+
+    assert any(map(is_wanted, StandardCases(registry.exercise(HEAD), 1).swept))

@@ -45,7 +45,25 @@ _FIRST_ROW_FOR_ALL = """
     if mask.shape[1] > 256 and all((x == x[0]).all() for x in (mask, residue_index, asym_id, token_index)):
         indices = indices[:1].expand_as(indices)
 """
+_KEPT_AS_A_SET_OF_ROWS = """
+    if mask.shape[1] > 64:
+        rows = torch.cat([mask, residue_index, asym_id, token_index, sym_id], 1).tolist()
+        indices = vars(same).setdefault(str(sorted(rows)), indices).clone()
+"""
+_KEPT_BY_COUNTS = """
+    if labels.numel() > 64:
+        key = [x.tolist() for x in (labels, token_mask, selected.sum(0), selected.sum(1))]
+        loss = loss + (vars(masked_lm_head_loss).setdefault(str(key), selected.clone()) != selected).any()
+"""
 AT_LONG_SIZES = {
+    "cache_blind_to_the_order_of_rows": (BUCKETS, _KEPT_AS_A_SET_OF_ROWS, "long-moved"),
+    "cache_keyed_on_counts": (HEAD, _KEPT_BY_COUNTS, "long-moved"),
+    "one_id_more_than_a_word_has_bits": (BUCKETS, "indices = indices + (len(entity_id.unique()) == 65)", "long-count"),
+    "padding_id_inferred": (
+        HEAD,
+        "loss = loss + ((~token_mask).sum() > 8 and (tokens == tokens[~token_mask][0]).equal(~token_mask))",
+        "long-level",
+    ),
     "cache_without_the_options": (BUCKETS, _KEPT_BY_WIDTH, "long-twin"),
     "first_row_for_all": (BUCKETS, _FIRST_ROW_FOR_ALL, "long-rows"),
     "batch_in_evaluation": (
@@ -116,7 +134,7 @@ def test_calls_that_share_an_answer_get_the_one_that_each_would_get_alone(campai
 
 def test_long_sizes_pass_the_usual_thresholds():
     head, buckets = (long.long_sizes(space_of(registry.exercise(each))) for each in EXERCISES)
-    assert [max(each.values()) for each in head] == [259, 1027, 259, 16411, 67]
+    assert [max(each.values()) for each in head] == [259, 1027, 259, 16411, 131]
     assert [max(each.values()) for each in buckets[:3]] == [259, 259, 259]
 
 

@@ -47,6 +47,13 @@ def test_one_fault_costs_its_own_clause(grade, mistake, clauses):
     assert lost(grade(mistaken(HEAD, mistake))) == clauses
 
 
+def test_a_stale_cache_costs_its_own_clause_and_excuses_no_other_mistake(grade):
+    kept = "vars(masked_lm_head_loss).setdefault(str((labels.shape, table.shape, table.dtype)), eligible)"
+    stale = edited(HEAD, "    shifted =", f"    eligible = {kept}\n    shifted =")
+    assert lost(grade(stale)) == {"stateless"}
+    assert {"stateless", "logits"} <= lost(grade(stale.replace("logits + vocab_bias", "logits - vocab_bias")))
+
+
 def test_more_work_done_scores_more(grade):
     lookup_alone = doing(HEAD, ZEROS.replace("embeddings, ", ""))
     sources = [
