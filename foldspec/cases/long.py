@@ -71,7 +71,7 @@ def in_every_manner(base: Case) -> Iterator[Case]:
         frozen = tuple(name for name in names if alone not in (None, name))
         yield replace(base, layouts=_layouts_like(layout, base) if layout else {}, frozen=frozen)
     evaluation = replace(base, cotangents={}, frozen=(*base.trainable,))
-    yield replace(evaluation, autograd="no_grad", company="after_other_contents")
+    yield replace(evaluation, autograd="no_grad", company="after_other_contents", frozen=())
     yield replace(evaluation, autograd="no_grad", company="after_no_grad", layouts=_layouts_like("offset", evaluation))
     transposed = _layouts_like("transposed", evaluation)
     yield replace(evaluation, autograd="forward_only", company="after_other_contents", layouts=transposed)
@@ -124,3 +124,11 @@ def each_level(space: Space, rng: Rng, at: Sizes) -> Iterator[Case]:
     for factor in space.generator.factors:
         for level in (each for each in list(factor.levels)[1:] if each not in factor.narrowing or each in factor.fine):
             yield space.case(np.random.default_rng(seed), {**array.row(plain), factor.name: level}, at)
+
+
+def each_regular(space: Space, rng: Rng, at: Sizes) -> Iterator[Case]:
+    """Each level that invites a shortcut, alone."""
+    seed = rng.integers(2**63)
+    for factor in space.generator.factors:
+        for level in (each for each in factor.regular if each != space.plain[factor.name]):
+            yield space.case(np.random.default_rng(seed), {**space.plain, factor.name: level}, at)

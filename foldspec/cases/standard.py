@@ -26,7 +26,7 @@ _TWO_LARGE_AXES = 360_000
 # In a peak, a larger input is frozen: its gradient would cost more than all the rest.
 _LARGEST_DIFFERENTIATED = 2**23
 _DRAWN: tuple[str, ...] = ("plain", "square", "combined", "crossed", "single", "nearly-regular", "medium", "drawn")
-_DRAWN += ("fine", "large", "larger", "long-level", "long-regular")
+_DRAWN += ("fine", "large", "larger", "long-level", "long-square", "long-regular")
 
 
 class StandardCases:
@@ -125,16 +125,17 @@ class StandardCases:
         at = long.fitted(space, {name: 2 * size if size > 2 else size for name, size in regular_sizes.items()})
         bases = [long.telling_case(space, rng, long.with_a_batch(space, each)) for each in shapes]
         regular, scattered = (long.telling_case(space, rng, at, each) for each in (space.regular(rng, 1), {}))
-        batched = long.telling_case(space, rng, long.with_a_batch(space, long.fitted(space, regular_sizes)))
+        long_rows = next(iter(bases[1:2]), scattered)
         return [
             *self._named("long-manner", (x for base in (*bases, regular) for x in long.in_every_manner(base))),
             *self._named("long-loss", (x for base in (*bases, regular) for x in long.from_plain_losses(base, rng))),
             *self._named("long-rows", long.like_rows(many=bases[count:], long=bases[1:2])),
             *self._named("long-slight", (x.packed() for x in sequences.slightest_changes(space, scattered, rng))),
-            *self._named("long-twin", (x.packed() for x in sequences.twins_in_turn(space, scattered, rng))),
-            *self._named("long-moved", (x.packed() for x in sequences.rearrangements(space, batched))),
+            *self._named("long-twin", (x.packed() for x in sequences.twins_in_turn(space, long_rows, rng))),
+            *self._named("long-moved", (x.packed() for x in sequences.rearrangements(space, long_rows))),
             *self._named("long-count", long.with_distinct_ids(scattered, rng)),
             *self._named("long-level", (x for each in shapes[:count] for x in long.each_level(space, rng, each))),
+            *self._named("long-square", (x for each in shapes[count:] for x in long.each_regular(space, rng, each))),
             *self._named("long-regular", NearlyRegular(space, rng).from_every_base(at)),
             *self._peaks(rng, costly=True),
         ]
@@ -182,12 +183,13 @@ class StandardCases:
         )
 
     def _each_level_alone(self, rng: Rng) -> Iterator[Case]:
-        """No other level can hide it."""
-        space, array = self.space, self.space.array_at_given_sizes(rng, large=False)
+        """No other level can hide it. All draw alike, so a suite stores little."""
+        space, array, seed = self.space, self.space.array_at_given_sizes(rng, large=False), rng.integers(2**63)
         plain = {name: level for name, level in space.plain.items() if name not in space.cheap_options}
         for factor in space.generator.factors:
             for level in (each for each in list(factor.levels)[1:] if each not in factor.narrowing):
-                yield space.middling(rng, array.row(plain | {factor.name: level}, may_narrow=False))
+                row = array.row(plain | {factor.name: level}, may_narrow=False)
+                yield space.middling(np.random.default_rng(seed), row)
 
     def _medium(self, rng: Rng) -> Iterator[Case]:
         """Each kind of size with each remainder, and each long axis beside each other axis at its least."""
@@ -214,7 +216,9 @@ class StandardCases:
         array = self.space.array_at_given_sizes(rng)
         for name, peak in ((x, y) for x, y in self.space.generator.peaks.items() if y.is_costly == costly):
             broad = {key: level for key, level in peak.levels.items() if level not in self.space.factors[key].fine}
-            row = {**array.row(manners.PLAIN_CALL | broad, may_narrow=False), **peak.levels}
+            # A workspace may be shared only past a size, and one more forward pass shows it.
+            call = manners.PLAIN_CALL | ({manners.COMPANY: "before another call"} if costly else {})
+            row = {**array.row(call | broad, may_narrow=False), **peak.levels}
             case = self.space.build(rng, self.space.draft(rng, row, peak.sizes, **peak.options), row)
             huge = [each for each in case.trainable if prod(case.stored[each].shape) > _LARGEST_DIFFERENTIATED]
             yield named(name, replace(case, frozen=tuple(huge if case.cotangents else case.trainable)))

@@ -48,7 +48,13 @@ Autograd = Literal[
     "", "no_grad", "inference_mode", "forward_only", "upstream", "as_parameters", "backward_twice", "compiled"
 ]
 Company = Literal[
-    "", "after_no_grad", "after_inference_mode", "after_other_contents", "before_another_call", "before_many_calls"
+    "",
+    "after_no_grad",
+    "after_inference_mode",
+    "after_other_contents",
+    "after_many_calls",
+    "before_another_call",
+    "before_many_calls",
 ]
 MANNER_PHRASES = {
     "no_grad": "under no_grad",
@@ -61,6 +67,7 @@ MANNER_PHRASES = {
     "after_no_grad": "after the same call under no_grad",
     "after_inference_mode": "after the same call under inference_mode",
     "after_other_contents": "after a call on the same tensors with their contents reversed",
+    "after_many_calls": "a second time, after up to 130 calls on other contents",
     "before_another_call": "with another call between it and its backward",
     "before_many_calls": "with 33 other calls between it and its backward",
 }
@@ -167,6 +174,11 @@ class Case:
         return tuple(self.signature.elements(self.sizes))
 
     @property
+    def has_parameters(self) -> bool:
+        """Whether the tracked inputs are of type nn.Parameter, by which code in evaluation may key a cache."""
+        return self.autograd == "as_parameters" or (self.autograd, self.company) == ("no_grad", "after_other_contents")
+
+    @property
     def input_elements(self) -> int:
         return sum(self.tensor_sizes[: len(self.signature.inputs)])
 
@@ -255,7 +267,7 @@ class Case:
         """Keyword arguments for a solution, as fresh torch tensors."""
         from foldspec.definition import tensors
 
-        inputs = tensors.build(self.arrays, self.layouts, self.tracked, self.aliases, self.autograd)
+        inputs = tensors.build(self.arrays, self.layouts, self.tracked, self.aliases, self.has_parameters)
         return tensors.arguments(inputs, self.signature.interface, self.options)
 
 

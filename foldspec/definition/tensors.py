@@ -54,6 +54,14 @@ def reorder(inputs: Mapping[str, torch.Tensor]) -> None:
         values.flat[0], values.flat[-1] = ends
 
 
+def shuffled(inputs: dict[str, torch.Tensor], rng: np.random.Generator) -> dict[str, torch.Tensor]:
+    """In place."""
+    for tensor in (each for each in inputs.values() if all(each.stride())):
+        values = tensor.numpy(force=True)
+        values[...] = rng.permuted(values)
+    return inputs
+
+
 def downstream(inputs: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
     """The same tensors as results of an earlier operation, as in the middle of a model."""
     views = {id(tensor): tensor[...] for tensor in inputs.values()}
@@ -76,13 +84,13 @@ def build(
     layouts: Mapping[str, str],
     tracked: Collection[str],
     aliases: Mapping[str, str],
-    autograd: str,
+    as_parameters: bool,
 ) -> dict[str, torch.Tensor]:
     sharing = {name: tensor_of(arrays[name]) for name in arrays if layouts.get(name) == "shared"}
     own = {name: tensor_of(arrays[name], layouts.get(name)) for name in arrays if name not in (*aliases, *sharing)}
     own |= _in_one_buffer(sharing)
     for name in own.keys() & tracked:
-        own[name] = torch.nn.Parameter(own[name]) if autograd == "as_parameters" else own[name].requires_grad_()
+        own[name] = torch.nn.Parameter(own[name]) if as_parameters else own[name].requires_grad_()
     return {name: own[aliases.get(name, name)] for name in arrays}
 
 

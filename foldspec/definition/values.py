@@ -47,6 +47,13 @@ def _padded(side: str, rng: Rng, rows: int, length: int) -> Array:
     return np.asarray((np.arange(length) >= start) & (np.arange(length) < start + lengths))
 
 
+def _padded_with_holes(rng: Rng, rows: int, length: int) -> Array:
+    """Each row begins as a padded one does, and its count of positions falls far short of its end."""
+    return np.asarray(
+        _padded("right", rng, rows, length) & ((rng.random((rows, length)) < 0.6) | (np.arange(length) == 0))
+    )
+
+
 def _runs(count: int, rng: Rng, rows: int, length: int) -> Array:
     """Runs so long that whole tiles, and often whole rows, are left out, with more to come after them."""
 
@@ -122,7 +129,7 @@ ROUND_PATTERNS: dict[str, Pattern] = {
     "one past a tile": partial(_of_length, lambda length: round_below(length) // 2 + 1),
 }
 # The levels of a mask that the large array can do without.
-FINE_PATTERNS = ("empty rows", "padded on the left", *ROUND_PATTERNS)
+FINE_PATTERNS = ("empty rows", "padded on the left", "padded, with holes", *ROUND_PATTERNS)
 
 
 def patterns(*, few: int) -> dict[str, st.SearchStrategy[Pattern]]:
@@ -132,6 +139,7 @@ def patterns(*, few: int) -> dict[str, st.SearchStrategy[Pattern]]:
         "whole": st.just(lambda rng, rows, length: np.ones((rows, length), bool)),
         "padded": st.just(partial(_padded, "right")),
         "padded on the left": st.sampled_from(["left", "both"]).map(lambda side: partial(_padded, side)),
+        "padded, with holes": st.just(_padded_with_holes),
         "long runs": st.sampled_from([1, 1, 2]).map(lambda count: partial(_runs, count)),
         "sparse": st.just(_sparse),
         "few a row": st.just(partial(_few_a_row, few)),

@@ -103,6 +103,7 @@ class Request:
             "tracked": case.tracked,
             "aliases": dict(case.aliases),
             "autograd": case.autograd,
+            "as_parameters": case.has_parameters,
             "company": case.company,
             "other_options": {**case.options, **case.other_options},
             "repeat": case.autograd == "backward_twice" or is_cheap,

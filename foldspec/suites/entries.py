@@ -46,11 +46,23 @@ def _rounded(values: Array, tolerances: Array) -> Array:
 
 
 def _shortened(tolerances: Array) -> Array:
-    """Rounded up to float32, where that changes none by more than its last digit or a tiny share of the largest."""
+    """Rounded up to bfloat16, where that changes none by more than 1/128 of itself or a tiny share of the largest."""
     if not _SHORTENED[0] < tolerances.max() < _SHORTENED[1]:
         return tolerances
     short = tolerances.astype(np.float32)
-    return np.asarray(np.where(short < tolerances, np.nextafter(short, np.float32(np.inf)), short), np.float64)
+    bits = short.view(np.uint32) + (short < tolerances)
+    return _from_bfloat16(np.asarray((bits + 0xFFFF) >> 16))
+
+
+def _from_bfloat16(bits: Array) -> Array:
+    return np.asarray(bits.astype(np.uint32) << 16).view(np.float32).astype(np.float64)
+
+
+def _as_stored(tolerances: Array) -> Array:
+    """numpy has no bfloat16, so its bits are stored as uint16."""
+    with np.errstate(all="ignore"):
+        bits = np.asarray(tolerances.astype(np.float32).view(np.uint32) >> 16, np.uint16)
+    return bits if np.array_equal(_from_bfloat16(bits), tolerances) else narrowed(tolerances)
 
 
 def stored(trial: Trial, *, with_regions: bool = False) -> tuple[dict[str, Any], Parts]:
@@ -79,11 +91,11 @@ def stored(trial: Trial, *, with_regions: bool = False) -> tuple[dict[str, Any],
         },
         "region": {str(place): np.asarray(x.where) for place, x in enumerate(regions) if x.where is not True},
         "expected": expected.values,
-        "tolerance": expected.tolerances,
         "places": {name: sketch.places for name, sketch in expected.sketches.items()},
         "weights": {name: sketch.weights for name, sketch in expected.sketches.items()},
     }
-    return entry, {part: {name: narrowed(np.asarray(x)) for name, x in each.items()} for part, each in parts.items()}
+    narrow = {part: {name: narrowed(np.asarray(x)) for name, x in each.items()} for part, each in parts.items()}
+    return entry, narrow | {"tolerance": {name: _as_stored(np.asarray(x)) for name, x in expected.tolerances.items()}}
 
 
 def restored(spec: Spec, entry: Mapping[str, Any], parts: Parts) -> Trial:
@@ -111,7 +123,10 @@ def restored(spec: Spec, entry: Mapping[str, Any], parts: Parts) -> Trial:
     )
     # Outputs come first, in the signature's order, since the first wrong result is the one reported.
     values = {name: parts["expected"][name] for name in case.output_shapes} | dict(parts["expected"])
-    tolerances = {name: each.astype(np.float64) for name, each in parts["tolerance"].items()}
+    tolerances = {
+        name: _from_bfloat16(each) if each.dtype == np.uint16 else each.astype(np.float64)
+        for name, each in parts["tolerance"].items()
+    }
     sketches = {
         name: Sketch(parts["places"][name], parts["weights"][name], exact)
         for name, exact in entry.get("sketches", {}).items()

@@ -18,6 +18,7 @@ _MEDIUM_TURNS = 28
 # In what one small tensor costs to pass and check: the rest of a call, and a whole sample.
 _CALL, _BUDGET = 4, 1650
 _ELEMENTS_LIKE_A_TENSOR = 4000
+_MANY_CALLS = {"after_many_calls": 130, "before_many_calls": 33}
 # For a solution that the sample catches weakly, the cases to add are chosen among so many that catch it.
 _OFFERS = 30
 
@@ -78,4 +79,5 @@ def _with_what_they_follow(pool: Sequence[Trial], chosen: Collection[Trial]) -> 
 
 def _cost(case: Case) -> int:
     tensors = len(case.arrays) + len(case.output_shapes) + len(case.differentiated)
-    return _CALL + tensors + case.elements // _ELEMENTS_LIKE_A_TENSOR
+    calls = _MANY_CALLS.get(case.company, 1)
+    return calls * _CALL + tensors + case.elements // _ELEMENTS_LIKE_A_TENSOR

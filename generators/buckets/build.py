@@ -21,6 +21,7 @@ WEIGHTS: dict[str, Callable[[Array], Array]] = {
     "offset": lambda values: values + 1000,
     "constant": lambda values: np.full_like(values, 0.1),
     "sparse": np.round,
+    "widened": lambda values: values * (np.arange(values.shape[1]) < max(values.shape[1] // 3, 1)),
     "zero": np.zeros_like,
     "mixed-channels": lambda values: values * 1e6 ** (np.arange(values.shape[1]) % 3 - 1),
 }

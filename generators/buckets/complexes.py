@@ -225,3 +225,11 @@ def at_type_edges(rng: Rng, layout: Layout) -> Layout:
         upper = ids > rng.integers(max(ids.max(), 1))
         changed[name] = np.where(upper, high - margin - ids.max() + ids, low + margin + ids)
     return layout | changed
+
+
+def without_ends(layout: Layout) -> Layout:
+    """The first and the last token of each run of one chain are masked, and their other ids are stray."""
+    joined = np.pad(np.diff(layout["asym_id"]) == 0, ((0, 0), (1, 1)))
+    ends = joined[:, :-1] ^ joined[:, 1:]
+    stray = {name: np.where(ends, -np.cumsum(ends, 1), layout[name]) for name in ID_NAMES if name != "asym_id"}
+    return stray | {"mask": layout["mask"] & ~ends}

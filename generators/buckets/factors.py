@@ -63,10 +63,10 @@ PEAKS = {
         {"chain_radius": 5},
         is_costly=True,
     ),
-    # No budget of pairs divides a prime batch evenly.
+    # No budget of pairs divides a prime batch evenly. In float32, so long a sum could lose a row unseen.
     "full-batch": Peak(
-        {"B": 7, "N": 557, "C": 1},
-        _TELLING | {"dtype": "float32", "residue_radius": "0", "chain_radius": "0"},
+        {"B": 11, "N": 619, "C": 1},
+        _TELLING | {"dtype": "float64", "residue_radius": "0", "chain_radius": "0"},
         is_costly=True,
     ),
     "few-tokens": Peak({"B": 3, "N": 131, "C": 1}, _TELLING | _NARROW | {"mask": "sparse"}),
@@ -142,6 +142,14 @@ FACTORS = (
         regular=["whole", "padded"],
     ),
     Factor("masked ids", constants({"kept": None, "zero": 0, "-1": -1}), fine=["-1"]),
+    # A structure often lacks the ends of its chains, where code looks up what holds for a whole chain.
+    Factor(
+        "ends of chains",
+        constants({"as the mask has them": False, "missing": True}),
+        fine=["missing"],
+        usually_plain=True,
+        regular=["as the mask has them"],
+    ),
     # Ids that are the same throughout invite a shortcut.
     Factor(
         "constant ids",
@@ -177,6 +185,8 @@ def build(rng: Rng, draft: Draft) -> Case:
             layout[name][0] = values[0]
     for name in draft.drawn["constant ids"]:
         layout[name][:] = layout[name][0, 0]
+    if draft.drawn["ends of chains"]:
+        layout |= complexes.without_ends(layout)
     if (filler := draft.drawn["masked ids"]) is not None:
         layout |= {name: np.where(layout["mask"], layout[name], filler) for name in ID_NAMES}
     return bucket_case(rng, layout, channels, draft.dtype, draft.drawn["weight"], **draft.options)

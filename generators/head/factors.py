@@ -21,6 +21,7 @@ AXES = {
 
 _LEAST_TILE = 32
 _TELLING = {"targets": "scattered", "ids": "varied", "values": "ordinary", "coincidences": "none"}
+_TELLING |= {"token_mask": "as the targets need"}
 _FEW_TARGETS = _TELLING | {"targets": "few a row", "mode": "causal"}
 PEAKS = {
     "esm2": Peak(
@@ -39,6 +40,9 @@ PEAKS = {
         f"few-{name}": Peak({"B": 7, "L": 523, "C": 3, "V": 5}, _FEW_TARGETS | {"excluded by": name})
         for name in ("selected", "labels")
     },
+    "few-among-holes": Peak(
+        {"B": 37, "L": 131, "C": 3, "V": 5}, _FEW_TARGETS | {"excluded by": "selected", "token_mask": "scattered"}
+    ),
     # Each id occurs more often than 16 bits count.
     "long": Peak({"B": 1, "L": 70005, "C": 3, "V": 2}, _TELLING | {"dtype": "float64", "mode": "causal"}),
     "text-batch": Peak(
@@ -139,6 +143,13 @@ FACTORS = (
             }
         ),
     ),
+    # In a real batch, token_mask has a pattern of its own, and the targets are chosen among its tokens.
+    Factor(
+        "token_mask",
+        {"as the targets need": st.none(), **{name: patterns(few=1)[name] for name in ("padded", "scattered")}},
+        usually_plain=True,
+        regular=["as the targets need", "padded"],
+    ),
     Factor(
         "ids",
         constants(_IDS),
@@ -157,6 +168,8 @@ def build(rng: Rng, draft: Draft) -> Case:
         _give_predictors(states, wanted, rng)
         if (wanted[:, 1:] != wanted[:, :-1]).sum() > wanted.size / 8:
             _stress_tile_edges(states, rng)
+    if valid := draft.drawn["token_mask"]:
+        states = np.where(states & MASKED, states ^ MASKED | UNSELECTED, states) | MASKED * ~valid(rng, batch, length)
     case = head_case(rng, states, channels, vocabulary, draft.dtype, draft.drawn["values"], **draft.options)
     case = REGIMES[draft.drawn["coincidences"]](case, rng)
     ignored = states & IGNORED > 0

@@ -102,13 +102,14 @@ def test_equal_tensors_are_stored_once_and_read_for_each_case(small_suite):
         assert np.array_equal(getattr(stored, "pattern", stored), held[first])
 
 
-def test_a_stored_tolerance_is_never_tighter_and_hardly_wider(campaign):
+def test_a_stored_value_hardly_moves_and_its_tolerance_is_never_tighter_and_hardly_wider(campaign):
     for trial in campaign.plan(HEAD).first():
         stored = entries.sketched(trial, 0).expected
         for name in trial.expected.tolerances.keys() - stored.sketches.keys():
             own, kept = trial.expected.tolerances[name], stored.tolerances[name]
             assert (own <= kept).all()
-            assert (kept <= own * (1 + 2**-22) + 1e-19 * own.max()).all()
+            assert (kept <= own * (1 + 2**-7) + 1e-15 * own.max()).all()
+            assert (np.abs(stored.values[name] - trial.expected.values[name]) <= own / 16).all()
 
 
 def test_the_stored_suite_of_format_1_opens_whole():

@@ -28,6 +28,8 @@ from foldspec.runner.protocol import PLACES, WEIGHTS, Kind, Problem
 Tensors = dict[str, torch.Tensor]
 # More than a ring of workspaces is likely to hold.
 _OTHER_CALLS = {"before_another_call": 1, "before_many_calls": 33}
+# More than a cache is likely to have slots. A slow solution gets fewer, so that they cannot use up its time.
+_EVICTING_CALLS, _EVICTING_SECONDS = 130, 0.25
 _NO_INPUTS = (COTANGENT, PLACES, WEIGHTS)
 
 
@@ -43,7 +45,7 @@ class Call:
     ) -> None:
         self.function, self.interface, self.header, self.arrays = function, interface, header, arrays
         self.given = {name: each for name, each in arrays.items() if not name.startswith(_NO_INPUTS)}
-        is_plain = not header["layouts"] and not header["aliases"] and header["autograd"] != "as_parameters"
+        is_plain = not header["layouts"] and not header["aliases"] and not header["as_parameters"]
         # Calls with the same key can use the same tensors.
         self.key = [(x, y.shape, y.dtype) for x, y in self.given.items()] if is_plain and header["refillable"] else None
         self.inputs: Inputs | None = None
@@ -58,7 +60,9 @@ class Call:
         }
 
     def new_inputs(self) -> Tensors:
-        return tensors.build(self.given, *(self.header[key] for key in ("layouts", "tracked", "aliases", "autograd")))
+        return tensors.build(
+            self.given, *(self.header[key] for key in ("layouts", "tracked", "aliases", "as_parameters"))
+        )
 
     def arguments(self, inputs: Tensors, options: str = "options") -> dict[str, Any]:
         return tensors.arguments(inputs, self.interface, with_tuples(self.header[options]))
@@ -69,6 +73,14 @@ class Call:
             returned = self.function(**self.arguments(inputs, "other_options"))
             return [output.numpy(force=True) for output in tensors.named(returned, self.header["outputs"]).values()]
         return []
+
+    def crowd_out(self, inputs: Tensors) -> None:
+        """Calls on the inputs, and then on so many shuffles of them that a cache must drop its entry for the first."""
+        self.unjudged(inputs)
+        rng, deadline = np.random.default_rng(0), time.thread_time() + _EVICTING_SECONDS
+        for _ in range(_EVICTING_CALLS):
+            if time.thread_time() < deadline:
+                self.unjudged(tensors.shuffled(self.new_inputs(), rng))
 
     def raised(self, error: BaseException) -> Problem:
         problem = problem_from(Kind.RAISED, error, "The call raised")
@@ -129,6 +141,8 @@ class Caller:
                 before = call.unjudged(inputs.tensors)
                 tensors.reorder(inputs.tensors)
                 self._returned.hold(before)
+            if company == "after_many_calls":
+                call.crowd_out(inputs.tensors)
             return self._run(call, inputs)
 
     def _inputs(self, call: Call) -> Inputs:
