@@ -54,6 +54,10 @@ class Aims:
         defaults = {abs(x) for x in self._space.spec.signature.defaults.values() if type(x) is int}
         return bool(set(self._whole_numbers()) - defaults) or self._gates.are_known or bool(self._trace.never_ran())
 
+    @property
+    def suspects_budgets(self) -> bool:
+        return any(_LEAST_BUDGET <= number < _LARGEST_COUNT for number in self._whole_numbers())
+
     def behind_gates(self, examination: Examination, work: int) -> list[Case]:
         def probe(case: Case) -> frozenset[str]:
             outcome = examination.probe(case)

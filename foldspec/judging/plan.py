@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TypeVar, cast
 
 from foldspec.cases.standard import StandardCases
@@ -12,8 +13,8 @@ from foldspec.judging.trial import Trial
 T = TypeVar("T")
 
 _MORE_SMALL = 20
-# The reference would need over 1.5 GB for more.
-_HEAVIEST_LONG = 2**24
+# Past these weights: a case needs most of 1 GB; a run needs over 2 GB; the reference alone needs over 1.5 GB.
+_HEAVY, _HEAVIEST, _HEAVIEST_FOR_BUDGETS = 2**22, 3 * 2**22, 2**24
 
 
 class Plan:
@@ -40,10 +41,12 @@ class Plan:
         return self._bulky("large", lambda: self.cases.large + self.cases.larger, at_once)
 
     def long(self) -> Trials:
-        def cases() -> list[Case]:
-            return [each for each in self.cases.long if self.cases.space.weight(each.sizes) <= _HEAVIEST_LONG]
+        return self._bulky("long", partial(self._long_between, 0, _HEAVY), at_once=False)
 
-        return self._bulky("long", cases, at_once=False)
+    def heavy(self, *, for_budgets: bool) -> Iterator[Trials]:
+        """The other long cases, one at a time. Those `for_budgets` are for code that splits its work by elements."""
+        for case in self._long_between(_HEAVY, _HEAVIEST_FOR_BUDGETS if for_budgets else _HEAVIEST):
+            yield self._bulky(case.name, [case].copy, at_once=False)
 
     def exhaustive(self) -> tuple[str, list[Trial]]:
         def make() -> tuple[str, list[Trial]]:
@@ -55,6 +58,9 @@ class Plan:
             return enumeration.statement + (f", except {lost} too ill-conditioned to judge" if lost else ""), made
 
         return self._once("exhaustive", make)
+
+    def _long_between(self, above: int, most: int) -> list[Case]:
+        return [each for each in self.cases.long if above < self.cases.space.weight(each.sizes) <= most]
 
     def _bulky(self, what: str, cases: Callable[[], list[Case]], at_once: bool) -> Trials:
         def make() -> Trials:

@@ -3,6 +3,7 @@
 import socket
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import Self, cast
 
 from foldspec.definition.case import Case, Expected
@@ -58,8 +59,7 @@ class Workers:
                 raise FoldspecError(f"the reference did not finish at {largest}; memory may have run out") from None
             # A worker keeps the memory that it has used, so one that has used much is not kept.
             if questions[0].elements > _MOST_FOR_A_KEPT_WORKER:
-                channel.close()
-                self.launcher.end(pid)
+                self._end(pid, channel)
             else:
                 self._idle.append((pid, channel))
             if isinstance(derived, FoldspecError):
@@ -67,3 +67,12 @@ class Workers:
             return cast(Derived, derived)
 
         return reply
+
+    def end_idle(self) -> None:
+        with suppress(IndexError):
+            while True:
+                self._end(*self._idle.pop())
+
+    def _end(self, pid: int, channel: socket.socket) -> None:
+        channel.close()
+        self.launcher.end(pid)

@@ -20,6 +20,7 @@ _JOINED_BYTES = 2**20
 _COPIED_BYTES = 2**14
 _READ_AHEAD = 2**17
 MAX_TEXT = 2**20
+_NOTHING: Array = np.empty(0, np.uint8)
 
 # The header, and the payload as bytes.
 Message = tuple[dict[str, Any], Array]
@@ -58,7 +59,7 @@ class Inbox:
     """One channel's messages. All that has arrived is read at once, since a read may cost a switch of threads."""
 
     def __init__(self, channel: socket.socket) -> None:
-        self._channel, self._held = channel, as_array(b"")
+        self._channel, self._held = channel, _NOTHING
 
     @property
     def is_empty(self) -> bool:
@@ -92,7 +93,9 @@ class Inbox:
             # In place, so that a message which is kept holds no idle memory.
             buffer.resize(filled, refcheck=False)
             self._held = buffer
-        taken, self._held = self._held[:size], self._held[size:]
+        taken, rest = self._held[:size], self._held[size:]
+        # Even an empty view would keep a large message alive.
+        self._held = rest if rest.size else _NOTHING
         return taken
 
 
