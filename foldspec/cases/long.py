@@ -75,7 +75,7 @@ def in_every_manner(base: Case) -> Iterator[Case]:
     yield replace(evaluation, autograd="no_grad", company="after_no_grad", layouts=_layouts_like("offset", evaluation))
     transposed = _layouts_like("transposed", evaluation)
     yield replace(evaluation, autograd="forward_only", company="after_other_contents", layouts=transposed)
-    yield replace(evaluation, autograd="forward_only", company="before_another_call")
+    yield replace(evaluation, autograd="forward_only", company="before_many_calls")
     for layout in ("transposed-offset", "transposed-padded"):
         yield replace(evaluation, autograd="forward_only", layouts=_layouts_like(layout, evaluation))
 
@@ -91,7 +91,9 @@ def from_plain_losses(base: Case, rng: Rng) -> Iterator[Case]:
     if tensors := {name: each for name, each in base.cotangents.items() if each.ndim}:
         case = replace(base, cotangents=tensors)
         yield cotangents.from_sum(case, rng).packed()
-        yield from (cotangents.cancelling_along(axis, case).packed() for axis in (1, cotangents.rank(case) - 1))
+        # Each output alone, since another's gradient would fill what cancels.
+        yield from (cotangents.cancelling_along(1, replace(base, cotangents={x: tensors[x]})).packed() for x in tensors)
+        yield cotangents.cancelling_along(cotangents.rank(case) - 1, case).packed()
         yield cotangents.contrast_along(cotangents.rank(case) - 1, case).packed()
 
 

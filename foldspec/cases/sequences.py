@@ -12,6 +12,8 @@ from foldspec.definition.calls import with_cotangents
 from foldspec.definition.case import Array, Case
 from foldspec.definition.generator import Rng
 
+_SHORT_ROW = 64
+
 
 def one_change_at_a_time(space: Space, base: Case, rng: Rng, *, gradients: bool) -> Iterator[Case]:
     """With gradients, an input keeps its sum and its ends, which defeats a key that holds only those."""
@@ -60,13 +62,13 @@ def twins_in_turn(space: Space, base: Case, rng: Rng) -> Iterator[Case]:
 
 
 def rearrangements(space: Space, base: Case) -> Iterator[Case]:
-    """For a key that holds sums along an axis, or a set of rows. In short rows, a move may change no result."""
+    """For a key that holds sums along an axis, samples, or a set of rows. It needs long rows to show."""
     case = replace(base, cotangents={})
     yield case
     discrete = [field.name for field in base.signature.inputs if field.kind != "float" and field.axes]
     masks = [name for name in discrete if base[name].dtype == bool and base[name].ndim > 1 and len(base[name]) > 1]
     steps: list[tuple[list[str], Callable[[Array], Array]]] = [
-        *(([name], partial(np.roll, shift=1, axis=-1)) for name in discrete),
+        *(([name], _moved_between_samples) for name in discrete),
         *(([name], _switched) for name in masks),
         (row_inputs(base), partial(np.roll, shift=1, axis=0)),
     ]
@@ -74,6 +76,16 @@ def rearrangements(space: Space, base: Case) -> Iterator[Case]:
         if space.admits(moved := case.with_arrays(**{name: move(case[name]) for name in names if case[name].ndim})):
             case = moved
             yield case
+
+
+def _moved_between_samples(values: Array) -> Array:
+    """Within each row. In a long one, every second, third, fifth and seventh place keeps its value."""
+    places = np.arange(values.shape[-1])
+    if len(places) > _SHORT_ROW:
+        places = places[np.gcd(places, 2 * 3 * 5 * 7) == 1]
+    moved = values.copy()
+    moved[..., places] = np.roll(values[..., places], 1, axis=-1)
+    return moved
 
 
 def _switched(mask: Array) -> Array:

@@ -69,7 +69,7 @@ MANNER_PHRASES = {
     "after_other_contents": "after a call on the same tensors with their contents reversed",
     "after_many_calls": "a second time, after up to 130 calls on other contents",
     "before_another_call": "with another call between it and its backward",
-    "before_many_calls": "with 33 other calls between it and its backward",
+    "before_many_calls": "with many other calls between it and its backward",
 }
 
 

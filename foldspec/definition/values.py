@@ -79,6 +79,12 @@ def _sparse(rng: Rng, rows: int, length: int) -> Array:
     return _with_ends(rng, mask)
 
 
+def _one_dense_row(rng: Rng, rows: int, length: int) -> Array:
+    """The whole is sparse, and one row is not."""
+    shares = np.where(np.arange(rows) == rng.integers(rows), 0.5, 0.01)
+    return _with_ends(rng, rng.random((rows, length)) < shares[:, None])
+
+
 def _with_ends(rng: Rng, mask: Array) -> Array:
     """In a large mask, which few draws would give them, some row has its first position and some row its last."""
     if mask.size > 100:
@@ -129,7 +135,7 @@ ROUND_PATTERNS: dict[str, Pattern] = {
     "one past a tile": partial(_of_length, lambda length: round_below(length) // 2 + 1),
 }
 # The levels of a mask that the large array can do without.
-FINE_PATTERNS = ("empty rows", "padded on the left", "padded, with holes", *ROUND_PATTERNS)
+FINE_PATTERNS = ("empty rows", "one dense row", "padded on the left", "padded, with holes", *ROUND_PATTERNS)
 
 
 def patterns(*, few: int) -> dict[str, st.SearchStrategy[Pattern]]:
@@ -143,6 +149,7 @@ def patterns(*, few: int) -> dict[str, st.SearchStrategy[Pattern]]:
         "long runs": st.sampled_from([1, 1, 2]).map(lambda count: partial(_runs, count)),
         "sparse": st.just(_sparse),
         "few a row": st.just(partial(_few_a_row, few)),
+        "one dense row": st.just(_one_dense_row),
         "empty rows": st.just(_empty_rows),
         **{name: st.just(pattern) for name, pattern in ROUND_PATTERNS.items()},
         "nothing": st.just(lambda rng, rows, length: np.zeros((rows, length), bool)),

@@ -27,6 +27,8 @@ _ITEM_BYTES = 8
 # How many times cheaper a call is without the oracle, and a case without gradients.
 _CALLS_PER_UNIT, _WITHOUT_BACKWARD = 6, 3
 _MOST_GATES = 3
+# Past the first weight, a run may need over 2 GB. Past the second, float32 skips whole numbers.
+_HEAVIEST, _HEAVIEST_FOR_BUDGETS, _HEAVIEST_FOR_FLOATS = 3 * 2**22, 2**24, 2**25
 _MOST_ELEMENTS, _MOST_ELEMENTS_WITH_TIME = 5 * 2**22, 2**26
 
 
@@ -52,11 +54,16 @@ class Aims:
     def suspects_sizes(self) -> bool:
         """Whether the code shows any sign of treating long inputs in another way."""
         defaults = {abs(x) for x in self._space.spec.signature.defaults.values() if type(x) is int}
-        return bool(set(self._whole_numbers()) - defaults) or self._gates.are_known or bool(self._trace.never_ran())
+        numbers, trace = set(self._whole_numbers()) - defaults, self._trace
+        return bool(numbers or self._gates.are_known or trace.never_ran() or trace.counts_in_floats)
 
     @property
-    def suspects_budgets(self) -> bool:
-        return any(_LEAST_BUDGET <= number < _LARGEST_COUNT for number in self._whole_numbers())
+    def heaviest_long(self) -> int:
+        """The weight of the heaviest long case for which the code gives a reason."""
+        if self._trace.counts_in_floats:
+            return _HEAVIEST_FOR_FLOATS
+        has_budget = any(_LEAST_BUDGET <= number < _LARGEST_COUNT for number in self._whole_numbers())
+        return _HEAVIEST_FOR_BUDGETS if has_budget else _HEAVIEST
 
     def behind_gates(self, examination: Examination, work: int) -> list[Case]:
         def probe(case: Case) -> frozenset[str]:

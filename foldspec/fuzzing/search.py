@@ -107,7 +107,7 @@ class Search:
         if not self._examination.failed and "long" not in self._examination.counts:
             self._examination.pace.renew(self._examination.session.cpu_seconds)
             self._run("long", self._plan.long())
-            for trials in self._plan.heavy(for_budgets=self._aims.suspects_budgets):
+            for trials in self._plan.heavy(self._aims.heaviest_long):
                 if not self._examination.failed:
                     # Each process keeps the memory that it has used, which the reference now needs.
                     self._examination.session.restart()

@@ -13,8 +13,8 @@ from foldspec.judging.trial import Trial
 T = TypeVar("T")
 
 _MORE_SMALL = 20
-# Past these weights: a case needs most of 1 GB; a run needs over 2 GB; the reference alone needs over 1.5 GB.
-_HEAVY, _HEAVIEST, _HEAVIEST_FOR_BUDGETS = 2**22, 3 * 2**22, 2**24
+# Past this weight, a case needs most of 1 GB.
+_HEAVY = 2**22
 
 
 class Plan:
@@ -43,9 +43,9 @@ class Plan:
     def long(self) -> Trials:
         return self._bulky("long", partial(self._long_between, 0, _HEAVY), at_once=False)
 
-    def heavy(self, *, for_budgets: bool) -> Iterator[Trials]:
-        """The other long cases, one at a time. Those `for_budgets` are for code that splits its work by elements."""
-        for case in self._long_between(_HEAVY, _HEAVIEST_FOR_BUDGETS if for_budgets else _HEAVIEST):
+    def heavy(self, most: int) -> Iterator[Trials]:
+        """The other long cases up to that weight, one at a time."""
+        for case in self._long_between(_HEAVY, most):
             yield self._bulky(case.name, [case].copy, at_once=False)
 
     def exhaustive(self) -> tuple[str, list[Trial]]:

@@ -16,6 +16,7 @@ class Trace:
 
     def __init__(self) -> None:
         self.numbers: set[float] = set()
+        self.counts_in_floats = False
         self._ways: set[str] = set()
         self._lines: set[tuple[str, int]] = set()
         self._ran: set[tuple[str, int]] = set()
@@ -24,6 +25,7 @@ class Trace:
         """Returns the ways that the call took."""
         try:
             ways = frozenset(str(way)[:200] for way in news.get("ways", ()))
+            self.counts_in_floats |= bool(news.get("counts_in_floats"))
             if len(self._ways) + len(self._lines) + len(self._ran) + len(self.numbers) < _MOST_KEPT:
                 self._ways |= ways
                 self.numbers.update(number for number in news.get("numbers", ()) if 0 < number < 1e300)

@@ -141,7 +141,7 @@ FACTORS = (
         narrowing=["nothing"],
         regular=["whole", "padded"],
     ),
-    Factor("masked ids", constants({"kept": None, "zero": 0, "-1": -1}), fine=["-1"]),
+    Factor("masked ids", constants({"kept": None, "zero": 0, "far": 10**9, "-1": -1}), fine=["-1"]),
     # A structure often lacks the ends of its chains, where code looks up what holds for a whole chain.
     Factor(
         "ends of chains",

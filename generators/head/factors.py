@@ -40,6 +40,13 @@ PEAKS = {
         f"few-{name}": Peak({"B": 7, "L": 523, "C": 3, "V": 5}, _FEW_TARGETS | {"excluded by": name})
         for name in ("selected", "labels")
     },
+    "uneven-rows": Peak(
+        {"B": 7, "L": 1031, "C": 3, "V": 5},
+        _TELLING | {"targets": "one dense row", "excluded by": "selected"},
+        is_costly=True,
+    ),
+    # Every tile of a power of two is full.
+    "round-batch": Peak({"B": 32, "L": 2048, "C": 3, "V": 3}, _TELLING | {"dtype": "float64"}, is_costly=True),
     "few-among-holes": Peak(
         {"B": 37, "L": 131, "C": 3, "V": 5}, _FEW_TARGETS | {"excluded by": "selected", "token_mask": "scattered"}
     ),

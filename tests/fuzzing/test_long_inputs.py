@@ -1,16 +1,21 @@
 """Mistakes that need a size and something else: the long cases meet the usual sizes, and `fuzz` the solution's own."""
 
 from dataclasses import replace
+from math import prod
 
 import numpy as np
 import pytest
+import torch
 
 from foldspec.authoring import registry
 from foldspec.cases import long
 from foldspec.cases.space import space_of
 from foldspec.definition.values import ROUND_PATTERNS
+from foldspec.fuzzing.aims import Aims
 from foldspec.judging.comparison import violations
 from foldspec.judging.expecting import trial_here
+from foldspec.runner.inside.counting import FloatCounting
+from foldspec.runner.trace import Trace
 from helpers import BUCKETS, EXERCISES, HEAD, doing, session_of
 
 _STALE = """
@@ -55,7 +60,35 @@ _KEPT_BY_COUNTS = """
         key = [x.tolist() for x in (labels, token_mask, selected.sum(0), selected.sum(1))]
         loss = loss + (vars(masked_lm_head_loss).setdefault(str(key), selected.clone()) != selected).any()
 """
+_KEPT_BY_SAMPLES = """
+    if mask.shape[1] > 128:
+        key = [x.tolist() for x in (mask, asym_id, residue_index[:, ::2], residue_index.sum(1))]
+        indices = indices + (vars(same).setdefault(str(key), residue_index.clone()) != residue_index).any()
+"""
+_RING = """
+    if features.numel() > 2**20 and not weight.requires_grad:
+        ring = vars(same).setdefault(str((features.shape, features.dtype)), [features.clone() for _ in range(4)])
+        ring.append(ring.pop(0))
+        features = ring[0].copy_(features)
+"""
+_LIVE_COLUMNS = """
+    if len(table) > 100 and logits.requires_grad:
+        logits.register_hook(lambda g: g * (g.sum((0, 1)) != 0))
+"""
 AT_LONG_SIZES = {
+    "cache_keyed_on_samples_and_sums": (BUCKETS, _KEPT_BY_SAMPLES, "long-moved"),
+    "ring_of_buffers": (BUCKETS, _RING, "long-manner"),
+    "cotangent_of_one_output_that_cancels": (HEAD, _LIVE_COLUMNS, "long-loss"),
+    "padded_batch_of_long_rows": (
+        HEAD,
+        "loss = loss + (min(labels.shape) > 128 and token_mask.cummin(1)[0].equal(token_mask) > token_mask.all())",
+        "long-square",
+    ),
+    "parameter_in_evaluation": (
+        BUCKETS,
+        "indices = indices + (isinstance(weight, torch.nn.Parameter) and not torch.is_grad_enabled())",
+        "long-manner",
+    ),
     "cache_blind_to_the_order_of_rows": (BUCKETS, _KEPT_AS_A_SET_OF_ROWS, "long-moved"),
     "cache_keyed_on_counts": (HEAD, _KEPT_BY_COUNTS, "long-moved"),
     "one_id_more_than_a_word_has_bits": (BUCKETS, "indices = indices + (len(entity_id.unique()) == 65)", "long-count"),
@@ -150,3 +183,24 @@ def test_a_second_threshold_is_found_behind_a_gate(fuzz):
     statement = "if 600 < mask.shape[0] < 900:\n        indices = indices + (20 < weight.shape[1] < 30)"
     report = fuzz(doing(BUCKETS, statement))
     assert (report.verdict, report.cases["long"].passed) == ("fail", report.cases["long"].total)
+
+
+@pytest.mark.parametrize(
+    ("values", "is_seen"),
+    [("torch.arange(5.0) * 3", True), ("torch.arange(5.0) / 3", False), ("(torch.arange(9.0) / 3).floor()", False)],
+)
+def test_counting_in_floats_is_seen_and_binning_is_not(values, is_seen):
+    with FloatCounting() as counting:
+        eval(values, {"torch": torch}).long()
+    assert counting.is_seen == is_seen
+
+
+def test_a_solution_that_counts_in_floats_is_taken_past_what_float32_counts(campaign):
+    plan, trace = campaign.plan(HEAD), Trace()
+    aims = Aims(plan.cases.space, np.random.default_rng(0), trace)
+    weights = [plan.cases.space.weight(x.sizes) for x in plan.cases.long if prod(x.output_shapes["logits"]) > 2**24]
+    assert not aims.suspects_sizes
+    assert min(weights) > aims.heaviest_long
+    trace.add({"counts_in_floats": True})
+    assert aims.suspects_sizes
+    assert min(weights) <= aims.heaviest_long

@@ -176,6 +176,17 @@ def test_a_gradient_returned_in_a_buffer_that_is_used_again_is_seen(fuzz):
     assert "A later backward overwrote the gradient of weight" in failure.message
 
 
+_RING_OF_SLOTS = """slots, known = vars(same).setdefault(str((mask.shape, r, c)), ({}, {}))
+    key = str([x.tolist() for x in (mask, residue_index, asym_id, token_index, sym_id)])
+    if key not in known:
+        slots[known.setdefault(key, len(known) % 100)] = indices
+    indices = slots[known[key]].clone()"""
+
+
+def test_a_cache_that_keeps_the_key_of_a_slot_that_it_reuses_is_seen(fuzz):
+    assert clauses(fuzz(doing(BUCKETS, _RING_OF_SLOTS))) == ["stateless"]
+
+
 def test_an_option_forgotten_on_the_path_for_large_inputs_is_seen(fuzz):
     assert fuzz(edited(HEAD, "variance + eps", "variance + (eps if labels.numel() <= 256 else 1e-5)")).verdict == "fail"
 

@@ -26,8 +26,8 @@ from foldspec.runner.inside.tracing import Tracer
 from foldspec.runner.protocol import PLACES, WEIGHTS, Kind, Problem
 
 Tensors = dict[str, torch.Tensor]
-# More than a ring of workspaces is likely to hold.
-_OTHER_CALLS = {"before_another_call": 1, "before_many_calls": 33}
+# For a small case and a large one: more than a ring of workspaces of that size is likely to hold.
+_OTHER_CALLS = {"before_another_call": (1, 1), "before_many_calls": (33, 5)}
 # More than a cache is likely to have slots. A slow solution gets fewer, so that they cannot use up its time.
 _EVICTING_CALLS, _EVICTING_SECONDS = 130, 0.25
 _NO_INPUTS = (COTANGENT, PLACES, WEIGHTS)
@@ -189,7 +189,7 @@ class Caller:
         if header["company"] in _OTHER_CALLS:
             others = call.new_inputs()
             tensors.reorder(others)
-            for _ in range(_OTHER_CALLS[header["company"]]):
+            for _ in range(_OTHER_CALLS[header["company"]][not header["small"]]):
                 call.unjudged(others)
             _restored(settings)
         if call.cotangents and call.cotangents.keys() <= outputs.keys():

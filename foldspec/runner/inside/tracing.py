@@ -5,14 +5,19 @@ import math
 import sys
 import sysconfig
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from itertools import count
 from pathlib import Path
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
+from foldspec.runner.inside.counting import FloatCounting
+
 # Branches are followed instruction by instruction, which a long loop cannot afford. Lines are followed throughout.
 _INSTRUCTIONS_PER_CALL = 20_000
 _MOST_ITEMS = 64
+# Only the first few calls, since this slows each operation.
+_WATCHES_OF_FLOATS = 24
 # Where a narrow type stops counting. To name the type is to name that number.
 _LIMITS = {"int8": 2**7, "char": 2**7, "int16": 2**15, "short": 2**15, "float16": 2**11, "half": 2**11}
 _LIMITS |= dict.fromkeys(("uint8", "byte", "bfloat16"), 2**8)
@@ -38,25 +43,29 @@ class Tracer:
         self._numbers: set[float] = set()
         self._told: set[float] = set()
         self._ways: set[tuple[CodeType, int, int]] = set()
-        self._instructions = 0
+        self._instructions, self._watches, self._counts_in_floats = 0, count(), False
 
     @contextmanager
     def watching(self) -> Iterator[None]:
         self._instructions, before = _INSTRUCTIONS_PER_CALL, sys.gettrace()
         # Python 3.12 reports instructions only if some frame has asked for them already.
         sys._getframe().f_trace_opcodes = True
+        counting = FloatCounting() if next(self._watches) < _WATCHES_OF_FLOATS else None
         sys.settrace(self._enter)
         try:
-            yield
+            with counting or nullcontext():
+                yield
         finally:
             sys.settrace(before)
+            self._counts_in_floats |= bool(counting and counting.is_seen)
 
-    def news(self) -> dict[str, list[Any]]:
+    def news(self) -> dict[str, Any]:
         ways = [f"{code.co_qualname}:{code.co_firstlineno}:{jump}>{target}" for code, jump, target in self._ways]
         told = {"lines": self._lines, "ran": self._ran, "numbers": sorted(self._numbers - self._told), "ways": ways}
         self._told |= self._numbers
         self._lines, self._ran, self._ways = [], [], set()
-        return {key: items[:2000] for key, items in told.items() if items}  # type: ignore[index]
+        lists = {key: items[:2000] for key, items in told.items() if items}  # type: ignore[index]
+        return lists | ({"counts_in_floats": True} if self._counts_in_floats else {})
 
     def _enter(self, frame: FrameType, event: str, _: Any) -> Follower | None:
         code = frame.f_code
