@@ -13,7 +13,8 @@ from helpers import BUCKETS, EXERCISES, HEAD
 @pytest.mark.parametrize("at_once", [False, True])
 def test_the_exact_oracle_gives_the_values_in_either_process(campaign, exercise, at_once):
     plan = campaign.plan(exercise)
-    trials = list(plan.answers.trials(plan.cases.first[:14], at_once=at_once))
+    affordable = [case for case in plan.cases.first if plan.exercise.oracle.affords(case)]
+    trials = list(plan.answers.trials(affordable[:14], at_once=at_once))
     assert len(trials) == 14
     for trial in trials:
         exact = exact_values(plan.exercise.oracle, trial.case)

@@ -49,6 +49,8 @@ STAGES = {
 def test_a_key_must_be_whole(campaign, stage):
     exercise, values, line, parts = STAGES[stage]
     cases = [trial for trial in campaign.plan(exercise).first() if trial.is_small and not trial.case.cotangents]
+    # In the short rows of the first cases, another mask or id may change no result.
+    cases += [trial for trial in campaign.plan(exercise).small() if trial.case.kind == "moved"]
 
     def passes(left_out):
         key = ", ".join(part for part in parts if part != left_out)
