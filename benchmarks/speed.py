@@ -41,22 +41,25 @@ def baseline_seconds(work: Path) -> float:
 
 def _fuzz_times(exercise: str, work: Path) -> None:
     right = work / "reference.py"
-    baseline = median(baseline_seconds(work) for _ in range(_REPEATS))
-    passing = _median(*FOLDSPEC, "fuzz", right, cwd=work)
+    # By turns, since a shared machine's speed drifts.
+    turns = [(baseline_seconds(work), run(*FOLDSPEC, "fuzz", right, cwd=work)[0]) for _ in range(_REPEATS)]
+    baseline, passing = map(median, zip(*turns, strict=True))
     wrong = {
         each.name: each.solution for each in corpus(exercise) if (each.batch, each.kind) == (LAST_BATCH, "ordinary")
     }
     failing = [run(*FOLDSPEC, "fuzz", path, cwd=work)[0] for path in write_files(wrong, work / "wrong")[::3]]
     styles = write_files(last_batch(exercise, right=True), work / "right")[: _REPEATS + 1]
-    others = [run(*FOLDSPEC, "fuzz", path, cwd=work)[0] / baseline for path in styles]
+    seconds, megabytes = zip(*(peak_megabytes(*FOLDSPEC, "fuzz", path, cwd=work) for path in styles), strict=True)
+    others = [each / baseline for each in seconds]
     print(f"  baseline {baseline:.2f} s")
     print(f"  fuzz, right solution {passing:.2f} s = {passing / baseline:.2f} x baseline")
     print(f"  fuzz, {len(others)} other right ones: median {median(others):.2f} x, slowest {max(others):.2f} x")
-    ratios = [seconds / baseline for seconds in failing]
+    ratios = [each / baseline for each in failing]
     print(
         f"  fuzz, {len(ratios)} ordinary mistakes: median {median(ratios):.2f} x baseline, slowest {max(ratios):.2f} x"
     )
     print(f"  fuzz, peak memory {peak_megabytes(*FOLDSPEC, 'fuzz', right, cwd=work)[1]:.0f} MB")
+    print(f"  fuzz, peak memory on the other right ones {max(megabytes):.0f} MB")
 
 
 def _baselines_a_second(work: Path) -> float:

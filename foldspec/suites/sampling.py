@@ -16,9 +16,10 @@ _CONSECUTIVE = ("forward-sequence", "sequence", "slight", "moved", "narrow")
 # A medium case varies every factor and passes the first tiles too, so they take most of the turns.
 _MEDIUM_TURNS = 28
 # In what one small tensor costs to pass and check: the rest of a call, and a whole sample.
-_CALL, _BUDGET = 4, 1650
+_CALL, _BUDGET = 4, 1550
 _ELEMENTS_LIKE_A_TENSOR = 4000
-_MANY_CALLS = {"after_many_calls": 130, "before_many_calls": 33}
+# One such case would take the time of dozens.
+_WITH_MANY_CALLS = ("after_many_calls", "before_many_calls")
 # For a solution that the sample catches weakly, the cases to add are chosen among so many that catch it.
 _OFFERS = 30
 
@@ -38,7 +39,8 @@ def sample(pool: Sequence[Trial], rng: Rng) -> set[Trial]:
     """The kinds take turns until the budget is spent."""
     kinds = defaultdict[str, list[Trial]](list)
     for place in rng.permutation(len(pool)):
-        kinds[pool[place].case.kind].append(pool[place])
+        if pool[place].case.company not in _WITH_MANY_CALLS:
+            kinds[pool[place].case.kind].append(pool[place])
     medium = kinds.pop("medium", [])
     queues = [*kinds.values(), *(medium[start::_MEDIUM_TURNS] for start in range(_MEDIUM_TURNS))]
     chosen = set[Trial]()
@@ -79,5 +81,4 @@ def _with_what_they_follow(pool: Sequence[Trial], chosen: Collection[Trial]) -> 
 
 def _cost(case: Case) -> int:
     tensors = len(case.arrays) + len(case.output_shapes) + len(case.differentiated)
-    calls = _MANY_CALLS.get(case.company, 1)
-    return calls * _CALL + tensors + case.elements // _ELEMENTS_LIKE_A_TENSOR
+    return _CALL + tensors + case.elements // _ELEMENTS_LIKE_A_TENSOR
