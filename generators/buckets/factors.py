@@ -44,11 +44,7 @@ PEAKS = {
     "real-width": Peak(
         {"B": 1, "N": 259, "C": 131}, _TELLING | _NARROW | {"dtype": "float32", "gradients": "none"}, is_costly=True
     ),
-    "real-training": Peak(
-        {"B": 1, "N": 131, "C": 259},
-        _TELLING | _NARROW | {"dtype": "float32", "company": "before another call"},
-        is_costly=True,
-    ),
+    "real-training": Peak({"B": 1, "N": 131, "C": 259}, _TELLING | _NARROW | {"dtype": "float32"}, is_costly=True),
     # The three buckets together take more than 15 bits.
     "wide-radii": Peak(
         {"B": 1, "N": 259, "C": 1},

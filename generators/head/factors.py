@@ -54,7 +54,7 @@ PEAKS = {
     "long": Peak({"B": 1, "L": 70005, "C": 3, "V": 2}, _TELLING | {"dtype": "float64", "mode": "causal"}),
     "text-batch": Peak(
         {"B": 3, "L": 47, "C": 3, "V": 30523},
-        _TELLING | {"dtype": "float32", "gradients": "of all, twice", "company": "before another call"},
+        _TELLING | {"dtype": "float32", "gradients": "of all, twice"},
         is_costly=True,
     ),
     # The values whose effect grows with an axis, where that axis is longest.

@@ -108,7 +108,7 @@ def test_a_stored_value_hardly_moves_and_its_tolerance_is_never_tighter_and_hard
         for name in trial.expected.tolerances.keys() - stored.sketches.keys():
             own, kept = trial.expected.tolerances[name], stored.tolerances[name]
             assert (own <= kept).all()
-            assert (kept <= own * (1 + 2**-7) + 1e-15 * own.max()).all()
+            assert (kept <= own * (1 + 2**-7) + 1e-19 * own.max()).all()
             assert (np.abs(stored.values[name] - trial.expected.values[name]) <= own / 16).all()
 
 
