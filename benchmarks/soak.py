@@ -1,90 +1,131 @@
-"""Every right solution on many fresh cases, large ones included, and its worst error as a share of the tolerance."""
+"""Right solutions on fresh cases, and their worst error as a share of the tolerance.
+
+By default each runs on all standard cases, in a process of its own. `--small` judges in one process for each seed.
+"""
 
 import argparse
+import multiprocessing
 import secrets
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from functools import partial
 from importlib.metadata import version
+from typing import NamedTuple
+
+import numpy as np
+import torch
 
 from benchmarks.solutions import EXAMPLES, named, right_sources
 from foldspec.authoring import registry
 from foldspec.cases.standard import StandardCases
+from foldspec.definition.case import Case
 from foldspec.judging.answers import Answers
-from foldspec.judging.comparison import excess
 from foldspec.judging.examination import Attempt, Examination
+from foldspec.judging.expecting import promoted, trial_here
+from foldspec.judging.reference_service import function_in
 from foldspec.judging.trial import Trial
 from foldspec.judging.workers import Workers
+from foldspec.runner.local import LocalSession
+from foldspec.runner.protocol import Session
 from foldspec.runner.sandbox.launcher import Launcher
-from foldspec.runner.sandbox.policy import Policy
+from foldspec.runner.sandbox.policy import CPU_SECONDS, Policy
 from foldspec.runner.session import ProcessSession
 from foldspec.runner.submission import from_source
 from foldspec.support.parallel import as_finished, cores
 
-# The worst share, and where it was.
-Worst = dict[str, tuple[float, str]]
+# Larger results are judged, but their margins are not measured, which would take as long again.
+_MEASURED = 2**18
 
 
-def _try(launcher: Launcher, trials: list[Trial], solution: tuple[str, str]) -> tuple[Worst, Counter[str]]:
-    name, source = solution
-    worst, counts = Worst(), Counter[str]()
+class Run(NamedTuple):
+    """`worst` holds, for each dtype, the largest share of a tolerance and where it was."""
+
+    verdict: str
+    worst: dict[str, tuple[float, str]]
+
+
+def _run(name: str, session: Session, trials: list[Trial]) -> Run:
+    worst = dict[str, tuple[float, str]]()
 
     def watch(attempt: Attempt) -> None:
-        expected, case = attempt.trial.expected, attempt.trial.case
-        kind = f"{'small' if case.is_small else 'large'} {case.dtype}"
-        counts[kind] += 1
-        for result in expected.tolerances.keys() & attempt.outcome.results.keys():
-            ratio = float(excess(expected, result, attempt.outcome.results[result]).max())
-            worst[kind] = max(worst.get(kind, (0, "")), (ratio, f"{name}, {result}, {case.name}, {case.sizes_text}"))
+        expected, case, results = attempt.trial.expected, attempt.trial.case, attempt.outcome.results
         for violation in attempt.violations[:1]:
-            counts["rejections"] += 1
             print(f"  REJECTED {name} on {case.name}, {dict(case.levels)}: {violation}", flush=True)
+        if not attempt.violations and not attempt.shortage and case.elements <= _MEASURED:
+            names, values, tolerances = (
+                attempt.trial.joined if case.is_small else Trial(attempt.trial.spec, case, expected).joined
+            )
+            with np.errstate(all="ignore"):
+                shares = np.abs(np.concatenate([[], *(results[x] for x in names)], axis=None) - values) / tolerances
+            found = float(np.fmax.reduce(shares, initial=0)), f"{name}, {case.name}, {case.sizes_text}"
+            worst[case.dtype] = max(found, worst.get(case.dtype, found))
 
-    with ProcessSession(launcher, from_source(name, source), [trials[0].spec.signature]) as session:
-        examination = Examination(trials[0].spec, session, large_stages=2)
-        examination.run("soak", trials, keep_passes=False, watch=watch)
-    counts["did not fit"] = sum(map(len, examination.pace.unfit.values()))
-    return worst, counts
+    examination = Examination(trials[0].spec, session)
+    examination.run("soak", trials, keep_passes=False, watch=watch)
+    for shortage, cases in examination.unfit.items():
+        smallest = min(cases, key=lambda case: case.elements).sizes_text
+        print(f"  INCOMPLETE {name}: {len(cases)} did not fit its {shortage}, the smallest at {smallest}", flush=True)
+    return Run("rejected" if examination.failed else "incomplete" if examination.unfit else "pass", worst)
 
 
-def _soak(answers: Answers, arguments: argparse.Namespace) -> None:
-    sources = {
-        name: text
-        for name, text in right_sources(answers.exercise.name).items()
-        if name.startswith(tuple(arguments.prefix))
-    }
-    worst, calls, made = Worst(), Counter[str](), Counter[str]()
-    for _ in range(arguments.seeds):
-        cases = StandardCases(
-            answers.exercise, seed := secrets.randbits(64) if arguments.seed is None else arguments.seed
-        )
-        print(f"  seed {seed}", flush=True)
-        chosen = cases.first + cases.small + cases.fine_pairs + cases.more_small(arguments.more)
-        chosen += [] if arguments.small else cases.large + cases.long
-        trials = list(answers.trials(chosen))
-        made.update("small" if trial.is_small else "large" for trial in trials)
-        for _, _, (own, counts) in as_finished(
-            partial(_try, answers.workers.launcher, trials), sources.items(), cores()
-        ):
-            worst |= {kind: max(found, worst.get(kind, found)) for kind, found in own.items()}
-            calls += counts
-    print(f"  {len(sources)} right solutions on {dict(made)} cases; calls: {dict(calls)}")
-    for kind, (ratio, where) in sorted(worst.items()):
-        print(f"  worst error, {kind}: {ratio:.3f} of its tolerance ({where})")
+def _small_cases(cases: StandardCases) -> list[Case]:
+    return [each for each in cases.first + cases.small + cases.fine_pairs + cases.more_small(20) if each.is_small]
+
+
+def _in_one_process(name: str, sources: dict[str, str], seed: int) -> list[Run]:
+    torch.set_num_threads(1)
+    exercise = registry.exercise(named(name))
+    cases = _small_cases(StandardCases(exercise, seed))
+    trials = [x for case in cases if (x := trial_here(exercise, case) or trial_here(exercise, promoted(case)))]
+    functions = {each: function_in.__wrapped__(source, name, None) for each, source in sources.items()}
+    return [_run(f"{x} (seed {seed})", LocalSession(functions[x], exercise.spec.signature), trials) for x in sources]
+
+
+def _in_processes(answers: Answers, sources: dict[str, str], seed: int, jobs: int) -> Iterator[Run]:
+    cases = StandardCases(answers.exercise, seed)
+    trials = list(answers.trials(_small_cases(cases) + cases.large + cases.larger + cases.long))
+
+    def run(name: str) -> Run:
+        submission, signature = from_source(name, sources[name]), answers.exercise.spec.signature
+        with ProcessSession(answers.workers.launcher, submission, [signature]) as session:
+            return _run(name, session, trials)
+
+    answers.workers.end_idle()
+    return (result for _, _, result in as_finished(run, sources, jobs))
+
+
+def _summarise(runs: Iterable[Run]) -> None:
+    verdicts, worst = Counter[str](), dict[str, tuple[float, str]]()
+    for run in runs:
+        verdicts[run.verdict] += 1
+        worst |= {dtype: max(found, worst.get(dtype, found)) for dtype, found in run.worst.items()}
+    print(f"  runs: {dict(verdicts)}")
+    for dtype, (share, where) in sorted(worst.items()):
+        print(f"  worst error, {dtype}: {share:.2f} of its tolerance ({where})", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("exercises", nargs="*", default=[*registry.BUILT_IN, *EXAMPLES])
-    parser.add_argument("--seeds", type=int, default=3, help="how many times to draw the standard cases")
-    parser.add_argument("--seed", type=int, help="replay this one")
-    parser.add_argument("--more", type=int, default=1500, help="further small cases for each seed")
+    parser.add_argument("--seeds", type=int, default=1, help="how many times to draw the cases")
+    parser.add_argument("--seed", type=int, default=secrets.randbelow(10**9), help="the first; the rest count on")
     parser.add_argument("--prefix", nargs="*", default=[""], help="only the solutions whose names begin so, such as e_")
-    parser.add_argument("--small", action="store_true", help="leave the large cases out")
-    arguments = parser.parse_args()
-    with Launcher(Policy(confined=False)) as launcher, Workers(launcher) as workers:
-        for exercise in arguments.exercises:
-            print(f"{exercise}, torch {version('torch')}", flush=True)
-            _soak(Answers(workers, registry.exercise(named(exercise))), arguments)
+    parser.add_argument("--small", action="store_true", help="the small cases alone, in one process")
+    parser.add_argument("--slower", type=float, default=1, help="as on a machine so many times slower")
+    parser.add_argument("--jobs", type=int, default=cores())
+    given = parser.parse_args()
+    seeds = range(given.seed, given.seed + given.seeds)
+    for name in given.exercises:
+        sources = {x: source for x, source in right_sources(name).items() if x.startswith(tuple(given.prefix))}
+        print(f"{name}: {len(sources)} right solutions, seeds {seeds[0]} to {seeds[-1]}, torch {version('torch')}")
+        if given.small:
+            with multiprocessing.get_context("spawn").Pool(given.jobs) as pool:
+                _summarise(x for runs in pool.imap(partial(_in_one_process, name, sources), seeds) for x in runs)
+            continue
+        policy = Policy(confined=False, cpu_seconds=CPU_SECONDS / given.slower)
+        with Launcher(policy) as launcher, Workers(launcher) as workers:
+            answers = Answers(workers, registry.exercise(named(name)))
+            _summarise(run for seed in seeds for run in _in_processes(answers, sources, seed, given.jobs))
 
 
 if __name__ == "__main__":

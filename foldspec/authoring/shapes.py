@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import torch
 from hypothesis import strategies as st
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from foldspec.authoring.formulas import formula_for
 from foldspec.cases.drawing import draw
 from foldspec.definition import tensors
 from foldspec.definition.case import CONNECTED, GRADIENT, Case
 from foldspec.definition.declaration import Declaration
+from foldspec.definition.dispatching import DispatchMode
 from foldspec.definition.generator import Draft, Generator
 from foldspec.definition.parameters import with_tied_axes
 from foldspec.definition.signature import Field, Kind, Returns, Signature, Sizes
@@ -118,10 +118,12 @@ class Prober:
             )
         kind: Kind = "float" if dtypes[0].startswith("float") else "bool" if dtypes[0] == "bool" else "int"
         fixed = None if follows or dtypes[0] in ("int64", "bool") else dtypes[0]
-        has_gradient = any(each.requires_grad for each in seen) and (not declared or declared.differentiable)
-        axes = declared.axes if declared else self._axes(name, cases, seen)
+        is_attached = any(each.requires_grad for each in seen)
+        field = declared or Field(name, kind, self._axes(name, cases, seen), differentiable=True)
+        # Where the reference itself carries a gradient, grad=False only leaves it unjudged.
+        detached, differentiable = field.detached and not is_attached, field.differentiable and is_attached
         return Field(
-            name, kind, axes, declared.meaning if declared else "", differentiable=has_gradient, fixed_dtype=fixed
+            name, kind, field.axes, field.meaning, differentiable=differentiable, fixed_dtype=fixed, detached=detached
         )
 
     def _axes(self, name: str, cases: list[Case], seen: list[torch.Tensor]) -> tuple[str, ...]:
@@ -142,11 +144,7 @@ class Prober:
     def _elements(self, case: Case) -> list[int]:
         counts: list[int] = []
 
-        class Counting(TorchDispatchMode):  # type: ignore[no-untyped-call]
-            @classmethod
-            def _should_skip_dynamo(cls) -> bool:
-                return False
-
+        class Counting(DispatchMode):  # type: ignore[no-untyped-call]
             def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
                 result = op(*args, **(kwargs or {}))
                 counts.append(0 if op.is_view else max((each.numel() for each in tensors_in(result)), default=0))

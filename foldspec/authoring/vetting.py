@@ -3,7 +3,7 @@
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from foldspec.authoring.completing import source_text, with_parts
+from foldspec.authoring.examples import require_judged, with_drawn_examples
 from foldspec.authoring.loading import located
 from foldspec.authoring.shapes import Prober
 from foldspec.cases import simplifying
@@ -22,12 +23,11 @@ from foldspec.definition import tensors
 from foldspec.definition.case import GRADIENT, Case, Expected
 from foldspec.definition.declaration import Declaration
 from foldspec.definition.exercise import Exercise
-from foldspec.definition.generator import Generator
 from foldspec.definition.spec import Spec
 from foldspec.definition.specifying import check_conditions, spec_of, with_examples
-from foldspec.judging.expecting import exact_values, trial_here
+from foldspec.judging.expecting import exact_values
 from foldspec.judging.reference_service import function_in
-from foldspec.numerics.reference import derive, results_of
+from foldspec.numerics.reference import Imprecise, derive, own_results, results_of
 from foldspec.reporting.evidence import case_lines
 from foldspec.support.errors import FoldspecError
 
@@ -41,11 +41,24 @@ Check = Callable[[Case], str | None]
 
 def vetted(declaration: Declaration) -> Exercise:
     file = Path(declaration.function.__code__.co_filename).resolve()
+    with _running(file):
+        exercise = _completed(declaration, file)
+        _Vetting(exercise, declaration.skip_nan).run()
+        for name in exercise.spec.examples:
+            require_judged(exercise, name)
+        return exercise if exercise.spec.examples else with_drawn_examples(exercise)
+
+
+def require_a_result(exercise: Exercise, case: Case) -> None:
+    with _running(exercise.file or Path()):
+        _Vetting(exercise, skip_nan=True).require_a_result(case.with_plain_call())
+
+
+@contextmanager
+def _running(file: Path) -> Iterator[None]:
     try:
         with redirect_stdout(sys.stderr), warnings.catch_warnings(action="ignore"), torch.inference_mode(False):
-            exercise = _completed(declaration, file)
-            _Vetting(exercise, declaration.skip_nan).run()
-            return exercise if exercise.spec.examples else _with_drawn_examples(exercise)
+            yield
     except FoldspecError as error:
         raise FoldspecError(f"{file.name}: {error}") from None
 
@@ -91,13 +104,16 @@ class _Vetting:
         drawn = [case.with_plain_call() for case in standard.first if case.kind == "plain" and case.is_small]
         cases = [*self._exercise.spec.examples.values(), *drawn]
         for case in cases:
-            self._require(self._plain_fault, case)
+            self.require_a_result(case)
         ordinary = [case for case in cases if case.levels.get(floats.VALUES) not in floats.EXTREME]
         # Each value of an option may lead to other operations.
         by_option = {setting: case for case in reversed(ordinary) for setting in map(repr, case.options.items())}
         for case in dict.fromkeys([*ordinary[:_BOUNDED], *by_option.values()]):
             self._require(self._bounded_fault, case)
         self._require_something_said()
+
+    def require_a_result(self, case: Case) -> None:
+        self._require(self._plain_fault, case)
 
     def _require(self, check: Check, case: Case) -> None:
         if fault := check(case):
@@ -129,7 +145,7 @@ class _Vetting:
 
     def _bounded_fault(self, case: Case) -> str | None:
         try:
-            expected = derive(self._reference, case)
+            expected = self._derived(case)
         except FoldspecError as error:
             return f"{error}."
         except Exception as error:
@@ -142,8 +158,7 @@ class _Vetting:
         for name, values in exact_values(self._exercise.oracle, case).items():
             if name in expected.values and not expected.accepts(name, values).all():
                 return f"the exact oracle and the reference differ in {name}."
-        own = results_of(self._reference, case, {name: tensors.tensor_of(each) for name, each in case.stored.items()})
-        results = {name: each.numpy() for name, each in own.items()}
+        results = own_results(self._reference, case)
         list(self._exercise.spec.regions(case, expected))
         broken = [
             x.statement
@@ -171,13 +186,25 @@ class _Vetting:
                     f"rounding or a tie alone decides {name} on every ordinary case, so nothing could be judged"
                 )
 
+    def _derived(self, case: Case) -> Expected | None:
+        with suppress(Imprecise):
+            return derive(self._reference, case)
+        return None
+
     def _leaves_torch(self, case: Case) -> bool:
-        expected = derive(self._reference, case.with_dtype("float64"))
+        expected = self._derived(case.with_dtype("float64"))
         return not expected or not expected.tolerances
 
 
 def _shrunk(exercise: Exercise, case: Case, still_fails: Callable[[Case], bool]) -> Case:
     calls = iter(range(_SHRINKING_CALLS))
+    for axis in exercise.generator.axes:
+        low = 0
+        while case.sizes[axis] > max(low + 1, simplifying.LONGEST_THINNED):
+            middle = (low + case.sizes[axis]) // 2
+            shorter = (x for x in simplifying.ends(exercise.generator, case, axis, middle) if exercise.admits(x))
+            found = next(filter(still_fails, shorter), None)
+            case, low = (found, low) if found else (case, middle)
     for family in simplifying.families(exercise.generator, case) * 2:
         while True:
             tried = (each for each, _ in zip(family(case), calls, strict=False) if _differs(each, case))
@@ -190,39 +217,3 @@ def _shrunk(exercise: Exercise, case: Case, still_fails: Callable[[Case], bool])
 
 def _differs(first: Case, second: Case) -> bool:
     return case_lines(first) != case_lines(second)
-
-
-def _with_drawn_examples(exercise: Exercise) -> Exercise:
-    """Two tiny cases in round numbers: the first with the default options, and the second with others."""
-    examples = {}
-    for number, cases in enumerate(_example_candidates(exercise), start=1):
-        trials = filter(None, (trial_here(exercise, case) for case in cases if exercise.admits(case)))
-        if trial := next((each for each in trials if each.is_small and not each.expected.has_doubts), None):
-            examples[f"example-{number}"] = replace(trial.case, name="", levels={})
-    if not examples:
-        raise FoldspecError("no small case could be drawn as an example; add one with .example(...)")
-    return replace(exercise, spec=replace(exercise.spec, examples=examples))
-
-
-def _example_candidates(exercise: Exercise) -> Iterator[Iterator[Case]]:
-    standard = StandardCases(exercise, 0)
-    space, rng, signature = standard.space, standard.rng("examples"), exercise.spec.signature
-    generator: Generator = exercise.generator
-    sizes = {
-        name: 1 if place == 0 < len(generator.axes) - 1 else 3 if axis.narrows or not place else 2
-        for place, (name, axis) in enumerate(generator.axes.items())
-    }
-    second = {each.name: [*each.levels][1] for each in generator.options if len(each.levels) > 1}
-
-    def candidates(levels: dict[str, str]) -> Iterator[Case]:
-        for _ in range(20):
-            case = replace(space.case(rng, space.plain | levels, sizes), cotangents={})
-            case = replace(
-                case,
-                options={
-                    k: v for k, v in case.options.items() if k not in signature.omissible or v != signature.defaults[k]
-                },
-            )
-            yield from (case.with_arrays(**{name: np.round(case[name], 1) for name in case.float_names}), case)
-
-    yield from (candidates({}), candidates(second))

@@ -30,7 +30,11 @@ LAYOUTS = (
     "transposed-padded",
 )
 UNIT_ROUNDOFF = {"float32": 2.0**-24, "float64": 2.0**-53}
+# Below these, a value or its variance underflows.
+UNDERFLOW = {"float32": 16 * 2.0**-126, "float64": 1e-150}
 
+# An element is evidence only if its tolerance is below this share of its tensor's scale.
+INFORMATIVE = 0.01
 # Results are named by output, by GRADIENT + input, or CONNECTED: whether backward reached any input.
 GRADIENT = "grad."
 CONNECTED = "connected"
@@ -39,6 +43,8 @@ COTANGENT = "cotangent."
 
 # Past this many elements in all, a case is large.
 SMALL = 40_000
+# Any solution must find the time and memory for a tiny case: a small one of so few elements, or such short axes.
+_TINY, _TINY_AXIS = 3000, 4
 # The most elements in one tensor of any case, and in all of them.
 MOST_IN_A_TENSOR, MOST_IN_A_CASE = 2**27, 2**28
 
@@ -194,6 +200,11 @@ class Case:
     def is_small(self) -> bool:
         return self.elements <= SMALL
 
+    @cached_property
+    def is_tiny(self) -> bool:
+        is_short = self.is_small and all(self.sizes[axis] <= _TINY_AXIS for axis in self.signature.free_axes)
+        return self.elements <= _TINY or is_short
+
     @property
     def size_class(self) -> str:
         return "small" if self.is_small else "large"
@@ -234,6 +245,12 @@ class Case:
 
     def with_plain_call(self) -> "Case":
         return replace(self, layouts={}, frozen=(), aliases={}, autograd="", company="")
+
+    def with_contiguous_inputs(self) -> "Case":
+        return replace(self, layouts={name: how for name, how in self.layouts.items() if name not in self.arrays})
+
+    def with_defaults_passed(self) -> "Case":
+        return self.with_options(**{name: self.option(name) for name in self.left_out})
 
     def take(self, axis: str, kept: Array) -> "Case":
         """A copy that holds only the positions `kept` of one axis, in that order. Ids that count them follow."""
@@ -298,15 +315,32 @@ class Expected:
     def has_doubts(self) -> bool:
         return any(each.max() == np.inf for each in self.tolerances.values())
 
-    def accepts(self, name: str, actual: Array, slack: float = 1.0) -> Array:
+    @property
+    def says_nothing(self) -> bool:
+        return all(np.isinf(self.tolerances.get(name, 0)).all() for name in self.values)
+
+    def accepts(self, name: str, actual: Array) -> Array:
         """Which elements are right. NaN never is."""
-        right = self.values[name]
         if name not in self.tolerances:
-            return np.asarray(actual == right)
+            return np.asarray(actual == self.values[name])
+        return self._within(name, actual, self.tolerances[name])
+
+    def accepts_as_float32(self, name: str, actual: Array) -> Array:
+        """Which elements of a float64 result would be right if it had been computed, or only held, in float32."""
+        size, tolerance = np.abs(self.values[name].astype(np.float64)), self.tolerances.get(name, 0)
+        slack = UNIT_ROUNDOFF["float32"] / UNIT_ROUNDOFF["float64"]
+        if (sketch := self.sketches.get(name)) and sketch.is_of_exact_values:
+            # Its tolerances are for the rounding of a whole projection, and each element is rounded once.
+            slack /= len(sketch.weights)
+        rounded = 2 * UNIT_ROUNDOFF["float32"] * size + UNDERFLOW["float32"] * ((size > 0) | (tolerance > 0))
+        return self._within(name, actual, slack * tolerance + rounded)
+
+    def _within(self, name: str, actual: Array, tolerance: Array) -> Array:
+        right = self.values[name]
         with np.errstate(all="ignore"):
             error = np.asarray(np.subtract(actual, right, dtype=np.float64))
         np.abs(error, out=error)
-        close = np.asarray(error <= (self.tolerances[name] if slack == 1 else slack * self.tolerances[name]))
+        close = np.asarray(error <= tolerance)
         # Equal infinities differ by NaN.
         return close if close.all() else np.asarray(close | (actual == right))
 

@@ -80,8 +80,9 @@ class Declaration:
         self.axes = {name: each for name, each in axes.items() if isinstance(each, Axis)}
         formulas = {name: str(each) for name, each in axes.items() if name not in self.axes}
         signature = signature_of(function, inputs, options, meanings, formulas)
-        fields = (
-            tuple(replace(each, name=name) for name, each in outputs.items()) if isinstance(outputs, Mapping) else ()
+        fields = tuple(
+            replace(each, name=name, detached=each.kind == "float" and not each.differentiable)
+            for name, each in (outputs.items() if isinstance(outputs, Mapping) else ())
         )
         nouns = tuple((tuple(key.split()), noun) for key, noun in meanings.items() if key not in signature.defaults)
         named = {*axes, *(axis for product, _ in nouns for axis in product)}
@@ -106,7 +107,10 @@ class Declaration:
         return self.function(*arguments, **keywords)
 
     def example(self, name: str, case: Case | None = None, /, **arguments: Any) -> None:
-        """A public case: the arguments as lists or tensors, and any other field of a case file."""
+        """A public case: the arguments as lists or tensors, and any other field of a case file.
+
+        With `expected`, what the function returns, it is judged as stated, exact ties included.
+        """
         self.examples[_new_id(name, self.examples)] = arguments if case is None else case
 
     def condition(self, rule: str) -> Step:

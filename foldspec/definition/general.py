@@ -1,5 +1,7 @@
 """The clauses that every exercise has, and that the engine judges without help from the exercise."""
 
+from collections.abc import Sequence
+
 from foldspec.definition.signature import Signature
 from foldspec.definition.spec import Clause
 
@@ -11,7 +13,10 @@ STRIDED = "strided-inputs"
 UNTOUCHED = "inputs-untouched"
 STATELESS = "stateless"
 FLOAT64 = "float64-accuracy"
-ALL = (INTERFACE, RETURNS, OUTPUTS, DEFAULTS, STRIDED, UNTOUCHED, STATELESS, FLOAT64)
+REAL_SIZES = "real-sizes"
+# A fault in one of these spoils the results of some calls, whatever else is right.
+OF_THE_CALL = (DEFAULTS, STRIDED, UNTOUCHED, STATELESS, FLOAT64)
+ALL = (INTERFACE, RETURNS, OUTPUTS, *OF_THE_CALL, REAL_SIZES)
 
 INTERFACE_RULE = "The file loads, and defines the function with the given parameters in the given order."
 _INTERFACE_READING = (
@@ -40,7 +45,8 @@ def with_general_clauses(signature: Signature, *own: Clause, mutation_is_stated:
         Clause(RETURNS, "Every valid input gets a result: no exception, exit, crash or hang."),
         Clause(
             OUTPUTS,
-            _RESULTS[signature.returns],
+            _RESULTS[signature.returns]
+            + "".join(f" {x.name} carries no gradient." for x in signature.outputs if x.detached),
             reading="Outputs are plain dense tensors with any strides: floats in the inputs' dtype and indices in "
             "int64, unless the signature gives another. A subclass could pretend to equal anything.",
         ),
@@ -73,4 +79,19 @@ def with_general_clauses(signature: Signature, *own: Clause, mutation_is_stated:
         ),
     )
     applies = {DEFAULTS: bool(signature.omissible), FLOAT64: len(signature.float_dtypes) > 1}
-    return tuple(clause for clause in clauses if applies.get(clause.id, True))
+    return with_real_sizes([clause for clause in clauses if applies.get(clause.id, True)])
+
+
+def with_real_sizes(clauses: Sequence[Clause]) -> tuple[Clause, ...]:
+    """It comes last, with about a tenth of all points."""
+    others = [clause for clause in clauses if clause.id != REAL_SIZES]
+    tenth = sum(clause.points for clause in others) / 9
+    real_sizes = Clause(
+        REAL_SIZES,
+        "Inputs of real sizes get right results too, within the limits of time and memory.",
+        reading="The statement asks for no speed, but what was not judged cannot pass. Vectorised code has ample time. "
+        "Waiving this excuses slow code, and no wrong value.",
+        waivable=True,
+        points=round(tenth) if tenth >= 2 else round(tenth, 2),
+    )
+    return (*others, real_sizes)

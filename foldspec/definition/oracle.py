@@ -2,11 +2,22 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import cached_property
 
 from foldspec.definition.case import Arrays, Case
 from foldspec.definition.mistake import Edits, Mistake, apply_edits
 from foldspec.definition.table import Table
+
+
+class NoAnswer(StrEnum):
+    """Why a case has no right answer to judge by."""
+
+    ILL_CONDITIONED = "rounding or overflow would decide the result"
+    IMPRECISE = "the reference misses its own tolerance"
+    RAISES = "the reference raises"
+    OUT_OF_MEMORY = "the reference runs out of memory"
+    NOT_FOLLOWED = "the reference's rounding could not be followed"
 
 
 @dataclass(frozen=True)

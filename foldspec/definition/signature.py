@@ -21,7 +21,7 @@ class Field:
     """One tensor. If it is no argument itself, `group` is the dict that holds it under `key`, or else its name.
 
     Ids lie in [low, below), and floats in [low, high], about `scale` from zero. An `optional` input may be None. An
-    output with a `fixed_dtype` has that one whatever the inputs have.
+    output with a `fixed_dtype` has that one whatever the inputs have, and a `detached` one must carry no gradient.
     """
 
     name: str
@@ -37,12 +37,17 @@ class Field:
     below: str | None = None
     scale: float = 1.0
     fixed_dtype: str | None = None
+    detached: bool = False
 
     def dtype(self, float_dtype: str) -> str:
         return self.fixed_dtype or {"float": float_dtype, "int": "int64", "bool": "bool"}[self.kind]
 
     def shape(self, sizes: Sizes) -> tuple[int, ...]:
         return tuple(length(axis, sizes) for axis in self.axes)
+
+    @property
+    def ordinary_size(self) -> float:
+        return self.scale if self.low is None or self.high is None else (self.high - self.low) / 4
 
     @property
     def label(self) -> str:

@@ -3,7 +3,6 @@
 import ast
 import inspect
 import linecache
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -38,7 +37,19 @@ def source_of(function: Callable[..., Any], exercise: str) -> str:
     source = "".join(text if line in kept else "\n" for line, text in enumerate(lines)).rstrip() + "\n"
     if target.name == exercise:
         return source
-    return re.sub(rf"\b{exercise}\b", "_reference", source) + f"{exercise} = {target.name}\n"
+    return _renamed(source, exercise, "_reference") + f"{exercise} = {target.name}\n"
+
+
+def _renamed(source: str, old: str, new: str) -> str:
+    """The global of that name, and no attribute, keyword, parameter or text that is spelled like it."""
+    lines, body = source.encode().splitlines(keepends=True), parse(source).body
+    users = (node for each in body if old in names_used_by(each) for node in ast.walk(each))
+    places = [(node.lineno, node.col_offset) for node in users if isinstance(node, ast.Name) and node.id == old]
+    for each in (each for each in body if isinstance(each, ast.FunctionDef) and each.name == old):
+        places.append((each.lineno, lines[each.lineno - 1].index(old.encode(), len("def "))))
+    for line, column in sorted(places, reverse=True):
+        lines[line - 1] = lines[line - 1][:column] + new.encode() + lines[line - 1][column + len(old.encode()) :]
+    return b"".join(lines).decode()
 
 
 def _needed(target: ast.FunctionDef, body: list[ast.stmt], declaring: set[str]) -> list[ast.stmt]:

@@ -63,7 +63,8 @@ class Relation:
 
 @dataclass(frozen=True)
 class Spec:
-    """All that judging needs of an exercise. `examples` starts with the worked example.
+    """All that judging needs of an exercise. `examples` starts with the worked example, and `stated` holds the
+    outputs that its author gave for each.
 
     `check_values` raises InvalidCase for inputs of the right shapes that the exercise does not admit. `traits`
     describes a case in phrases that can follow "only". `needs_graph` marks the cases on which backward must reach an
@@ -75,6 +76,7 @@ class Spec:
     valid_inputs: tuple[str, ...]
     clauses: tuple[Clause, ...]
     examples: Mapping[str, Case] = field(default_factory=dict)
+    stated: Mapping[str, Arrays] = field(default_factory=dict)
     check_values: Callable[[Case], None] = lambda case: None
     regions: Callable[[Case, Expected], Iterable[Region]] = lambda case, expected: ()
     invariants: tuple[Invariant, ...] = ()

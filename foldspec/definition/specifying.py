@@ -4,6 +4,7 @@ import inspect
 import math
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -52,19 +53,45 @@ def spec_of(declaration: Declaration, signature: Signature) -> Spec:
 
 
 def with_examples(declaration: Declaration, spec: Spec) -> Spec:
-    examples = {}
+    examples, stated = dict[str, Case](), dict[str, Arrays]()
     for name, given in declaration.examples.items():
         try:
-            examples[name] = given if isinstance(given, Case) else case_from(spec, dict(given))
+            if isinstance(given, Case):
+                examples[name] = given
+                continue
+            arguments, is_stated = dict(given), "expected" in given.keys() - spec.signature.parameters
+            outputs = arguments.pop("expected") if is_stated else None
+            examples[name] = case_from(spec, arguments)
+            stated |= {name: _stated(examples[name], outputs)} if is_stated else {}
         except InvalidCase as error:
             raise FoldspecError(f"the example {name} is not valid: {error}") from None
-    return replace(spec, examples=examples)
+    return replace(spec, examples=examples, stated=stated)
+
+
+def _stated(case: Case, given: Any) -> Arrays:
+    """What the function returns, or a dict of some of its outputs."""
+    names = list(case.output_shapes)
+    if not isinstance(given, Mapping):
+        parts = [given] if case.signature.returns == "tensor" else given
+        if not isinstance(parts, list | tuple) or len(parts) != len(names):
+            raise InvalidCase(f"expected: must give {', '.join(names)} in turn, or be a dict of some of them")
+        given = dict(zip(names, parts, strict=True))
+    outputs = {}
+    for name, values in given.items():
+        if name not in names:
+            raise InvalidCase(f"expected: {name} is no output. {suggestion(str(name), names)}")
+        with suppress(ValueError, TypeError):
+            outputs[name] = as_array(values).astype(np.float64)
+        if name not in outputs or outputs[name].shape != case.shape_of(name):
+            raise InvalidCase(f"expected: {name} must be numbers of shape {list(case.shape_of(name))}")
+    return outputs
 
 
 def with_points(spec: Spec, points: Mapping[str, float]) -> Spec:
     if strays := [name for name in points if name not in spec.clause]:
         raise FoldspecError(f"points: there is no clause named {strays[0]}. {suggestion(strays[0], spec.clause)}")
     clauses = tuple(replace(each, points=points.get(each.id, each.points)) for each in spec.clauses)
+    clauses = clauses if general.REAL_SIZES in points else general.with_real_sizes(clauses)
     if not any(each.points for each in clauses):
         raise FoldspecError("points: some clause must have more than 0")
     return replace(spec, clauses=clauses)

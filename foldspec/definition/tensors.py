@@ -56,7 +56,7 @@ def reorder(inputs: Mapping[str, torch.Tensor]) -> None:
 
 def shuffled(inputs: dict[str, torch.Tensor], rng: np.random.Generator) -> dict[str, torch.Tensor]:
     """In place."""
-    for tensor in (each for each in inputs.values() if all(each.stride())):
+    for tensor in (each for each in inputs.values() if each.dim() and all(each.stride())):
         values = tensor.numpy(force=True)
         values[...] = rng.permuted(values)
     return inputs

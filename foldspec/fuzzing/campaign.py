@@ -5,6 +5,7 @@ import time
 from dataclasses import replace
 
 from foldspec.authoring import registry
+from foldspec.authoring.refusing import with_a_small_case
 from foldspec.cases.own_sizes import check_sizes, parse_sizes
 from foldspec.definition.layout import laid_out
 from foldspec.fuzzing.saved import SavedFailures
@@ -25,7 +26,7 @@ from foldspec.reporting.evidence import failure_of
 from foldspec.reporting.report import Report
 from foldspec.runner.protocol import Session
 from foldspec.support.errors import FoldspecError
-from foldspec.support.parallel import Turns
+from foldspec.support.turns import Turns
 
 
 class Campaign:
@@ -53,6 +54,10 @@ class Campaign:
             return self._plans[exercise]
 
     def check(self, name: str, exercise: str, session: Session, saved: SavedFailures | None) -> Report:
+        with with_a_small_case(self.plan(exercise).exercise):
+            return self._checked(name, exercise, session, saved)
+
+    def _checked(self, name: str, exercise: str, session: Session, saved: SavedFailures | None) -> Report:
         settings, spec, plan = self.settings, self.specs[exercise], self.plan(exercise)
         sizes = check_sizes(plan.cases.space, self.sizes) if self.sizes else {}
         examination = Examination(spec, session, waivers_for(spec, settings.waived))
@@ -79,6 +84,7 @@ class Campaign:
                 report.observations.append(f"These invariants do not hold: {'; '.join(broken)}.")
         else:
             report = report_of(examination, name, [])
+            report.unused = dict(search.unused)
             report.never_ran = session.trace.never_ran() if session.trace else []
             report.notes += [*search.properties.summary(), *search.notes]
         if strays := self.sizes.keys() - sizes.keys():

@@ -1,11 +1,13 @@
 """Fuzzing a file or a function, for each exercise that it solves."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from foldspec.fuzzing.campaign import Campaign
 from foldspec.fuzzing.saved import SavedFailures
+from foldspec.judging.answers import ReferenceRaises
 from foldspec.reporting.assembling import unloaded
 from foldspec.reporting.report import Report
 from foldspec.runner.inside.interface import mismatch
@@ -14,6 +16,7 @@ from foldspec.runner.session import ProcessSession
 from foldspec.runner.submission import Submission
 from foldspec.runner.trace import Trace
 from foldspec.support.errors import FoldspecError
+from foldspec.support.turns import Turn
 
 
 def fuzz_submission(campaign: Campaign, submission: Submission) -> list[Report]:
@@ -22,13 +25,16 @@ def fuzz_submission(campaign: Campaign, submission: Submission) -> list[Report]:
     ]
     # The oracles work while the template is still importing torch.
     if likely and likely[0]:
-        next(iter(campaign.plan(likely[0]).first()))
+        with suppress(ReferenceRaises):
+            next(iter(campaign.plan(likely[0]).first()))
     return campaign.turns.with_second_try(partial(_try, campaign, submission, likely or [None]))
 
 
-def _try(campaign: Campaign, submission: Submission, likely: Sequence[str | None]) -> tuple[list[Report], bool]:
+def _try(
+    campaign: Campaign, submission: Submission, likely: Sequence[str | None], turn: Turn
+) -> tuple[list[Report], bool]:
     signatures = [spec.signature for spec in campaign.specs.values()]
-    with ProcessSession(campaign.workers.launcher, submission, signatures, traced=True) as session:
+    with ProcessSession(campaign.workers.launcher, submission, signatures, traced=True, turn=turn) as session:
         loaded = session.load()
         reports = [unloaded(submission.name, name, loaded.problem) for name in likely] if loaded.problem else []
         for name, flaw in loaded.defined.items():

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from foldspec.authoring import registry
+from foldspec.definition import general
 from foldspec.definition.case import Case
 from foldspec.definition.case_file import read_cases
 from foldspec.definition.exercise import Exercise
@@ -53,6 +54,8 @@ def mismatch(
             violation = next(each for each in attempt.violations if each.clause == clause)
             failure = failure_of(spec, Cause(clause, attempt, violation, earlier=tuple(cases[:position])))
             return "\n".join(map(printable, failure_lines(failure)))
+        if attempt and attempt.shortage and general.REAL_SIZES not in waived:
+            return f"The call ran out of {attempt.shortage} at {case.sizes_text}, so its results were not all judged."
     return None
 
 

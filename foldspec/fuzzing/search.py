@@ -1,7 +1,7 @@
 """The order in which one run of `fuzz` tries its cases. It ends with the first stage that shows a failure."""
 
-import math
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import takewhile
@@ -10,6 +10,7 @@ from foldspec.cases import own_sizes
 from foldspec.definition.case import Case
 from foldspec.definition.signature import Sizes
 from foldspec.fuzzing.aims import Aims
+from foldspec.judging.answers import Trials
 from foldspec.judging.examination import Attempt, Examination
 from foldspec.judging.plan import Plan
 from foldspec.judging.properties import Properties
@@ -28,6 +29,7 @@ class Search:
         self._aims = Aims(self._cases.space, self._cases.rng("aims"), examination.session.trace or Trace())
         self.properties = Properties(examination, plan.answers)
         self.notes: list[str] = []
+        self.unused = Counter[str]()
 
     def standard(self) -> None:
         self._run_whole(self._plan.first())
@@ -41,29 +43,27 @@ class Search:
 
     def aimed(self) -> None:
         aims, examination = self._aims, self._examination
-        examination.pace.renew(examination.session.cpu_seconds)
         steps = [partial(aims.around_numbers, _AROUND_NUMBERS), partial(aims.past_unreached, _PAST_UNREACHED)]
         self._run_steps(steps)
         if aims.suspects_sizes:
             self._long()
         gates = partial(aims.behind_gates, examination, _GATES)
         branches = [partial(aims.into_branches, examination, _BRANCHES), partial(aims.near_rare_ways, _BRANCHES)]
-        examination.pace.renew(examination.session.cpu_seconds)
         self._run_steps([gates, *branches, *branches, gates, *branches])
 
     def at_own_sizes(self, sizes: Sizes) -> None:
         examination, session = self._examination, self._examination.session
-        examination.pace.renew(math.inf)
+        examination.renew_time()
         for case in own_sizes.cases_at(self._cases.space, self._cases.rng("own sizes"), sizes):
             session.more_memory = own_sizes.BYTES_PER_ELEMENT * case.elements
             session.restart()
             self._run("own sizes", self._plan.answers.trials([case], keep=False))
-            if examination.failed or any(case in cases for cases in examination.pace.unfit.values()):
+            if examination.failed or any(case in cases for cases in examination.unfit.values()):
                 break
 
     def exhaustive(self) -> None:
         statement, trials = self._plan.exhaustive()
-        self._afresh(math.inf)
+        self._afresh()
         self._run("exhaustive", trials)
         self.notes += [] if self._examination.failed else [f"Enumerated {statement}."]
 
@@ -73,7 +73,7 @@ class Search:
         for cases in self._rounds(deadline):
             if self._examination.failed or time.monotonic() >= deadline:
                 break
-            self._afresh(self._examination.session.cpu_seconds)
+            self._afresh()
             self._run_cases(cases)
 
     def _rounds(self, deadline: float) -> Iterator[list[Case]]:
@@ -90,22 +90,22 @@ class Search:
                 yield aims.larger(elements) + aims.past_unreached(1)
                 elements, seconds = 2 * elements, time.monotonic() - started
 
-    def _afresh(self, seconds: float) -> None:
+    def _afresh(self) -> None:
         """A process's CPU time is limited, and a search's is not."""
         self._examination.session.restart()
-        self._examination.pace.renew(seconds)
+        self._examination.renew_time()
 
-    def _run_whole(self, trials: Iterable[Trial]) -> None:
+    def _run_whole(self, trials: Trials) -> None:
         """To the end, since diagnosis goes by where a solution fails and where it does not."""
         attempts: list[Attempt] = []
         self._examination.run("small", trials, watch=attempts.append)
+        self.unused += trials.unused
         # Relations make calls of their own, which must not come between those of a sequence.
         for attempt in attempts:
             self._watch(attempt)
 
     def _long(self) -> None:
         if not self._examination.failed and "long" not in self._examination.counts:
-            self._examination.pace.renew(self._examination.session.cpu_seconds)
             self._run("long", self._plan.long())
             for trials in self._plan.heavy(self._aims.heaviest_long):
                 if not self._examination.failed:
@@ -120,11 +120,13 @@ class Search:
                 self._run_cases(step())
 
     def _run_cases(self, cases: list[Case]) -> None:
-        self._run("aimed", self._plan.answers.trials(cases, keep=False))
+        self._run("aimed", self._plan.answers.trials(cases, keep=False, are_extra=True))
 
     def _run(self, kind: str, trials: Iterable[Trial]) -> None:
         until_failure = takewhile(lambda _: not self._examination.failed, trials)
-        self._examination.run(kind, until_failure, keep_passes=False, watch=self._watch)
+        self._examination.run(kind, until_failure, are_extra=kind == "aimed", keep_passes=False, watch=self._watch)
+        if isinstance(trials, Trials) and kind != "aimed":
+            self.unused += trials.unused
 
     def _watch(self, attempt: Attempt) -> None:
         self._aims.learn(attempt)

@@ -13,7 +13,8 @@ from foldspec.runner.sandbox.launcher import Launcher
 from foldspec.runner.sandbox.policy import CPU_SECONDS, Policy
 from foldspec.runner.submission import Submission, from_source, read_submission
 from foldspec.support.errors import FoldspecError
-from foldspec.support.parallel import Turns, cores
+from foldspec.support.parallel import cores
+from foldspec.support.turns import Turns
 
 if TYPE_CHECKING:
     from foldspec.grading.marking import Marker
@@ -50,7 +51,7 @@ class Grader:
         path = Path(suite)
         secrets = tuple(str(Path(each).resolve()) for each in (path.parent if path.is_file() else path, *hidden))
         self._policy = Policy(sandbox, torch_only=True, hidden=secrets, cpu_seconds=cpu_limit)
-        self._lock, self._seats = threading.Lock(), threading.Semaphore(jobs or cores())
+        self._lock, turns = threading.Lock(), Turns(jobs or cores(), alone=retry_alone)
         self._diagnosis, self._is_closed, self._open = diagnosis, False, ExitStack()
         with self._open as opening:
             launcher = opening.enter_context(Launcher(self._policy))
@@ -61,9 +62,7 @@ class Grader:
 
             self.suite, waived = read_suite(path), [waive] if isinstance(waive, str) else list(waive)
             check_waivers(waived, [self.suite.spec])
-            self._marker = self._with(
-                Marker(launcher, self.suite, waived, reveal, None, hints, Turns(alone=retry_alone))
-            )
+            self._marker = self._with(Marker(launcher, self.suite, waived, reveal, None, hints, turns))
             self._open = opening.pop_all()
 
     def __enter__(self) -> Self:
@@ -106,15 +105,14 @@ class Grader:
         return submission
 
     def _served(self, work: "Callable[[Marker], Report]") -> "Report":
-        with self._seats:
-            for _ in range(_MOST_REVIVALS):
-                marker = self._living()
-                try:
-                    return work(marker)
-                except (FoldspecError, RuntimeError, OSError):
-                    if not marker.launcher.has_died:
-                        raise
-            return work(self._living())
+        for _ in range(_MOST_REVIVALS):
+            marker = self._living()
+            try:
+                return work(marker)
+            except (FoldspecError, RuntimeError, OSError):
+                if not marker.launcher.has_died:
+                    raise
+        return work(self._living())
 
     def _living(self) -> "Marker":
         with self._lock:

@@ -16,7 +16,7 @@ from foldspec.runner.sandbox.launcher import Launcher
 from foldspec.runner.session import Loaded, ProcessSession
 from foldspec.runner.submission import Submission
 from foldspec.suites.storage import Suite
-from foldspec.support.parallel import Turns
+from foldspec.support.turns import Turn, Turns
 
 Judge = Callable[[str, ProcessSession, Loaded], Report]
 
@@ -63,9 +63,9 @@ class Marker:
         report.suite_sha256 = self.suite.manifest["sha256"]
         return report
 
-    def _try(self, submission: Submission, judge: Judge) -> tuple[Report, bool]:
+    def _try(self, submission: Submission, judge: Judge, turn: Turn) -> tuple[Report, bool]:
         spec = self.suite.spec
-        with ProcessSession(self.launcher, submission, [spec.signature]) as session:
+        with ProcessSession(self.launcher, submission, [spec.signature], turn=turn) as session:
             loaded = session.load()
             if problem := loaded.problem or loaded.defined[spec.name]:
                 report, private = (
@@ -82,8 +82,7 @@ class Marker:
     def _examined(self, session: ProcessSession) -> Examination:
         """Public cases come first: once a process has seen a private one, nothing that it says is passed on."""
         spec = self.suite.spec
-        # The large cases and the long ones come in one run.
-        examination = Examination(spec, session, waivers_for(spec, self.waived), is_for_a_score=True, large_stages=2)
+        examination = Examination(spec, session, waivers_for(spec, self.waived), is_for_a_score=True)
         examination.run("public", [trial for trial in self.suite.trials if not trial.private])
         return examination
 
@@ -99,9 +98,8 @@ class Marker:
         examination, private = self._examined(session), [trial for trial in self.suite.trials if trial.private]
         examination.run("private", private)
         notes, causes = run_compiled(examination, private), _causes(examination)
-        report = report_of(
-            examination, name, [failure_of(examination.spec, each, reveal=self.reveal) for each in causes]
-        )
+        failures = [failure_of(examination.spec, each, reveal=self.reveal) for each in causes]
+        report = report_of(examination, name, failures)
         points = points_of(examination, blamed := [cause.clause for cause in causes])
         report.score, report.points = score_of(points, report.passed), {key: [*each] for key, each in points.items()}
         report.notes += notes

@@ -1,17 +1,20 @@
 """Trials in bulk, made ahead of their reader."""
 
 import threading
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass
 from itertools import chain, groupby, islice
 
 from foldspec.cases.standard import redrawn
-from foldspec.definition.case import Arrays, Case
+from foldspec.definition.case import Arrays, Case, Expected
 from foldspec.definition.exercise import Exercise
+from foldspec.definition.oracle import NoAnswer
 from foldspec.judging.expecting import exact_values, promoted, question_for, trials_from
 from foldspec.judging.trial import Trial
 from foldspec.judging.workers import Derived, Workers
+from foldspec.support.errors import FoldspecError
 
 _GROUPS_IN_A_CHUNK = 12
 # How far the workers may run ahead of the reader, and so how much memory they use at once.
@@ -19,6 +22,12 @@ _CHUNKS_AHEAD, _ELEMENTS_AHEAD = 8, 2**24
 
 # Cases that share one answer.
 Group = list[Case]
+
+
+class ReferenceRaises(FoldspecError):
+    def __init__(self, case: Case) -> None:
+        super().__init__(f"the reference raises on a valid input at {case.sizes_text}")
+        self.case = case
 
 
 @dataclass(frozen=True)
@@ -34,10 +43,13 @@ class Answers:
         reply = self.workers.asked(self.exercise, [question])
         exact = exact_values(self.exercise.oracle, question)
         (derived,) = reply()
-        return trials_from(self.exercise.spec, [case], derived, exact)[0] if derived else None
+        return trials_from(self.exercise.spec, [case], derived, exact)[0] if isinstance(derived, Expected) else None
 
-    def trials(self, cases: Iterable[Case], *, keep: bool = True, at_once: bool = False) -> "Trials":
-        return Trials(self, cases, keep, at_once)
+    def trials(
+        self, cases: Iterable[Case], *, keep: bool = True, at_once: bool = False, are_extra: bool = False
+    ) -> "Trials":
+        """Unless they `are_extra`, a case on which the reference raises stops the run."""
+        return Trials(self, cases, keep, at_once, are_extra)
 
 
 class _Chunk:
@@ -53,12 +65,13 @@ class _Chunk:
 class Trials:
     """Made as they are first read or, `at_once`, as their cases come. Unless they are kept, they can be read only once.
 
-    A case that says nothing is drawn anew or used in float64, where that helps.
+    A case that says nothing is drawn anew or used in float64, where that helps. `unused` counts the rest so far.
     """
 
-    def __init__(self, answers: Answers, cases: Iterable[Case], keep: bool, at_once: bool) -> None:
+    def __init__(self, answers: Answers, cases: Iterable[Case], keep: bool, at_once: bool, are_extra: bool) -> None:
         self._answers, self._keep, self._lock = answers, keep, threading.Lock()
         self._chunks: list[_Chunk] = []
+        self._are_extra, self.unused = are_extra, Counter[str]()
         for groups in _chunks(cases):
             self._chunks.append(_Chunk(groups))
             if at_once:
@@ -99,7 +112,13 @@ class Trials:
                 self._exact(later)
         spec, made = self._answers.exercise.spec, list[Trial]()
         for group, derived, own in zip(chunk.groups, reply.result(), exact, strict=True):
-            made += trials_from(spec, group, derived, own) if derived else self._stand_ins(group)
+            if derived is NoAnswer.RAISES and not self._are_extra:
+                raise ReferenceRaises(group[0])
+            if isinstance(derived, Expected):
+                made += trials_from(spec, group, derived, own)
+            else:
+                made += (stand_ins := list(self._stand_ins(group)))
+                self.unused += Counter({derived.value: len(group) - len(stand_ins)})
         return made
 
     def _stand_ins(self, group: Group) -> Iterator[Trial]:

@@ -66,7 +66,7 @@ def _attribute(examination: Examination, witness: Attempt, violation: Violation)
 
     def cured_by(changed: Case) -> bool:
         again = examination.attempt(replace(trial, case=changed))
-        return not again.violation_of(violation.clause, general.RETURNS)
+        return not again.violation_of(violation.clause, general.RETURNS) and again.shortage == witness.shortage
 
     if cured_by(case):
         return replace(cause, clause=general.STATELESS, remark="In a new process, the same call goes right.")
@@ -74,11 +74,10 @@ def _attribute(examination: Examination, witness: Attempt, violation: Violation)
         examination.session.restart()
         if cured_by(replace(case, company="")):
             return replace(cause, clause=general.STATELESS, remark="Without the other call, it goes right.")
-    of_cotangents = {name: layout for name, layout in case.layouts.items() if name not in case.strided_inputs}
-    if case.strided_inputs and cured_by(replace(case, layouts=of_cotangents)):
+    if case.strided_inputs and cured_by(case.with_contiguous_inputs()):
         return replace(cause, clause=general.STRIDED, remark="With contiguous inputs, it goes right.")
     defaults = {name: case.option(name) for name in case.left_out}
-    if defaults and cured_by(case.with_options(**defaults)):
+    if defaults and cured_by(case.with_defaults_passed()):
         single = ({name: value} for name, value in defaults.items())
         culprits = next((each for each in single if cured_by(case.with_options(**each))), defaults)
         passed = " and ".join(f"{name}={value!r}" for name, value in culprits.items())

@@ -7,11 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from foldspec.definition import general
-from foldspec.definition.case import GRADIENT, UNIT_ROUNDOFF, Array, Arrays, Expected
+from foldspec.definition.case import CONNECTED, GRADIENT, Array, Arrays, Expected
 from foldspec.judging.trial import Trial
 from foldspec.runner.protocol import Kind, Outcome, Problem
-
-FLOAT32_SLACK = UNIT_ROUNDOFF["float32"] / UNIT_ROUNDOFF["float64"]
 
 _CLAUSES = {
     Kind.RAISED: general.RETURNS,
@@ -20,6 +18,7 @@ _CLAUSES = {
     Kind.DIED: general.RETURNS,
     Kind.TIMED_OUT: general.RETURNS,
     Kind.MALFORMED: general.OUTPUTS,
+    Kind.ATTACHED: general.OUTPUTS,
     Kind.TOUCHED: general.UNTOUCHED,
     Kind.OVERWROTE: general.STATELESS,
     Kind.LEFT_STATE: general.STATELESS,
@@ -93,14 +92,14 @@ def _blame(trial: Trial, name: str, actual: Array) -> Iterator[Violation]:
     expected, sketch = trial.expected, trial.expected.sketches.get(name)
     with np.errstate(all="ignore"):
         unblamed = ~expected.accepts(name, actual)
-        rounds = name in expected.tolerances and actual.dtype.kind == "f" and not (sketch and sketch.is_of_exact_values)
         imprecise = (
-            rounds
+            name != CONNECTED
+            and trial.case.dtype_of(name) == "float64"
             and general.FLOAT64 in trial.spec.clause
             and trial.case.dtype == "float64"
             and not expected.needs_float64
+            and bool(expected.accepts_as_float32(name, actual).all())
         )
-        imprecise = imprecise and bool(expected.accepts(name, actual, FLOAT32_SLACK).all())
     ratios = excess(expected, name, actual).ravel()
 
     def violation(clause: str, wrong: Array, reason: str) -> Iterator[Violation]:

@@ -2,19 +2,22 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from foldspec.definition import general
 from foldspec.definition.case import Case
 from foldspec.definition.spec import Spec
+from foldspec.judging.budget import TimeBudget
 from foldspec.judging.comparison import Violation, violations
-from foldspec.judging.pace import Pace
 from foldspec.judging.trial import Trial
-from foldspec.runner.protocol import Outcome, Request, Session
+from foldspec.runner.protocol import Kind, Outcome, Request, Session
 from foldspec.support.errors import FoldspecError
 
-# The elements bound the time by which a slow solution can overrun before its pace is learnt.
+# The elements bound the time by which a slow solution can overrun its budget.
 _BATCH_CALLS, _BATCH_ELEMENTS = 64, 200_000
+_SHORTAGES = {Kind.TIMED_OUT: "time", Kind.OUT_OF_MEMORY: "memory", Kind.KILLED: "memory"}
+# If torch is not to blame for so many failures on strides, it is not asked about the rest.
+_KERNEL_CHECKS = 8
 
 
 @dataclass
@@ -26,67 +29,85 @@ class Count:
 
 @dataclass(frozen=True, eq=False)
 class Attempt:
-    """A trial, what came of it, and what is wrong with that."""
+    """A trial, what came of it, and what is wrong with that. `shortage` is what a case that is not tiny ran out of."""
 
     trial: Trial
     outcome: Outcome
     violations: list[Violation]
+    shortage: str | None = None
 
     def violation_of(self, *clauses: str) -> Violation | None:
         return next((found for found in self.violations if found.clause in clauses), None)
 
 
 class Examination:
-    """When it `is_for_a_score`, a failure that lies only in the manner of calling does not spare the large cases.
+    """When it `is_for_a_score`, a failure that may lie only in the manner of calling does not spare the large cases.
 
-    Those get the time of so many `large_stages` at once.
+    `unfit` holds the standard cases that did not fit the solution's time or memory, by which, and `unfit_extras` the
+    others. `skipped` says that large cases were spared, and `has_sizes` that some case was not tiny.
     """
 
     def __init__(
-        self,
-        spec: Spec,
-        session: Session,
-        waived: Collection[str] = (),
-        *,
-        is_for_a_score: bool = False,
-        large_stages: int = 1,
+        self, spec: Spec, session: Session, waived: Collection[str] = (), *, is_for_a_score: bool = False
     ) -> None:
         self.spec, self.session, self.waived, self._is_for_a_score = spec, session, waived, is_for_a_score
-        self.pace = Pace(session.cpu_seconds, large_stages)
         self.attempts: list[Attempt] = []
         self.counts: dict[str, Count] = {}
         self.coverage: Counter[str] = Counter()
         self.sizes_judged: set[tuple[int, ...]] = set()
+        self.unfit: dict[str, list[Case]] = {}
+        self.unfit_extras: dict[str, list[Case]] = {}
         # Only where an earlier call had inputs as large can a stale cache be to blame.
-        self.failed_at_known_sizes: set[Attempt] = set()
+        self._failed_at_known_sizes: set[Attempt] = set()
         self._input_sizes: set[tuple[int, ...]] = set()
-        self.failed = self.may_compile = False
-        self.is_cut_short = self._is_settled = False
+        self.failed = self.may_compile = self.met_a_kernel_fault = False
+        self.is_cut_short = self._is_settled = self.skipped = self.has_sizes = False
         self._last: Trial | None = None
+        self._kernel_checks = _KERNEL_CHECKS
+        self.renew_time()
+
+    @property
+    def is_incomplete(self) -> bool:
+        return bool(self.unfit) and general.REAL_SIZES not in self.waived
+
+    def renew_time(self) -> None:
+        # Two, so that extra cases cannot use up the time of standard ones.
+        self._time, self._extra_time = (TimeBudget(self.session.cpu_seconds) for _ in range(2))
 
     def attempt(self, trial: Trial) -> Attempt:
         """One call, judged but not recorded."""
-        return self.judged(trial, self.session.call(trial.request))
+        return self._excusing_torch(self.judged(trial, self.session.call(trial.request)))
 
     def probe(self, case: Case) -> Outcome | None:
         """One call for which there is no answer. None if it does not fit the solution's time or memory."""
-        if self.is_cut_short or self.pace.shortage(case):
+        if self.is_cut_short or not (self._time.allows(case) and self._extra_time.allows(case)):
             return None
-        request = Request(case)
-        outcome = self.session.call(request)
-        return None if self.pace.learn(case, outcome, self.limit(request)) else outcome
+        (outcome,) = self._timed([case], [Request(case)], self._extra_time)
+        return None if _shortage(case, outcome) else outcome
 
     def judged(self, trial: Trial, outcome: Outcome) -> Attempt:
-        return Attempt(trial, outcome, [each for each in violations(trial, outcome) if each.clause not in self.waived])
+        """Whatever came back is judged, even if the call then ran short."""
+        shortage = _shortage(trial.case, outcome)
+        found = (each for each in violations(trial, outcome) if each.clause not in self.waived)
+        kept = [each for each in found if not (shortage and each.problem and each.problem.kind in _SHORTAGES)]
+        return Attempt(trial, outcome, kept, shortage)
 
     def admits(self, trial: Trial) -> bool:
         return not any(trial.presumes(clause) for clause in self.waived)
+
+    def excuses(self, attempt: Attempt) -> set[str]:
+        """The clauses whose breach alone could have spoiled its results."""
+        trial, case = attempt.trial, attempt.trial.case
+        has_company = case.company or attempt in self._failed_at_known_sizes
+        meets = {general.STRIDED: case.strided_inputs, general.DEFAULTS: case.left_out, general.STATELESS: has_company}
+        return {clause for clause in general.OF_THE_CALL if meets.get(clause) or trial.presumes(clause)}
 
     def run(
         self,
         kind: str,
         trials: Iterable[Trial],
         *,
+        are_extra: bool = False,
         keep_passes: bool = True,
         watch: Callable[[Attempt], None] | None = None,
     ) -> None:
@@ -94,21 +115,49 @@ class Examination:
 
         `watch` sees each attempt while no call is under way.
         """
-        count = self.counts.setdefault(kind, Count())
+        count, unfit = self.counts.setdefault(kind, Count()), self.unfit_extras if are_extra else self.unfit
         for batch in _batches(filter(self.admits, trials)):
             count.total += len(batch)
+            self.has_sizes = self.has_sizes or not all(trial.case.is_tiny for trial in batch)
             if self.is_cut_short or (self._is_settled and not batch[0].is_small):
+                self.skipped = True
                 continue
-            fitting = [trial for trial in batch if self._fits(trial, self.pace.shortage(trial.case))]
-            outcomes = self.session.calls([trial.request for trial in fitting]) if fitting else ()
-            attempts = [
-                self.record(kind, self.judged(trial, outcome), keep_pass=keep_passes)
-                for outcome, trial in zip(outcomes, fitting, strict=False)
-                if self._fits(trial, self.pace.learn(trial.case, outcome, self.limit(trial.request)))
-            ]
+            attempts = []
+            for attempt in self._attempts(batch, self._extra_time if are_extra else self._time):
+                if attempt.shortage:
+                    unfit.setdefault(attempt.shortage, []).append(attempt.trial.case)
+                if attempt.violations or not attempt.shortage:
+                    attempts.append(self.record(kind, attempt, keep_pass=keep_passes))
             if watch:
                 for attempt in attempts:
                     watch(attempt)
+
+    def _attempts(self, batch: list[Trial], budget: TimeBudget) -> Iterator[Attempt]:
+        """A call that is stopped ends its process, and the rest go to a new one."""
+        while batch and not self.is_cut_short:
+            fitting = [trial for trial in batch if self._time.allows(trial.case) and budget.allows(trial.case)]
+            yield from (Attempt(trial, Outcome(), [], "time") for trial in batch if trial not in fitting)
+            outcomes = self._timed([each.case for each in fitting], [each.request for each in fitting], budget)
+            yield from map(self._excusing_torch, map(self.judged, fitting, outcomes))
+            batch = fitting[len(outcomes) :]
+
+    def _timed(self, cases: list[Case], requests: list[Request], budget: TimeBudget) -> list[Outcome]:
+        started = self.session.seconds
+        outcomes = list(self.session.calls(requests)) if requests else []
+        budget.charge(cases, self.session.seconds - started)
+        if outcomes and outcomes[-1].had(Kind.TIMED_OUT, Kind.KILLED):
+            budget.exhaust(cases[len(outcomes) - 1])
+        return outcomes
+
+    def _excusing_torch(self, attempt: Attempt) -> Attempt:
+        """A failure on strides is tried again, with each of torch's kernels checked on contiguous copies."""
+        trial = attempt.trial
+        if not (attempt.violations and trial.case.layouts and self._kernel_checks) or attempt.outcome.ended_the_process:
+            return attempt
+        outcome = self.session.call(replace(trial, checks_kernels=True).request)
+        self.met_a_kernel_fault |= outcome.kernel_fault
+        self._kernel_checks -= not self.met_a_kernel_fault
+        return self.judged(trial, outcome) if outcome.kernel_fault else attempt
 
     def record(self, kind: str, attempt: Attempt, *, keep_pass: bool = True) -> Attempt:
         trial, count = attempt.trial, self.counts.setdefault(kind, Count())
@@ -120,25 +169,22 @@ class Examination:
             self.coverage[general.STATELESS] += 1
         inputs = trial.case.tensor_sizes[: len(self.spec.signature.inputs)]
         if attempt.violations and inputs in self._input_sizes:
-            self.failed_at_known_sizes.add(attempt)
+            self._failed_at_known_sizes.add(attempt)
         self._input_sizes.add(inputs)
         self.sizes_judged.add(tuple(trial.case.sizes.values()))
         self._last = trial if trial.is_small else None
         self.may_compile |= attempt.outcome.compiled is not None
+        self._is_settled |= bool(attempt.violations) and not (self._is_for_a_score and self._may_be_excused(attempt))
         self.failed |= bool(attempt.violations)
-        self._is_settled |= bool(attempt.violations) and (not self._is_for_a_score or _is_of_substance(attempt))
         self.is_cut_short |= attempt.outcome.ended_the_process
         if attempt.violations or (keep_pass and trial.is_small):
             self.attempts.append(attempt)
         return attempt
 
-    def limit(self, request: Request) -> float:
-        return request.slowness * self.session.cpu_seconds
-
-    def _fits(self, trial: Trial, shortage: str | None) -> bool:
-        if shortage:
-            self.pace.unfit[shortage].append(trial.case)
-        return not shortage
+    def _may_be_excused(self, attempt: Attempt) -> bool:
+        """Only a fault that a smaller case has shown can excuse the failure of a large one."""
+        is_slight = all(each.clause in general.OF_THE_CALL for each in attempt.violations)
+        return (attempt.trial.is_small or self.failed) and (is_slight or bool(self.excuses(attempt)))
 
     def unjudged(self, blamed: Collection[str]) -> list[str]:
         """The clauses that the failures hide."""
@@ -154,20 +200,15 @@ class Examination:
         """Whether no call that bears on the clause gave results that could be judged."""
         if not self.failed or clause == general.INTERFACE:
             return False
+        if clause == general.REAL_SIZES:
+            is_hidden = any(each.violations and not each.trial.case.is_tiny for each in self.attempts)
+            return is_hidden or self.skipped or bool(self.unfit) or not self._is_for_a_score
         whole = (each.trial for each in self.attempts if not each.violation_of(general.RETURNS, general.OUTPUTS))
         return self.is_cut_short or not any(clause in trial.clauses or clause == general.STATELESS for trial in whole)
 
 
-def _is_of_substance(attempt: Attempt) -> bool:
-    """Whether a failure cannot be owed to the manner of the call alone."""
-    case, trial = attempt.trial.case, attempt.trial
-    slight = (general.UNTOUCHED, general.FLOAT64, general.STATELESS)
-    is_plain = not (case.manner or case.left_out or trial.expected.needs_float64)
-    return (
-        (is_plain or not trial.is_small)
-        and not case.strided_inputs
-        and any(x.clause not in slight for x in attempt.violations)
-    )
+def _shortage(case: Case, outcome: Outcome) -> str | None:
+    return next((_SHORTAGES[x.kind] for x in outcome.problems if x.kind in _SHORTAGES and not case.is_tiny), None)
 
 
 def _batches(trials: Iterable[Trial]) -> Iterator[list[Trial]]:

@@ -5,19 +5,26 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldspec.definition.case import CONNECTED, GRADIENT, Arrays, Case, Expected
+from foldspec.definition.case import CONNECTED, GRADIENT, UNIT_ROUNDOFF, Arrays, Case, Expected
 from foldspec.definition.exercise import Exercise
 from foldspec.definition.oracle import Oracle
 from foldspec.definition.spec import Spec
 from foldspec.judging.reference_service import derived, with_exact
 from foldspec.judging.trial import Trial
 
+# What a stated float gets, where the simulation could not bound its error.
+_STATED_ROUNDOFFS = 1000
+
 
 def trial_here(exercise: Exercise, case: Case) -> Trial | None:
     """None if the case is too ill-conditioned to say anything. It runs the reference in this process."""
     oracle, question = exercise.oracle, question_for(case)
     answer = derived(oracle.reference_with_detours, exercise.file, oracle.is_proven, question)
-    return trials_from(exercise.spec, [case], answer, exact_values(oracle, question))[0] if answer else None
+    return (
+        trials_from(exercise.spec, [case], answer, exact_values(oracle, question))[0]
+        if isinstance(answer, Expected)
+        else None
+    )
 
 
 def question_for(case: Case) -> Case:
@@ -32,12 +39,34 @@ def exact_values(oracle: Oracle, question: Case) -> Arrays:
 
 def trials_from(spec: Spec, cases: Sequence[Case], answer: Expected, exact: Arrays) -> list[Trial]:
     answer = with_exact(answer, exact)
-    return [Trial(spec, case, _for_its_manner(case, answer, spec.needs_graph(case))) for case in cases]
+    return [
+        Trial(spec, case, _for_its_manner(case, _as_stated(spec, case, answer), spec.needs_graph(case)))
+        for case in cases
+    ]
 
 
 def promoted(case: Case) -> Case:
     """A case that says nothing in float32 is used in float64."""
     return replace(case.with_dtype("float64"), name=case.name and f"{case.name}-promoted").packed()
+
+
+def _as_stated(spec: Spec, case: Case, answer: Expected) -> Expected:
+    """An example that states its results is judged even where a tie puts them in doubt.
+
+    Vetting has seen that the reference gives them. It is known by its contents, so that a saved case is too.
+    """
+    stated = next((spec.stated[name] for name in spec.stated if _is_the_same(spec.examples[name], case)), {})
+    tolerances = dict(answer.tolerances)
+    for name in stated.keys() & tolerances.keys():
+        is_float = case.signature.output[name].kind == "float"
+        allowed = _STATED_ROUNDOFFS * UNIT_ROUNDOFF[case.dtype_of(name)] * answer.scale(name) if is_float else 0
+        tolerances[name] = np.where(np.isinf(tolerances[name]), allowed, tolerances[name])
+    return replace(answer, tolerances=tolerances) if stated else answer
+
+
+def _is_the_same(example: Case, case: Case) -> bool:
+    settings = [(each.dtype, {**each.signature.defaults, **each.options}) for each in (example, case)]
+    return settings[0] == settings[1] and all(np.array_equal(example[name], case[name]) for name in example.arrays)
 
 
 def _for_its_manner(case: Case, answer: Expected, needs_graph: bool) -> Expected:

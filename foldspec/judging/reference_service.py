@@ -14,6 +14,7 @@ from typing import Any, cast
 import numpy as np
 
 from foldspec.definition.case import Arrays, Case, Expected
+from foldspec.definition.oracle import NoAnswer
 from foldspec.definition.packing import narrowed
 from foldspec.runner import wire
 from foldspec.support.errors import FoldspecError
@@ -44,17 +45,29 @@ def function_in(source: str, name: str, file: Path | None) -> Callable[..., Any]
     return cast(Callable[..., Any], getattr(module, name))
 
 
-def derived(source: str, file: Path | None, is_proven: bool, case: Case) -> Expected | None:
-    from foldspec.numerics.reference import derive
+def derived(source: str, file: Path | None, is_proven: bool, case: Case) -> Expected | NoAnswer:
+    from foldspec.numerics.reference import Imprecise, derive
 
     reference = function_in(source, case.signature.name, file)
     try:
-        return derive(reference, case, is_proven=is_proven)
+        return derive(reference, case, is_proven=is_proven) or NoAnswer.ILL_CONDITIONED
+    except Imprecise:
+        return NoAnswer.IMPRECISE
     except Exception as error:
         if is_proven or isinstance(error, FoldspecError):
             raise
-        # The reference has passed its vetting, so this case is one of the engine's edits, and lies outside its domain.
-        return None
+    return _why_it_raised(reference, case)
+
+
+def _why_it_raised(reference: Callable[..., Any], case: Case) -> NoAnswer:
+    from foldspec.numerics.reference import own_results
+    from foldspec.runner.inside.tracebacks import is_out_of_memory
+
+    try:
+        own_results(reference, case)
+    except Exception as error:
+        return NoAnswer.OUT_OF_MEMORY if is_out_of_memory(error) else NoAnswer.RAISES
+    return NoAnswer.NOT_FOLLOWED
 
 
 def with_exact(answer: Expected, exact: Arrays) -> Expected:
@@ -66,10 +79,10 @@ def with_exact(answer: Expected, exact: Arrays) -> Expected:
     return replace(answer, values={**answer.values, **known})
 
 
-def _answer(source: str, file: Path | None, is_proven: bool, case: Case, exact: Exact | None) -> Expected | None:
+def _answer(source: str, file: Path | None, is_proven: bool, case: Case, exact: Exact | None) -> Expected | NoAnswer:
     answer = derived(source, file, is_proven, case)
     with np.errstate(all="ignore"):
-        return with_exact(answer, exact(case)) if answer and exact else answer
+        return with_exact(answer, exact(case)) if isinstance(answer, Expected) and exact else answer
 
 
 def serve(channel: socket.socket) -> None:

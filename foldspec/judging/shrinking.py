@@ -26,6 +26,8 @@ _FLOATS_PER_CALL, _MOST_FLOATS, _ELEMENTS_PER_CALL = 80, 160, 50_000
 _CALLS_PER_CRASH, _FORK, _SPAWN = 10, 2, 60
 # A simpler case must keep the error this many times its tolerance, if it was.
 _CLEAR_EXCESS = 100
+# Each of these costs a new process.
+_REPLAYS = 40
 
 
 def shrink_all(answers: Answers, examination: Examination, causes: list[Cause]) -> list[Cause]:
@@ -177,7 +179,7 @@ def _fingerprint(case: Case) -> int:
 def _replayed(examination: Examination, cause: Cause, history: list[Trial]) -> Cause | None:
     examination.session.restart()
     for trial in history:
-        examination.attempt(trial)
+        examination.session.call(trial.request)
     attempt = examination.attempt(cause.attempt.trial)
     violation = attempt.violation_of(cause.violation.clause)
     earlier = tuple(trial.case for trial in history)
@@ -185,15 +187,33 @@ def _replayed(examination: Examination, cause: Cause, history: list[Trial]) -> C
 
 
 def _with_shortest_history(examination: Examination, cause: Cause) -> Cause:
-    replays = (_replayed(examination, cause, history) for history in _histories(examination.attempts, cause.attempt))
-    return next(filter(None, replays), cause)
+    """Of the first history that reproduces it, ever shorter stretches are dropped while it still does."""
+    for history in _histories(examination.attempts, cause.attempt):
+        if best := _replayed(examination, cause, history):
+            break
+    else:
+        return cause
+    start, length = 0, len(history) // 2
+    for _ in range(_REPLAYS):
+        if len(history) == 1 or not length:
+            break
+        rest = history[:start] + history[start + length :]
+        if shorter := _replayed(examination, cause, rest):
+            best, history = shorter, rest
+        else:
+            start += length
+        if start >= len(history) or length >= len(history):
+            start, length = 0, min(length, len(history)) // 2
+    return best
 
 
 def _with_round_numbers(answers: Answers, examination: Examination, cause: Cause) -> Cause:
     """Each try costs a new process, so the calls of a sequence get only these few edits, all at once."""
     for edit in (simplifying.without_gradients, simplifying.with_round_floats) if 0 < len(cause.earlier) <= 4 else ():
         trials = list(
-            answers.trials(filter(answers.exercise.admits, map(edit, [*cause.earlier, cause.attempt.trial.case])))
+            answers.trials(
+                filter(answers.exercise.admits, map(edit, [*cause.earlier, cause.attempt.trial.case])), are_extra=True
+            )
         )
         if len(trials) == len(cause.earlier) + 1:
             edited = replace(cause, attempt=replace(cause.attempt, trial=trials[-1]))

@@ -7,17 +7,17 @@ from functools import cache, cached_property
 import numpy as np
 
 from foldspec.definition import general
-from foldspec.definition.case import CONNECTED, Array, Case, Expected
+from foldspec.definition.case import CONNECTED, INFORMATIVE, Array, Case, Expected
 from foldspec.definition.spec import Region, Spec
 from foldspec.runner.protocol import Request
-
-# An element is evidence only if its tolerance is below this share of its tensor's scale.
-_INFORMATIVE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """One from a suite has its clauses stored, and its regions too unless the exercise is built in."""
+    """One from a suite has its clauses stored, and its regions too unless the exercise is built in.
+
+    With `checks_kernels`, what torch itself gets wrong on the case's strides is put right.
+    """
 
     spec: Spec = field(repr=False)
     case: Case
@@ -25,10 +25,11 @@ class Trial:
     private: bool = False
     stored_clauses: frozenset[str] = frozenset()
     stored_regions: tuple[Region, ...] | None = None
+    checks_kernels: bool = False
 
     @cached_property
     def request(self) -> Request:
-        return Request(self.case, self.expected.sketches)
+        return Request(self.case, self.expected.sketches, checks_kernels=self.checks_kernels)
 
     def regions(self, result: str | None = None) -> list[Region]:
         """Of one result, or all. For a sketch, `where` is its cover."""
@@ -71,9 +72,10 @@ class Trial:
     @cached_property
     def clauses(self) -> frozenset[str]:
         """The clauses that this case could show to be broken, when called by itself."""
+        found = set() if self.case.is_tiny else {general.REAL_SIZES}
         if self.stored_clauses:
-            return self.stored_clauses
-        found = {general.INTERFACE, general.RETURNS, general.OUTPUTS, general.UNTOUCHED}
+            return self.stored_clauses | found
+        found |= {general.INTERFACE, general.RETURNS, general.OUTPUTS, general.UNTOUCHED}
         found |= {general.STATELESS} if self.case.company else set()
         found |= {general.DEFAULTS} if self.case.left_out else set()
         found |= {general.STRIDED} if self.case.strided_inputs else set()
@@ -104,7 +106,7 @@ class Trial:
     def _informative(self, result: str) -> Array | bool:
         if result == CONNECTED or result not in self.expected.tolerances:
             return True
-        return np.asarray(self.expected.tolerances[result] <= _INFORMATIVE * self.expected.scale(result))
+        return np.asarray(self.expected.tolerances[result] <= INFORMATIVE * self.expected.scale(result))
 
 
 def _overlap(first: Array | bool, second: Array | bool) -> bool:

@@ -8,6 +8,7 @@ from typing import Self, cast
 
 from foldspec.definition.case import Case, Expected
 from foldspec.definition.exercise import Exercise
+from foldspec.definition.oracle import NoAnswer
 from foldspec.judging import reference_service
 from foldspec.runner.sandbox.launcher import Launcher
 from foldspec.runner.sandbox.policy import Order
@@ -17,7 +18,7 @@ from foldspec.support.parallel import cores
 _MOST_WORKERS = 4
 _MOST_FOR_A_KEPT_WORKER = 2**22
 
-Derived = list[Expected | None]
+Derived = list[Expected | NoAnswer]
 
 
 class Workers:

@@ -78,7 +78,8 @@ class Conditions:
     def _fails(self, case: Case) -> bool | None:
         """None if the case says nothing."""
         trial = self._answers.trial(case.packed()) if self._space.admits(case) else None
-        return bool(self._examination.attempt(trial).violations) if trial else None
+        attempt = self._examination.attempt(trial) if trial else None
+        return bool(attempt.violations) if attempt and (attempt.violations or not attempt.shortage) else None
 
     def _resized(self, case: Case, sizes: dict[str, int]) -> Case:
         """Positions are dropped or repeated evenly, and both ends stay."""

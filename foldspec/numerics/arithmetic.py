@@ -8,6 +8,9 @@ from typing import Any, cast
 import torch
 from torch import Tensor
 
+from foldspec.definition.case import UNIT_ROUNDOFF
+from foldspec.definition.sketch import FILLER
+from foldspec.numerics.decisions import SQUASHING
 from foldspec.numerics.ledger import (
     SAFETY,
     Ledger,
@@ -15,6 +18,7 @@ from foldspec.numerics.ledger import (
     laid_out_as,
     named_arguments,
     seen_as,
+    tensors_in,
     variance_of_constant,
 )
 
@@ -23,9 +27,13 @@ Change = Callable[[Tensor], Tensor]
 
 # With this, the tolerance of a sum is twice the worst case in which all its terms err the same way.
 _SHARED = 4 / SAFETY**2
-_LEAST = 1e-300
+# Variances: one that float64 can still hold, and that of an error of float32's least normal number.
+_LEAST, _LEAST_IN_FLOAT32 = 1e-300, (2.0**-126 / UNIT_ROUNDOFF["float32"] / SAFETY) ** 2
 _SHORT_SUM, _PIECES = 128, 7
 _PIECE = 2**19
+# Past the first, exp(-x) is lost beside 1 even in float64.
+_SATURATED, _SOFTPLUS_THRESHOLD = 40, 20
+_EXACT_NEAR_ZERO = ("log1p", "expm1")
 # The slope of each function, or a bound on it, from its argument and its result.
 _SLOPES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "cos": lambda x, _: torch.ones_like(x),
@@ -45,10 +53,17 @@ def _unchanged(ledger: Ledger, op: Any, result: Tensor, x: Tensor) -> Tensor | N
 
 def _added(ledger: Ledger, op: Any, result: Tensor, a: Any, b: Any, alpha: float = 1) -> Tensor:
     variance: Tensor = result.square().add_(ledger.as_rounded(a)).add_(ledger.as_rounded(b), alpha=alpha**2)
+    if abs(alpha) in ledger.complements:
+        variance.add_(b * b)
     # A fused kernel begins its running sum with the bias, and then rounds at that size with every term.
     for product, bias in ((a, b), (b, a)):
         if isinstance(product, Tensor) and (terms := ledger.terms.get(product.untyped_storage())):
             variance.add_(bias * bias, alpha=terms)
+    # A solution may take exp(x - logsumexp) for exp(x) / (1 + exp(x)), which rounds at the size of x.
+    for x in tensors_in([a, b] if ledger.exponents else []):
+        if (of_exponent := seen_as(ledger.exponents.get(x.untyped_storage()), x)) is not None:
+            ledger.sums_with_exp.add(result.untyped_storage())
+            variance.addcmul_(of_exponent, result.square())
     return variance
 
 
@@ -56,32 +71,30 @@ def _subtracted(ledger: Ledger, op: Any, result: Tensor, a: Any, b: Any, alpha: 
     variance = _added(ledger, op, result, a, b, alpha)
     are_points = isinstance(a, Tensor) and isinstance(b, Tensor) and alpha == 1
     if are_points and (a.untyped_storage() is b.untyped_storage() or ledger.variance(a) is ledger.variance(b) is None):
-        # A point is at exactly 0 from itself.
-        apart = result != 0
-        ledger.squares[result.untyped_storage()] = laid_out_as(result, (a * a + b * b).mul_(apart))
-        variance.mul_(apart)
+        ledger.squares[result.untyped_storage()] = laid_out_as(result, (a * a + b * b).mul_(result != 0))
     return variance
 
 
 def _with_expansion(ledger: Ledger, x: Tensor, variance: Tensor) -> Tensor:
     """A solution may expand the square of a difference of points, as torch.cdist does."""
     squares = seen_as(ledger.squares.get(x.untyped_storage()), x)
-    return variance if squares is None else variance.addcmul_(squares, squares, value=4)
+    # A point is at exactly 0 from itself.
+    return variance if squares is None else variance.addcmul_(squares, squares, value=4).mul_(x != 0)
 
 
-def _multiplied(ledger: Ledger, op: Any, result: Tensor, a: Any, b: Any) -> Tensor:
-    variance = result.square()
-    for factor, other in ((a, b), (b, a)):
-        own = ledger.variance(factor)
-        if own is not None and isinstance(other, Tensor):
-            variance.addcmul_(own, other * other)
-        elif own is not None:
-            variance.add_(own, alpha=other * other)
+def _multiplied(ledger: Ledger, op: Any, result: Tensor, a: Tensor, b: Any) -> Tensor:
+    variance, of_a, of_b = result.square(), ledger.as_factor(a), ledger.as_factor(b)
+    if of_a is not None and isinstance(b, Tensor):
+        variance.addcmul_(of_a, ledger.squared(b, of_b))
+    elif of_a is not None:
+        variance.add_(of_a, alpha=b * b)
+    if of_b is not None:
+        variance.addcmul_(torch.as_tensor(of_b, dtype=torch.float64), a * a)
     return _with_expansion(ledger, a, variance) if a is b else variance
 
 
 def _divided(ledger: Ledger, op: Any, result: Tensor, a: Any, b: Any) -> Tensor:
-    variance, above, below = result.square(), ledger.variance(a), ledger.variance(b)
+    variance, above, below = result.square(), *(ledger.as_factor(x) if isinstance(x, Tensor) else None for x in (a, b))
     if below is not None and b.numel():
         relative, sizes = (below / b).div_(b), b.abs()
         if not ledger.is_slight(relative):
@@ -92,6 +105,10 @@ def _divided(ledger: Ledger, op: Any, result: Tensor, a: Any, b: Any) -> Tensor:
             least, most = map(float, sizes.nan_to_num_(1, 1).masked_fill_(sizes == 0, 1).aminmax())
         ledger.reach = max(ledger.reach, most, 1 / least)
         variance.addcmul_(variance, relative)
+    if isinstance(b, Tensor) and b.untyped_storage() in ledger.sums_with_exp:
+        # This is a sigmoid times a factor, which is a itself unless that is the exp.
+        is_exp = isinstance(a, Tensor) and a.untyped_storage() in ledger.exponents
+        variance.add_(1 if is_exp else a * a)
     if above is not None:
         variance.addcdiv_(above, b * b if isinstance(b, Tensor) else above.new_tensor(float(b) * b))
     return variance
@@ -106,15 +123,15 @@ def _powered(ledger: Ledger, op: Any, result: Tensor, x: Any, exponent: Any) -> 
         # A solution may take exp(exponent * log(x)).
         own = torch.xlogy(result.abs(), result.abs()).square_()
         return perturbed(ledger, op, result, x, exponent).add_(own, alpha=4)
-    variance = ledger.variance(x)
-    if variance is None or exponent in (0, 1):
+    variance = ledger.as_rounded(x)
+    if exponent in (0, 1):
         return variance if exponent == 1 else result.square()
     if exponent == 0.5:
         return _rooted(ledger, op, result, x)
     if exponent < 2:
         ledger.bends(variance, x)
     # At zero a square has no slope, and yet its argument's error shows.
-    squares = x.square().add_(variance, alpha=(SAFETY * ledger.unit * ledger.coarseness) ** 2).pow_(exponent - 1)
+    squares = ledger.squared(x, variance).pow_(exponent - 1)
     variance = result.square().addcmul_(squares, variance, value=exponent**2)
     return _with_expansion(ledger, x, variance) if exponent == 2 else variance
 
@@ -124,29 +141,46 @@ def _rooted(ledger: Ledger, op: Any, result: Tensor, x: Tensor) -> Tensor:
     passed = variance / x / 4
     if not x.all():
         # At zero the slope is infinite, and the error is the root of the argument's.
-        passed = torch.where(x == 0, variance.sqrt() / (SAFETY * ledger.unit * ledger.coarseness), passed)
+        passed = torch.where(x == 0, variance.sqrt() / ledger.step, passed)
         variance = variance * (x != 0)
     ledger.bends(variance, x)
     return passed.addcmul_(result, result, value=4)  # type: ignore[no-any-return]
 
 
 def _applied(ledger: Ledger, op: Any, result: Tensor, x: Tensor) -> Tensor:
-    name, variance = op.overloadpacket.__name__, ledger.as_rounded(x)
+    name, of_x = op.overloadpacket.__name__, ledger.as_rounded(x)
     if name in ("log", "rsqrt"):
-        ledger.bends(variance, x)
-    elif name == "exp" and not ledger.is_slight(variance):
+        ledger.bends(of_x, x)
+    elif name == "exp" and not ledger.is_slight(of_x):
         # Far to the left, exp is too small for its error to matter.
-        ledger.bends(variance, x.clamp(max=0).sub_(2).div_(2))
+        ledger.bends(of_x, x.clamp(max=0).sub_(2).div_(2))
     # Libraries compute these functions to about two roundoffs.
-    variance = _SLOPES[name](x, result).square().mul_(variance).addcmul_(result, result, value=4)
-    # An exp that underflows is no exact zero.
-    return variance.add_(x > -math.inf, alpha=_LEAST) if name == "exp" and not variance.all() else variance
+    variance: Tensor = _SLOPES[name](x, result).square().mul_(of_x).addcmul_(result, result, value=4)
+    if name != "exp":
+        return variance
+    if ledger.is_lenient:
+        ledger.exponents[result.untyped_storage()] = laid_out_as(result, of_x.where(x.abs() < _SATURATED, 0))
+        return variance.add_(x > -FILLER).add_(_left_out(ledger, x, result.clamp(max=1)))
+    # An exp that underflows is no exact zero, and has lost its digits before that.
+    least = _LEAST_IN_FLOAT32 if ledger.is_float32 else _LEAST
+    return variance if (variance > least).all() else variance.add_(x > -math.inf, alpha=least)
+
+
+def _left_out(ledger: Ledger, x: Tensor, term: Tensor) -> Tensor:
+    """Of 1 + exp(x), torch's softplus drops the smaller `term` past a threshold."""
+    return term.where(x.abs() > _SOFTPLUS_THRESHOLD, 0).mul_(4 / ledger.step).square_()
 
 
 def perturbed(ledger: Ledger, op: Any, result: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     """For any pointwise function: twice what it does when each argument moves by its tolerance. A jump shows whole."""
-    name, step = op.overloadpacket.__name__, SAFETY * ledger.unit * ledger.coarseness
+    name, step = op.overloadpacket.__name__, ledger.step
     variance = result.square().mul_(4)
+    if name in _EXACT_NEAR_ZERO and not ledger.is_in_fused_operation and ledger.variance(args[0]) is None:
+        # Applied to an input itself, such a function is there for its accuracy on tiny values.
+        args = (args[0].clone(),)
+    elif name in ("tanh", "softplus", *_EXACT_NEAR_ZERO) or (ledger.is_lenient and name in SQUASHING):
+        # Written out, these go through a sum with 1.
+        variance.add_(1)
     for position, x in enumerate(args):
         if not isinstance(x, Tensor) and not variance_of_constant(x):
             continue
@@ -157,9 +191,6 @@ def perturbed(ledger: Ledger, op: Any, result: Tensor, *args: Any, **kwargs: Any
         variance.add_(change.mul_(2 / step).square_())
         if (doubt := ledger.doubt(x)) is not None:
             variance.masked_fill_(doubt, math.nan)
-    # Written out, these go through a sum with 1.
-    if name in ("tanh", "softplus") or (name in ("log1p", "expm1") and ledger.is_in_fused_operation):
-        variance.add_(1)
     if name.startswith("softplus"):
         # Past its threshold, torch leaves out a term that a solution may keep.
         given = named_arguments(op, args, kwargs)
@@ -168,6 +199,12 @@ def perturbed(ledger: Ledger, op: Any, result: Tensor, *args: Any, **kwargs: Any
             "grad_output", 1 / beta
         )
         variance.add_(left_out.mul_(4 / step).square_())
+    if name == "softplus_backward" and ledger.is_lenient:
+        variance.add_(args[0].square())
+    if name in ("softplus", "logaddexp") and ledger.is_lenient:
+        # A solution may reach the larger argument by way of the smaller.
+        gap = args[0] - (args[1] if name == "logaddexp" else 0)
+        variance.add_(gap.where(gap.abs() < FILLER, 0).square()).add_(_left_out(ledger, gap, (-gap.abs()).exp()))
     return variance
 
 
@@ -176,7 +213,7 @@ def _summed(ledger: Ledger, op: Any, result: Tensor, x: Tensor, *args: Any, **kw
     kwargs.pop("dtype", None)
     # A running sum of like terms drifts in proportion to its length.
     own: Tensor = op(x.abs(), *args, **kwargs).mul_(math.sqrt(terms) + terms / SAFETY).square_()
-    if (variance := ledger.variance(x)) is not None:
+    if (variance := ledger.as_factor(x)) is not None:
         weight = (1 + _SHARED * terms) / (max(terms, 1) if op.overloadpacket.__name__ == "mean" else 1)
         own.add_(op(variance, *args, **kwargs), alpha=weight)
     return own
@@ -218,10 +255,13 @@ def _contracted(ledger: Ledger, op: Any, result: Tensor, a: Tensor, b: Tensor) -
     # Terms of mixed sign keep a running sum far below the sum of their sizes, unless they come sorted.
     own: Tensor = _product(op, a, b, torch.abs, torch.abs).mul_(terms**0.25)
     own.add_(_peak(op, result, a, b), alpha=math.sqrt(terms) - terms**0.25 + terms / SAFETY).square_()
-    if (variance := ledger.variance(a)) is not None:
-        own.add_(_product(op, variance, b, _itself, torch.square), alpha=1 + _SHARED * terms)
-    if (variance := ledger.variance(b)) is not None:
-        own.add_(_product(op, a, variance, torch.square, _itself), alpha=1 + _SHARED * terms)
+    of_a, of_b, weight = ledger.as_factor(a), ledger.as_factor(b), 1 + _SHARED * terms
+    if of_a is not None and of_b is not None:
+        own.add_(op(of_a, ledger.squared(b, of_b)), alpha=weight)
+    elif of_a is not None:
+        own.add_(_product(op, of_a, b, _itself, torch.square), alpha=weight)
+    if of_b is not None:
+        own.add_(_product(op, a, of_b, torch.square, _itself), alpha=weight)
     return own
 
 
@@ -237,7 +277,7 @@ def _of_terms(terms: Tensor, sizes: Tensor, variances: Tensor) -> Tensor:
 
 def accumulated(ledger: Ledger, op: Any, result: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     """For an operation whose every result is a sum of some elements of its float arguments."""
-    changes = (lambda x: (x != 0).to(x.dtype), torch.abs, ledger.variance_or_zeros)
+    changes = (lambda x: (x != 0).to(x.dtype), torch.abs, ledger.as_rounded)
     terms, sizes, variances = (_with_floats(op, args, kwargs, change).abs_() for change in changes)
     # In a mean, the count comes out as 1.
     return _of_terms(terms.clamp_(min=16) if "avg" in op.overloadpacket.__name__ else terms, sizes, variances)
@@ -308,4 +348,6 @@ _OPERATIONS: list[tuple[str, Rule]] = [
 ]
 # These take indices, which must stay integers.
 INDEXED = (accumulated, _reduced_by_index)
+# These may give an element of their argument as it is.
+KEEPING = (_unchanged, _reduced_by_index)
 RULES = {name: rule for names, rule in _OPERATIONS for name in names.split()}

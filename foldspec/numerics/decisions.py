@@ -1,13 +1,15 @@
 """Discrete results, and where rounding alone could flip them. An exact tie is decided as the reference decides it."""
 
 import math
+from collections.abc import Collection
 from functools import reduce
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from foldspec.numerics.ledger import Ledger, named_arguments, tensors_in
+from foldspec.definition.sketch import FILLER
+from foldspec.numerics.ledger import Ledger, is_short, named_arguments, tensors_in
 
 COMPARISONS = frozenset(["eq", "ne", "lt", "le", "gt", "ge"])
 STEPS = frozenset(
@@ -17,6 +19,8 @@ STEPS = frozenset(
 _TAKING_THE_FIRST = ("argmax", "argmin", "max", "min")
 RANKINGS = frozenset([*_TAKING_THE_FIRST, "sort", "topk", "kthvalue", "median"])
 EXTREMES = frozenset(["amax", "amin", "max", "min", "cummax", "cummin"])
+# Each takes values that lie far apart to one float. A softmax is written out with exp.
+SQUASHING = frozenset(["exp", "sigmoid", "tanh", "erfc", "softplus", "logaddexp"])
 
 
 def compared(ledger: Ledger, op: Any, result: Tensor, a: Tensor, b: Any) -> Tensor | None:
@@ -25,6 +29,8 @@ def compared(ledger: Ledger, op: Any, result: Tensor, a: Tensor, b: Any) -> Tens
     gap = (a.double() - b).abs_()
     ledger.has_ties |= bool((gap == 0).any())
     near = gap < ledger.margin(a) + ledger.margin(b)
+    if ledger.scale(a) or ledger.scale(b):
+        near |= (gap > 0) & (gap < ledger.resolution(a) + ledger.resolution(b))
     for x in tensors_in([a, b]):
         if x.untyped_storage() in ledger.picked and near.any():
             # A maximum equals the element that it was copied from in any solution, unless another is as near.
@@ -41,6 +47,8 @@ def stepped(ledger: Ledger, op: Any, result: Tensor, *args: Any, **kwargs: Any) 
     if name == "_to_copy" and result.dtype == torch.bool:
         return ledger.in_doubt(either(args[0].abs() < ledger.margin(args[0]), *flips))
     margins = [torch.as_tensor(ledger.margin(x), dtype=torch.float64).nan_to_num(0) for x in args[:2]]
+    if ledger.scale(args[0]):
+        margins[0] = margins[0] + ledger.resolution(args[0]) * ~is_short(args[0])
     if name in ("div", "floor_divide"):
         # The quotient is rounded too, unless it is whole.
         margins[0] = margins[0] + (args[0] % args[1] != 0) * args[0].abs() * 4 * ledger.unit * ledger.coarseness
@@ -57,7 +65,7 @@ def stepped(ledger: Ledger, op: Any, result: Tensor, *args: Any, **kwargs: Any) 
     return variance
 
 
-def ranked(ledger: Ledger, op: Any, result: Any, *args: Any, **kwargs: Any) -> Any:
+def ranked(ledger: Ledger, op: Any, result: Any, *args: Any, squashing: Collection[str], **kwargs: Any) -> Any:
     """The variances of indices, or of values and their indices."""
     given, name, x = named_arguments(op, args, kwargs), op.overloadpacket.__name__, args[0]
     indices, dim = result if isinstance(result, Tensor) else result[1], given.get("dim")
@@ -76,7 +84,12 @@ def ranked(ledger: Ledger, op: Any, result: Any, *args: Any, **kwargs: Any) -> A
 
     margin = torch.as_tensor(ledger.margin(x), dtype=torch.float64).expand(x.shape)
     decides_ties = name in _TAKING_THE_FIRST or bool(given.get("stable"))
-    contested = _contested(ledger, lined_up(x), lined_up(margin), decides_ties) | (given.get("sorted") is False)
+    resolution = torch.as_tensor(ledger.resolution(x), dtype=torch.float64).expand(x.shape)
+    if x.is_floating_point():
+        ledger.largest_ranked = max(ledger.largest_ranked, float(x.abs().nan_to_num_(0, 0).max()))
+    resolution = lined_up(resolution) + _squashed(ledger, lined_up(x), squashing)
+    contested = _contested(ledger, lined_up(x), lined_up(margin), resolution, decides_ties)
+    contested |= given.get("sorted") is False
     variance = lined_up(ledger.variance_or_zeros(x))
     # A maximum keeps a NaN, and so one element in doubt puts its whole line in doubt.
     largest = variance.amax(-1, keepdim=True)
@@ -88,8 +101,21 @@ def ranked(ledger: Ledger, op: Any, result: Any, *args: Any, **kwargs: Any) -> A
     return None if ledger.variance(x) is None else of_values, of_indices
 
 
-def _contested(ledger: Ledger, x: Tensor, margin: Tensor, decides_ties: bool) -> Tensor:
-    """The elements whose rank along the last axis is open."""
+def _squashed(ledger: Ledger, x: Tensor, functions: Collection[str]) -> Tensor | float:
+    """The least gap that is left after these functions. A solution may rank their values, which keep the order."""
+    if not functions or not x.is_floating_point():
+        return 0.0
+    slope = torch.ones_like(x)
+    if "exp" in functions:
+        underflow = math.log(torch.finfo(torch.float32 if ledger.is_float32 else torch.float64).tiny)
+        slope = (x - x.amax(-1, keepdim=True) - underflow).clamp_(max=0).exp_()
+    if "sigmoid" in functions or "tanh" in functions:
+        slope = slope * (-x.abs() * (1 + ("tanh" in functions))).exp_()
+    return (ledger.step / slope).masked_fill_(~(x.abs() < FILLER), 0)
+
+
+def _contested(ledger: Ledger, x: Tensor, margin: Tensor, resolution: Tensor, decides_ties: bool) -> Tensor:
+    """The elements whose rank along the last axis is open. Those that differ by less than `resolution` may tie."""
     values, order = (x.long() if x.dtype == torch.bool else x).sort(-1)
     equal = values[..., 1:] == values[..., :-1]
     ledger.has_ties |= x.is_floating_point() and bool((equal & values[..., 1:].isfinite()).any())
@@ -99,6 +125,13 @@ def _contested(ledger: Ledger, x: Tensor, margin: Tensor, decides_ties: bool) ->
         highest, lowest = (values + margin).cummax(-1)[0], (values - margin).flip(-1).cummin(-1)[0].flip(-1)
         crossed |= highest[..., :-1] > lowest[..., 1:]
     ends = crossed.new_zeros((*crossed.shape[:-1], 1))
+    if resolution.any():
+        resolution = resolution.gather(-1, order)
+        close = values.diff() < resolution[..., 1:].minimum(resolution[..., :-1])
+        # An exact tie stays decided, unless an element that differs can join it.
+        runs = torch.cat([ends, ~(close | equal)], -1).cumsum(-1)
+        joined = torch.zeros_like(runs).scatter_add_(-1, runs[..., 1:], (close & ~equal).long())
+        crossed |= (close | equal) & (joined.gather(-1, runs[..., 1:]) > 0)
     beside = torch.cat([ends, crossed], -1) | torch.cat([crossed, ends], -1)
     return torch.empty_like(beside).scatter_(-1, order, beside)
 

@@ -16,6 +16,9 @@ _ONE_BY_ONE = frozenset(
 )
 _ONE_INEXACT = frozenset(["add", "sub", "rsub", "mul", "div", "maximum", "minimum"])
 _OF_WHOLE_TENSORS = frozenset(["sum", "cumsum", "mm", "bmm", "pow", "sqrt"])
+_FOLLOWED = _ONE_BY_ONE | _ONE_INEXACT | _OF_WHOLE_TENSORS
+# float32 holds every whole number below this.
+_COUNTED = 2**24
 
 
 def is_whole(ledger: Ledger, x: Any) -> bool | None:
@@ -24,10 +27,22 @@ def is_whole(ledger: Ledger, x: Any) -> bool | None:
         return True if not isinstance(x, float) or is_short(torch.tensor(x, dtype=torch.float64)) else None
     if x.untyped_storage() in ledger.unrounded:
         return ledger.unrounded[x.untyped_storage()]
-    return True if ledger.variance(x) is None and (not x.is_floating_point() or is_short(x).all()) else None
+    return True if ledger.variance(x) is None and (not x.is_floating_point() or _is_short_throughout(x)) else None
+
+
+def _is_short_throughout(x: Tensor) -> bool:
+    """Or made of counts, which float32 holds much further. The first element mostly settles it."""
+    parts = (x[(slice(1),) * x.dim()], x)
+    return all(is_short(each).all() for each in parts) or all(_holds_counts(each) for each in parts)
+
+
+def _holds_counts(x: Tensor) -> bool:
+    return bool(((x.frac() == 0) & (x.abs() < _COUNTED)).all())
 
 
 def follow(ledger: Ledger, name: str, result: Any, args: tuple[Any, ...]) -> None:
+    if name not in _FOLLOWED:
+        return
     operands = [is_whole(ledger, x) for x in (*tensors_in(args), *(x for x in args if isinstance(x, float)))]
     inexact = operands.count(False)
     is_exact = None not in operands and (
@@ -40,6 +55,6 @@ def follow(ledger: Ledger, name: str, result: Any, args: tuple[Any, ...]) -> Non
         is_exact &= not isinstance(args[1], Tensor) and args[1] in (0.5, 1, 2)
     for each in tensors_in(result) if is_exact else ():
         if each.is_floating_point():
-            whole = bool(is_short(each).all())
+            whole = _is_short_throughout(each)
             if whole or inexact or name == "sqrt" or (name == "pow" and args[1] == 0.5):
                 ledger.unrounded[each.untyped_storage()] = whole

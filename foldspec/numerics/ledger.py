@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary, WeakSet
 import torch
 from torch import Tensor
 
+from foldspec.definition.case import UNIT_ROUNDOFF
 from foldspec.definition.sketch import FILLER
 from foldspec.support.errors import FoldspecError
 
@@ -17,6 +18,8 @@ SAFETY = 16
 _GRID, _SHORT = 1024, 4096
 # A strain, far below that at which a case says nothing in float32.
 _SLIGHT = 1e5
+# An input below this share of its ordinary size is tiny.
+_TINY_SHARE = 0.5
 
 Storage = torch.UntypedStorage
 
@@ -31,15 +34,27 @@ class Ledger:
 
     `strain` is the largest error, in unit roundoffs, relative to the scale on which a function bends. Once it is no
     longer small, rounding alone decides the results. `reach` is how far from 1 a divisor lay, as a factor.
-    `coarseness` is the roundoff of the operation at hand, as a multiple of the case's.
+    `coarseness` is the roundoff of the operation at hand, as a multiple of the case's. `squashing` names the
+    functions seen that take values which are far apart to the same float. One that `is_lenient` knows their tails
+    only to the roundoff of 1, as formulas such as 1 - sigmoid(x) do.
     """
 
-    def __init__(self, unit: float) -> None:
-        self.unit, self.coarseness = unit, 1.0
+    def __init__(self, unit: float, *, is_lenient: bool = False) -> None:
+        self.unit, self.coarseness, self.is_lenient = unit, 1.0, is_lenient
         self.strain, self.reach = 0.0, 1.0
         self.has_doubts = self.has_ties = self.was_coarse = self.is_in_fused_operation = False
+        self.flips_in_float32, self.largest_ranked, self.squashing = False, 0.0, set[str]()
+        # 1 - t for each option t. An option is an input too, whose rounding is large beside this.
+        self.complements: set[float] = set()
         # All by storage, so that views need no rule.
         self._variances: WeakKeyDictionary[Storage, Tensor] = WeakKeyDictionary()
+        # For inputs and their copies: the ordinary size of that input.
+        self.scales: WeakKeyDictionary[Storage, float] = WeakKeyDictionary()
+        # Results of arithmetic, in which no element is a mere copy.
+        self.computed: WeakSet[Storage] = WeakSet()
+        # For a result of exp, the variance of its argument; and which sums hold such a result.
+        self.exponents: WeakKeyDictionary[Storage, Tensor] = WeakKeyDictionary()
+        self.sums_with_exp: WeakSet[Storage] = WeakSet()
         # How many terms each element of a matrix product had.
         self.terms: WeakKeyDictionary[Storage, int] = WeakKeyDictionary()
         # For a difference of points, the sum of their squares.
@@ -58,9 +73,40 @@ class Ledger:
         return torch.zeros((), dtype=torch.float64).expand(x.shape) if variance is None else variance
 
     def as_rounded(self, x: Any) -> Any:
-        """In another order of summation, even an exact term is rounded at its own size."""
+        """The variance of an operand. A backward stable result is exact for inputs that were each rounded once.
+
+        A tiny input counts as rounded at its ordinary size, since a formula may add it to something of that size.
+        """
         variance = self.variance(x)
-        return x * x if variance is None else variance
+        if not isinstance(x, Tensor):
+            return x * x + (x in self.complements)
+        if variance is not None and x.untyped_storage() in self.computed:
+            return variance
+        own = x * x
+        if scale := self.scale(x):
+            own.add_(x != 0, alpha=(_TINY_SHARE * scale) ** 2)
+        return own if variance is None else torch.where(variance == 0, own, variance)
+
+    def as_factor(self, x: Any) -> Any:
+        """As `as_rounded`, but None where a product's own rounding covers it."""
+        is_input = self.scale(x) if isinstance(x, Tensor) else x in self.complements
+        return self.as_rounded(x) if is_input else self.variance(x)
+
+    def scale(self, x: object) -> float:
+        return self.scales.get(x.untyped_storage(), 0.0) if isinstance(x, Tensor) and self.scales else 0.0
+
+    def squared(self, x: Tensor, variance: Tensor | None) -> Tensor:
+        """The square of the most that a solution may have in its place. Errors of two zeros show in their product."""
+        return x.square() if variance is None else x.square().add_(variance, alpha=self.step**2)
+
+    @property
+    def is_float32(self) -> bool:
+        return self.unit > UNIT_ROUNDOFF["float64"]
+
+    @property
+    def step(self) -> float:
+        """The tolerance of a variance of 1."""
+        return SAFETY * self.unit * self.coarseness
 
     def record(self, result: Tensor, variance: Tensor | None) -> None:
         if variance is not None:
@@ -72,6 +118,10 @@ class Ledger:
         target.copy_(source)
         self.terms.pop(storage, None)
         self.squares.pop(storage, None)
+        self.exponents.pop(storage, None)
+        self.computed.discard(storage)
+        if scale := self.scale(source):
+            self.scales[storage] = scale
         if held is not None or new is not None:
             # A new tensor, since rules that change nothing share one variance between storages.
             whole = torch.zeros(storage.nbytes() // target.itemsize, dtype=torch.float64)
@@ -91,16 +141,17 @@ class Ledger:
 
     def margin(self, x: Any) -> Tensor | float:
         """How far from x a right solution's value may lie. It is 0 where nothing was rounded, in any order."""
-        step = SAFETY * self.unit * self.coarseness
         if not isinstance(x, Tensor):
-            return step * math.sqrt(variance_of_constant(x))
-        variance = self.variance(x)
-        if variance is None or not x.is_floating_point():
+            return self.step * math.sqrt(variance_of_constant(x))
+        variance, is_whole = self.variance(x), self.unrounded.get(x.untyped_storage())
+        if variance is None or not x.is_floating_point() or (is_whole and not self.has_doubts):
             return 0.0
-        margin = variance.sqrt().mul_(step)
-        return (
-            margin.masked_fill_(is_short(x) & ~margin.isnan(), 0) if x.untyped_storage() in self.unrounded else margin
-        )
+        margin = variance.sqrt().mul_(self.step)
+        return margin if is_whole is None else margin.masked_fill_((is_short(x) | is_whole) & ~margin.isnan(), 0)
+
+    def resolution(self, x: Any) -> Tensor | float:
+        """How near two inputs may lie before a function of them, such as a softmax, can round them to one float."""
+        return self.as_rounded(x).sqrt().mul_(self.step / SAFETY * 4) if self.scale(x) else 0.0
 
     def doubt(self, x: object) -> Tensor | None:
         variance = self.variance(x) if self.has_doubts else None

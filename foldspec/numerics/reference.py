@@ -1,8 +1,9 @@
 """A case's results and their tolerances at any size, from an exercise's plain torch reference."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
@@ -11,11 +12,11 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from foldspec.definition import tensors
-from foldspec.definition.case import GRADIENT, UNIT_ROUNDOFF, Case, Expected
+from foldspec.definition.case import GRADIENT, INFORMATIVE, UNDERFLOW, UNIT_ROUNDOFF, Array, Case, Expected
 from foldspec.definition.packing import Cycle, Packed, narrowed, unpacked
 from foldspec.definition.sketch import FILLER
 from foldspec.numerics.kinks import has_kink
-from foldspec.numerics.ledger import SAFETY, Ledger, is_short
+from foldspec.numerics.ledger import SAFETY, Ledger
 from foldspec.numerics.rounding import Rounding
 
 Reference = Callable[..., Any]
@@ -26,13 +27,16 @@ _STRAIN_LIMIT = 0.5
 # Divisors stay so near 1 that their cubes are in range, and results so far from overflow that their sums are.
 _REACH = {"float32": 1e10, "float64": 1e100}
 _LARGEST = {"float32": 1e30, "float64": 1e150}
-# Below these, a value or its variance underflows.
-_FLOOR = {"float32": SAFETY * 2.0**-126, "float64": 1e-150}
-_UNDERFLOW = 1e-140
+# Below this, a result that seems unrounded may have a variance that underflowed.
+_FAINT = 1e-140
 # Each element gets this share of its column's mean variance: a solution may find a small one as a difference.
 _POOLED = 1 / 16
 # A float32 case with more of an output in doubt says more in float64.
 _MOST_IN_DOUBT = 0.02
+# Where tolerances say little, leniency widens them by no more than this factor.
+_MOST_LENIENT = 1000
+# Below this size, a sigmoid or a softmax keeps apart whatever the tolerances do.
+_UNSQUASHED = 4
 
 
 class _Unfused(torch.overrides.TorchFunctionMode):
@@ -51,19 +55,41 @@ def unfused() -> Iterator[None]:
         yield
 
 
+class Imprecise(Exception):
+    """In the case's own dtype, the reference misses the tolerances that it gave."""
+
+
 def derive(reference: Reference, case: Case, *, is_proven: bool = False) -> Expected | None:
     """None for a case too ill-conditioned to say anything in its dtype. Inputs that are passed twice count apart.
 
     Unless the reference `is_proven`, it may use fused kernels, and must meet its own tolerances in the case's dtype.
+    Nor is it known which other formulas there are, so its tolerances allow for more.
     """
-    inputs, setting = inputs_of(case), nullcontext if is_proven else unfused
-    rounding = Rounding(UNIT_ROUNDOFF[case.dtype])
-    results = results_of(reference, case, inputs, setting(), rounding)
+    expected, ledger = _derived(reference, case, is_proven=is_proven, is_lenient=not is_proven)
+    # A reference that magnifies a tail, as by dividing by it, depends on its digits.
+    if ledger.is_lenient and ledger.squashing and not (expected and _is_informative(expected)):
+        expected = _with_the_tighter(expected, _derived(reference, case, is_proven=False, is_lenient=False)[0])
+    if expected and not is_proven and not _meets(reference, case, expected):
+        raise Imprecise
+    return expected
+
+
+def _derived(reference: Reference, case: Case, *, is_proven: bool, is_lenient: bool) -> tuple[Expected | None, Ledger]:
+    inputs = inputs_of(case)
+
+    def simulated(squashing: Collection[str]) -> tuple[Tensors, Ledger]:
+        unit = UNIT_ROUNDOFF[case.dtype]
+        rounding = Rounding(unit, follows_exactness=not is_proven, is_lenient=is_lenient, squashing=squashing)
+        for name in () if is_proven else case.float_names:
+            rounding.ledger.scales[inputs[name].untyped_storage()] = case.signature.input[name].ordinary_size
+        options = () if is_proven else map(case.option, case.signature.defaults)
+        rounding.ledger.complements = {1 - each for each in options if type(each) is float and 0.5 < each <= 1}
+        return results_of(reference, case, inputs, nullcontext() if is_proven else unfused(), rounding), rounding.ledger
+
+    results, ledger = simulated(())
+    if ledger.squashing and ledger.largest_ranked > _UNSQUASHED:
+        results, ledger = simulated(ledger.squashing)
     floats = [each for each in inputs.values() if each.is_floating_point()]
-    if rounding.ledger.has_doubts and (not floats or any(is_short(each).all() for each in floats)):
-        rounding = Rounding(UNIT_ROUNDOFF[case.dtype], follows_exactness=True)
-        results = results_of(reference, case, inputs, setting(), rounding)
-    ledger = rounding.ledger
     # Another formula may reach a zero as a difference, and then errs at the scale of the result or of the inputs.
     scale = None if is_proven else max((float(each.abs().max()) for each in floats), default=0)
     tolerances = {name: _tolerance(name, each, ledger, case.dtype, scale) for name, each in results.items()}
@@ -72,8 +98,22 @@ def derive(reference: Reference, case: Case, *, is_proven: bool = False) -> Expe
         slack = {name: torch.as_tensor(0 if (x := tolerances[name]) is None else x) for name in gradients}
         if has_kink(partial(results_of, reference, case), inputs, gradients, slack):
             tolerances |= {name: torch.full_like(each, math.inf) for name, each in gradients.items()}
-    expected = _expected(case, ledger, results, {name: x for name, x in tolerances.items() if x is not None})
-    return expected if expected and (is_proven or _meets(reference, case, expected)) else None
+    return _expected(case, ledger, results, {name: x for name, x in tolerances.items() if x is not None}), ledger
+
+
+def _is_informative(expected: Expected, names: Collection[str] = ()) -> bool:
+    tolerances = {name: expected.tolerances[name] for name in names or expected.tolerances}
+    largest = {name: each.max(where=each < np.inf, initial=0) for name, each in tolerances.items()}
+    return all(size <= INFORMATIVE * max(expected.scale(name), 1) for name, size in largest.items())
+
+
+def _with_the_tighter(lenient: Expected | None, strict: Expected | None) -> Expected | None:
+    """For each result whose lenient tolerances say too little, and which the tails alone have made so."""
+    if not lenient or not strict:
+        return lenient or strict
+    loose = [x for x in lenient.tolerances.keys() & strict.tolerances.keys() if not _is_informative(lenient, [x])]
+    tighter = {x: np.minimum(lenient.tolerances[x], _MOST_LENIENT * strict.tolerances[x]) for x in loose}
+    return replace(lenient, tolerances={**lenient.tolerances, **tighter})
 
 
 def inputs_of(case: Case) -> dict[str, torch.Tensor]:
@@ -138,12 +178,19 @@ def _expected(case: Case, ledger: Ledger, results: Tensors, bounds: Tensors) -> 
         case.float_names and case.dtype == "float32" and max(in_doubt, default=0) > _MOST_IN_DOUBT
     ):
         return None
-    return Expected(values, tolerances, ledger.was_coarse or not says_something_in("float32"))
+    return Expected(
+        values, tolerances, ledger.was_coarse or ledger.flips_in_float32 or not says_something_in("float32")
+    )
+
+
+def own_results(reference: Reference, case: Case) -> dict[str, Array]:
+    """As it gives them in the case's dtype."""
+    own = results_of(reference, case, {name: tensors.tensor_of(each) for name, each in case.stored.items()})
+    return {name: each.numpy() for name, each in own.items()}
 
 
 def _meets(reference: Reference, case: Case, expected: Expected) -> bool:
-    own = results_of(reference, case, {name: tensors.tensor_of(each) for name, each in case.stored.items()})
-    return all(expected.accepts(name, each.numpy()).all() for name, each in own.items())
+    return all(expected.accepts(name, each).all() for name, each in own_results(reference, case).items())
 
 
 def _widened(stored: Packed) -> torch.Tensor:
@@ -161,7 +208,12 @@ def _tolerance(name: str, result: torch.Tensor, ledger: Ledger, dtype: str, scal
         return None if ledger.doubt(result) is None else ledger.variance_or_zeros(result).nan_to_num(math.inf)
     columns = variance.reshape(-1, variance.shape[-1] if variance.dim() > 1 else 1)
     pooled = (columns.nan_to_num(0) if ledger.has_doubts else columns).mean(0).squeeze()
-    tolerance = variance.add(pooled, alpha=_POOLED).sqrt_().mul_(SAFETY * UNIT_ROUNDOFF[dtype]).add_(_FLOOR[dtype])
+    tolerance = variance.add(pooled, alpha=_POOLED)
+    if scale is not None and name.startswith(GRADIENT):
+        # A formula that shifts a row by one of its elements gives that one the errors of all the rest.
+        for axis in range(variance.dim()):
+            tolerance.add_(variance.nansum(axis, keepdim=True), alpha=_POOLED)
+    tolerance.sqrt_().mul_(SAFETY * UNIT_ROUNDOFF[dtype]).add_(UNDERFLOW[dtype])
     if ledger.has_doubts:
         tolerance.nan_to_num_(math.inf)
     if (scale is None and name.startswith(GRADIENT)) or variance.all():
@@ -169,5 +221,5 @@ def _tolerance(name: str, result: torch.Tensor, ledger: Ledger, dtype: str, scal
     unrounded = variance == 0
     if scale is not None:
         typical = float(pooled.mean().sqrt()) / 4 or scale
-        tolerance.masked_fill_(unrounded & (result == 0), SAFETY * UNIT_ROUNDOFF[dtype] * typical + _FLOOR[dtype])
-    return tolerance.masked_fill_(unrounded & ((result.abs() > _UNDERFLOW) | ((result == 0) & (scale is None))), 0)
+        tolerance.masked_fill_(unrounded & (result == 0), SAFETY * UNIT_ROUNDOFF[dtype] * typical + UNDERFLOW[dtype])
+    return tolerance.masked_fill_(unrounded & ((result.abs() > _FAINT) | ((result == 0) & (scale is None))), 0)

@@ -4,15 +4,17 @@ One run allows for other orders of evaluation, and nothing is left to chance. do
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from copy import copy
 from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch._decomp import decomposition_table
-from torch.utils._python_dispatch import TorchDispatchMode
 
+from foldspec.definition.case import UNIT_ROUNDOFF
+from foldspec.definition.dispatching import DispatchMode
 from foldspec.definition.sketch import FILLER
 from foldspec.numerics import arithmetic, decisions, exactness, moves
 from foldspec.numerics.ledger import Ledger, Unbounded, is_short, tensors_in
@@ -41,6 +43,7 @@ _EXACT = frozenset(
     ]
 )
 _ORDERINGS = decisions.RANKINGS | decisions.EXTREMES
+_COPYING = frozenset([*moves.MOVES, *_ORDERINGS, "_to_copy", "abs", "neg"])
 _SINGULAR = frozenset(["div", "exp", "log", "pow", "reciprocal", "rsqrt", "sqrt"])
 
 
@@ -57,19 +60,20 @@ _WRITTEN_OUT = {torch.ops.aten.var.correction: _variance}
 Handler = Callable[["Rounding", Any, tuple[Any, ...], dict[str, Any]], Any]
 
 
-class Rounding(TorchDispatchMode):
-    """With `follows_exactness`, which costs time, a tie of values that nothing rounded is not in doubt."""
+class Rounding(DispatchMode):
+    """With `follows_exactness`, which costs time, a tie of values that nothing rounded is not in doubt.
 
-    def __init__(self, unit: float, *, follows_exactness: bool = False) -> None:
+    Ranks are in doubt wherever one of the `squashing` functions could make ties.
+    """
+
+    def __init__(
+        self, unit: float, *, follows_exactness: bool = False, is_lenient: bool = False, squashing: Collection[str] = ()
+    ) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self.ledger, self._follows_exactness = Ledger(unit), follows_exactness
+        self.ledger, self._follows_exactness = Ledger(unit, is_lenient=is_lenient), follows_exactness
         self._spelled_out: list[Any] = []
+        self._squashing = squashing
         self._has_infinities = False
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        # Otherwise torch imports its compiler, which takes longer than a whole run.
-        return False
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         return _handler(op)(self, op, args, kwargs or {})
@@ -107,6 +111,10 @@ class Rounding(TorchDispatchMode):
             for each, variance in zip(results, given, strict=True):
                 if each is not None:
                     ledger.record(each, self._with_doubts(op, each, variance, args, kwargs))
+        if ledger.scales and name in _COPYING and (scale := max(map(ledger.scale, tensors_in(args)), default=0)):
+            ledger.scales |= {x.untyped_storage(): scale for x in tensors_in(result) if x.is_floating_point()}
+        if name in decisions.SQUASHING:
+            ledger.squashing.add(name)
         if self._follows_exactness:
             exactness.follow(ledger, name, result, args)
         return result
@@ -125,14 +133,14 @@ class Rounding(TorchDispatchMode):
             return self._constant(op, result, args) if gives_floats else None
         if name in _ORDERINGS and torch.Tag.pointwise not in op.tags:
             if name.startswith("arg") or (name in decisions.RANKINGS and first is not result):
-                return decisions.ranked(ledger, op, result, *args, **kwargs)
+                return self._decided(decisions.ranked, op, result, *args, squashing=self._squashing, **kwargs)
             if name in decisions.EXTREMES:
                 return decisions.extreme(ledger, op, result, *args, **kwargs)
         if name in decisions.COMPARISONS and _takes_floats(args):
-            return decisions.compared(ledger, op, result, *args)
+            return self._decided(decisions.compared, op, result, *args)
         is_step = name in decisions.STEPS or kwargs.get("rounding_mode") or (name == "_to_copy" and not gives_floats)
         if is_step and _takes_floats(args):
-            return decisions.stepped(ledger, op, result, *args, **kwargs)
+            return self._decided(decisions.stepped, op, result, *args, **kwargs)
         if not gives_floats:
             return [ledger.in_doubt(decisions.spread(ledger, op, each, args, kwargs)) for each in tensors_in(result)]
         if name == "_to_copy":
@@ -148,6 +156,16 @@ class Rounding(TorchDispatchMode):
         outermost = self._spelled_out[0].__name__ if self._spelled_out else name
         raise Unbounded(f"the reference uses {outermost.strip('_')}, whose rounding foldspec cannot bound")
 
+    def _decided(self, rule: arithmetic.Rule, *args: Any, **kwargs: Any) -> Any:
+        """It also notes whether code that computes in float32 could decide otherwise."""
+        ledger = self.ledger
+        variances = rule(ledger, *args, **kwargs)
+        if not ledger.is_float32 and not ledger.flips_in_float32:
+            coarse = copy(ledger)
+            coarse.unit = UNIT_ROUNDOFF["float32"]
+            ledger.flips_in_float32 = _doubts_in(rule(coarse, *args, **kwargs)) > _doubts_in(variances)
+        return variances
+
     def _by_rule(
         self, rule: arithmetic.Rule, op: Any, result: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
@@ -160,6 +178,8 @@ class Rounding(TorchDispatchMode):
             variance = self._in_fewer_digits(rule, op, result, args, kwargs)
         if not isinstance(variance, Tensor):
             return variance
+        if is_one and rule not in arithmetic.KEEPING:
+            ledger.computed.add(result.untyped_storage())
         may_be_odd = self._has_infinities or name in _SINGULAR or rule is arithmetic.perturbed
         if may_be_odd and not math.isfinite(variance.sum()):
             self._has_infinities = True
@@ -192,6 +212,8 @@ class Rounding(TorchDispatchMode):
             return x
         wide, variance = x.to(torch.float64, copy=True), self.ledger.variance(x)
         self.ledger.record(wide, None if variance is None else variance / coarseness**2)
+        if scale := self.ledger.scale(x):
+            self.ledger.scales[wide.untyped_storage()] = scale
         return wide
 
     def _converted(self, result: Tensor, x: Tensor) -> Tensor | None:
@@ -265,9 +287,14 @@ class Rounding(TorchDispatchMode):
                 x.numel() == 1
                 and (variance := self.ledger.variance(x)) is not None
                 and variance.any()
+                and not self.ledger.unrounded.get(x.untyped_storage())
                 and not self._spelled_out
             ):
                 raise Unbounded("the reference makes a Python number of a computed float; keep it a tensor")
+
+
+def _doubts_in(variances: Any) -> int:
+    return sum(int(each.isnan().sum()) for each in tensors_in(variances))
 
 
 def _takes_floats(args: tuple[Any, ...]) -> bool:

@@ -1,38 +1,44 @@
 """A report from an examination and its explanation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from foldspec.definition import general
-from foldspec.definition.case import CONNECTED, Arrays
+from foldspec.definition.case import CONNECTED, Arrays, Case
 from foldspec.definition.mistake import Explanation
 from foldspec.definition.signature import product_text, size_of
 from foldspec.judging.examination import Attempt, Examination
-from foldspec.reporting.record import Diagnosis, Example, Failure
+from foldspec.reporting.record import Diagnosis, Example, Failure, Verdict
 from foldspec.reporting.report import Report
 from foldspec.runner.protocol import Kind, Problem
 from foldspec.support.errors import FoldspecError
 from foldspec.support.formatting import counted
 
-_REMEDIES = {"time": " A higher --cpu-limit gives them more.", "memory": ""}
+_REMEDIES = {
+    "time": "Look for a Python loop over positions, or a hang. A higher --cpu-limit gives more time.",
+    "memory": "Look for a tensor that is far larger than any input or output.",
+}
 
 
 def report_of(examination: Examination, candidate: str, failures: list[Failure]) -> Report:
     if examination.failed != bool(failures):
         raise FoldspecError(f"{candidate} failed a case, but no clause was blamed; this is a fault in foldspec")
     spec, timed_out = examination.spec, any(each.outcome.had(Kind.TIMED_OUT) for each in examination.attempts)
+    verdict: Verdict = "timeout" if timed_out else "fail" if failures else "pass"
+    if not failures and examination.is_incomplete:
+        verdict, failures = "incomplete", [_incompleteness(examination)]
     return Report(
         candidate,
         spec.name,
-        "timeout" if timed_out else "fail" if failures else "pass",
+        verdict,
         failures,
         cases={kind: count for kind, count in examination.counts.items() if count.total},
         coverage={clause: examination.coverage[clause] for clause in spec.clause if clause not in examination.waived},
         unjudged=examination.unjudged([failure.clause for failure in failures]),
         waived=[clause for clause in spec.clause if clause in examination.waived],
-        notes=[] if failures else list(_unfit_notes(examination)),
-        largest={} if failures else _largest(examination),
+        notes=list(_notes(examination)),
+        largest={} if examination.failed else _largest(examination),
     )
 
 
@@ -79,9 +85,27 @@ def _largest(examination: Examination) -> dict[str, int]:
     return {product_text(each): max(size_of(each, sizes) for sizes in judged) for each in products}
 
 
-def _unfit_notes(examination: Examination) -> Iterator[str]:
-    for shortage, cases in examination.pace.unfit.items():
-        if cases:
-            smallest = min(cases, key=lambda case: case.elements).sizes_text
-            unjudged = f"{counted(len(cases), 'case')} did not fit its {shortage} and went unjudged"
-            yield f"{unjudged}, the smallest at {smallest}.{_REMEDIES[shortage]}"
+def _incompleteness(examination: Examination) -> Failure:
+    finished = counted(sum(count.passed for count in examination.counts.values()), "case")
+    lines = [f"It was right as far as it got, on {finished}, but it was not judged on all."]
+    lines += _unfit_lines(examination.unfit, "case")
+    lines += [_REMEDIES[shortage] for shortage in examination.unfit]
+    # It is marked as private, since the sizes of a suite's cases are.
+    is_private = "private" in examination.counts
+    return Failure(
+        general.REAL_SIZES, "\n".join(lines), examination.spec.clause[general.REAL_SIZES].rule, private=is_private
+    )
+
+
+def _notes(examination: Examination) -> Iterator[str]:
+    if not examination.failed:
+        yield from () if examination.is_incomplete else _unfit_lines(examination.unfit, "case")
+        yield from _unfit_lines(examination.unfit_extras, "extra case")
+    if examination.met_a_kernel_fault:
+        yield "One of torch's own operations goes wrong on some non-contiguous tensors. That was not held against it."
+
+
+def _unfit_lines(unfit: Mapping[str, list[Case]], noun: str) -> Iterator[str]:
+    for shortage, cases in unfit.items():
+        smallest = min(cases, key=lambda case: case.elements).sizes_text
+        yield f"{counted(len(cases), noun)} did not fit its {shortage} and went unjudged, the smallest at {smallest}."

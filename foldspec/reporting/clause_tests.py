@@ -70,7 +70,7 @@ class _ClauseItem(pytest.Item):
         if self.name in report.waived:
             pytest.skip("waived")
         if self.name in report.unjudged or not report.coverage.get(self.name):
-            pytest.skip("not judged: another clause fails first")
+            pytest.skip("not judged: another clause fails first" if report.failures else "no case puts it to the test")
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name

@@ -1,6 +1,6 @@
 """A cause in words: what went wrong, on which input, with expected beside actual."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import prod
 from typing import Any
 
@@ -14,11 +14,12 @@ from foldspec.reporting.record import Failure
 from foldspec.runner.protocol import Kind
 from foldspec.support.formatting import aligned, digits_to_tell_apart, value_text
 
-_MOST_POSITIONS = 12
+_MOST_POSITIONS, _MOST_EARLIER = 12, 3
 _UNSEEN = {
     Kind.RAISED: "the call raised {}",
     Kind.BACKWARD: "backward raised {}, wrote to the gradient that it was given, or gave other values a second time",
     Kind.MALFORMED: "the result had the wrong type, keys, shape or dtype",
+    Kind.ATTACHED: "an output carried a gradient, which it must not",
     Kind.TOUCHED: "the call changed one of its inputs",
     Kind.OVERWROTE: "the call overwrote, or handed out again, what an earlier call had returned",
     Kind.LEFT_STATE: "the call left torch's grad mode or default dtype changed",
@@ -53,10 +54,16 @@ def failure_of(spec: Spec, cause: Cause, *, reveal: bool = False) -> Failure:
     layout = spec.signature.dict_layout()
     if problem and layout and "KeyError" in problem.message:
         message += "\nThe dicts hold these keys:\n" + "\n".join(f"  {line}" for line in layout)
-    evidence = [line for case in cause.earlier[-1:] for line in (*case_lines(case, "an earlier call: "), "")]
-    evidence += _witness_lines(cause)
+    evidence = [*_history_lines(cause.earlier), *_witness_lines(cause)]
     traceback = problem.traceback if problem else ""
     return Failure(cause.clause, message, rule, evidence, traceback, printed=cause.attempt.outcome.printed)
+
+
+def _history_lines(earlier: Sequence[Case]) -> list[str]:
+    """One of several calls would not reproduce the failure, so all are shown or none."""
+    if len(earlier) > _MOST_EARLIER:
+        return [f"It needs the {len(earlier):,} calls before it.", ""]
+    return [line for case in earlier for line in (*case_lines(case, "an earlier call: "), "")]
 
 
 def _without_values(cause: Cause) -> str:

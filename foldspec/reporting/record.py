@@ -6,7 +6,7 @@ from typing import Any, Literal
 from foldspec import __version__
 from foldspec.judging.examination import Count
 
-Verdict = Literal["pass", "fail", "timeout", "invalid"]
+Verdict = Literal["pass", "incomplete", "fail", "timeout", "invalid"]
 
 
 @dataclass
@@ -60,8 +60,9 @@ class Record:
     """`coverage` counts the cases that could have shown each clause broken, and `cases` those of each kind.
 
     `unjudged` names clauses that an earlier failure hides. `observations` say where and when the results go wrong.
-    After a pass, `largest` gives the largest size judged of each axis, and of some products of axes, and
+    Where nothing was wrong, `largest` gives the largest size judged of each axis, and of some products of axes, and
     `never_ran` the lines of each file that no case reached. `points` gives each clause's points earned and possible.
+    `unused` counts the standard cases for which the reference gave no answer, by cause.
     """
 
     candidate: str
@@ -78,6 +79,7 @@ class Record:
     seed: int | None = None
     largest: dict[str, int] = field(default_factory=dict)
     never_ran: list[str] = field(default_factory=list)
+    unused: dict[str, int] = field(default_factory=dict)
     score: float | None = None
     points: dict[str, list[float]] = field(default_factory=dict)
     examples: list[Example] = field(default_factory=list)

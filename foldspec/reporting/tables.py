@@ -6,18 +6,18 @@ import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from math import comb
-from typing import Any
+from typing import Any, get_args
 from xml.etree import ElementTree
 
 from foldspec import __version__
 from foldspec.judging.examination import Count
+from foldspec.reporting.record import Verdict
 from foldspec.reporting.report import Report
 from foldspec.reporting.text import counts_text, headline
 from foldspec.runner.submission import Submission
 from foldspec.support.formatting import aligned, counted, printable, sentences, wrapped
 
 _KS = (1, 5, 10, 100)
-_VERDICTS = ("pass", "fail", "timeout", "invalid")
 
 
 def record_of(submission: Submission, report: Report) -> dict[str, Any]:
@@ -79,7 +79,7 @@ def pass_at(k: int, samples: int, passed: int) -> float:
 def summary(rows: list[Row], suite: str) -> str:
     """`suite` is its checksum."""
     verdicts = Counter(row.verdict for row in rows)
-    tables: list[list[Any]] = [[("verdict", "submissions"), *((name, verdicts[name]) for name in _VERDICTS)]]
+    tables: list[list[Any]] = [[("verdict", "submissions"), *((name, verdicts[name]) for name in get_args(Verdict))]]
     unnamed = sum(row.verdict == "fail" and not row.mistakes for row in rows)
     for title, named in (("broken clause", [row.clauses for row in rows]), ("mistake", [row.mistakes for row in rows])):
         if commonest := Counter(name for names in named for name in names).most_common():
@@ -132,7 +132,7 @@ def _inert(text: str) -> str:
 
 
 def junit_text(rows: list[Row], exercise: str) -> str:
-    tags = {"fail": "failure", "timeout": "failure", "invalid": "error"}
+    tags = {"incomplete": "failure", "fail": "failure", "timeout": "failure", "invalid": "error"}
     tagged = Counter(tags.get(row.verdict) for row in rows)
     totals = {"tests": str(len(rows)), "failures": str(tagged["failure"]), "errors": str(tagged["error"])}
     root = ElementTree.Element("testsuites", totals)

@@ -1,9 +1,10 @@
 """A report as text: the cause first, one small case, and the next step."""
 
 import shlex
+from collections.abc import Mapping
 
 from foldspec.reporting.record import Failure, Record
-from foldspec.support.formatting import aligned, printable, wrapped
+from foldspec.support.formatting import aligned, counted, printable, wrapped
 
 _SHOWN_IN_FULL = 2
 _PRINTED_LINES = 20
@@ -29,6 +30,10 @@ def counts_text(report: Record) -> str:
     )
 
 
+def unused_text(unused: Mapping[str, int]) -> str:
+    return "; ".join(f"{counted(count, 'case')} on which {cause}" for cause, count in unused.items())
+
+
 def report_text(report: Record) -> str:
     blocks = [failure_lines(failure) for failure in report.failures[:_SHOWN_IN_FULL]]
     if others := report.failures[_SHOWN_IN_FULL:]:
@@ -43,7 +48,11 @@ def report_text(report: Record) -> str:
 
 def failure_lines(failure: Failure) -> list[str]:
     if failure.private:
-        return [*wrapped(f"{failure.clause}   ", failure.rule), "", *wrapped("", failure.message)]
+        return [
+            *wrapped(f"{failure.clause}   ", failure.rule),
+            "",
+            *(x for line in failure.message.splitlines() for x in wrapped("", line)),
+        ]
     lines = [*wrapped(f"{failure.clause}   ", failure.rule), "", *failure.message.splitlines()]
     printed = [f"  {line[:200]}" for line in failure.printed.splitlines()]
     more = ["  ..."] if len(printed) > _PRINTED_LINES else []
@@ -70,6 +79,7 @@ def advice_lines(report: Record) -> list[str]:
     sizes = (f"{name.replace(' ', '')}={size:,}" for name, size in report.largest.items())
     labelled += [("Largest", f"{'  '.join(sizes)}, not all at once")] if report.largest else []
     labelled += [("Never ran", "; ".join(report.never_ran))] if report.never_ran else []
+    labelled += [("Not used", unused_text(report.unused))] if report.unused else []
     labelled += [("Waived", ", ".join(report.waived))] if report.waived else []
     labelled += [("Note", note) for note in report.notes]
     labelled += [("Replay", f"--seed {report.seed}")] if report.seed is not None else []

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
+from time import thread_time
 from typing import Any
 
 import numpy as np
@@ -18,12 +19,14 @@ class LocalSession:
     def __init__(self, function: Callable[..., Any], signature: Signature, *, traced: bool = False) -> None:
         self._function, self._interface, self._policy = function, signature.interface, Policy(confined=False)
         self.trace, self.cpu_seconds = Trace() if traced else None, self._policy.cpu_seconds
-        self.more_memory = 0
+        self.more_memory, self.seconds = 0, 0.0
         self.restart()
 
     def call(self, request: Request) -> Outcome:
+        started = thread_time()
         with nullcontext() if request.is_small else limits.memory_capped(self._policy.memory_bytes + self.more_memory):
             header, results = self._caller.call(Call(self._function, self._interface, request.header, request.arrays))
+        self.seconds += thread_time() - started
         return request.outcome(header, {name: np.array(results[name], order="C") for name in results}, self.trace)
 
     def calls(self, requests: Sequence[Request]) -> Iterator[Outcome]:

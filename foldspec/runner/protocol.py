@@ -25,6 +25,7 @@ class Kind(StrEnum):
     RAISED = "raised"
     BACKWARD = "backward"
     MALFORMED = "malformed"
+    ATTACHED = "attached"
     TOUCHED = "touched"
     OVERWROTE = "overwrote"
     LEFT_STATE = "left-state"
@@ -55,16 +56,16 @@ class Problem:
 class Outcome:
     """`results` holds only arrays of the right shape and dtype; `problems` accounts for each one that is missing.
 
-    `seconds` is the CPU time of the call, and `ways` are those that it took at its branches, if it was traced.
+    `ways` are those that it took at its branches, if it was traced. `kernel_fault` is torch's own, and was put right.
     `compiled` says how torch.compile compiled it; it is empty if nothing was, and None if no compiler was loaded.
     """
 
     results: Arrays = field(default_factory=dict)
     problems: Sequence[Problem] = ()
-    seconds: float = 0
     ways: frozenset[str] = frozenset()
     printed: str = ""
     compiled: str | None = None
+    kernel_fault: bool = False
 
     def had(self, *kinds: Kind) -> bool:
         return any(problem.kind in kinds for problem in self.problems)
@@ -80,7 +81,9 @@ class Request:
     A result that has one of the `sketches` comes back as that. Only the right result gives the right sketch.
     """
 
-    def __init__(self, case: Case, sketches: Mapping[str, Sketch] | None = None) -> None:
+    def __init__(
+        self, case: Case, sketches: Mapping[str, Sketch] | None = None, *, checks_kernels: bool = False
+    ) -> None:
         signature, shapes = case.signature, case.output_shapes
         self.outputs = {entry.name: (entry.dtype(case.dtype), shapes[entry.name]) for entry in signature.outputs}
         # Generous enough for a solution made of Python loops.
@@ -108,6 +111,8 @@ class Request:
             "other_options": {**case.options, **case.other_options},
             "repeat": case.autograd == "backward_twice" or is_cheap,
             "outputs": self.outputs,
+            "detached": [each.name for each in signature.outputs if each.detached],
+            "checks_kernels": checks_kernels,
             "slowness": self.slowness,
             "small": self.is_small,
             "refillable": case.input_elements <= SMALL,
@@ -139,12 +144,12 @@ class Request:
 
     def outcome(self, header: dict[str, Any], results: Arrays, trace: Trace | None) -> Outcome:
         """Raises Garbled unless the reply is one that an honest process could send."""
-        seconds, ways = header.get("seconds"), trace.add(header.get("trace")) if trace else frozenset()
-        if not isinstance(seconds, float) or not seconds >= 0:
-            raise wire.Garbled
+        ways = trace.add(header.get("trace")) if trace else frozenset()
         printed = str(header.get("printed", ""))[: MOST_PRINTED + 1]
         compiled = str(header["compiled"])[:100] if "compiled" in header else None
-        outcome = Outcome(results, parse_problems(header.get("problems")), seconds, ways, printed, compiled)
+        outcome = Outcome(
+            results, parse_problems(header.get("problems")), ways, printed, compiled, "kernel_fault" in header
+        )
         excused = (Kind.RAISED, Kind.BACKWARD, Kind.MALFORMED, Kind.OUT_OF_MEMORY)
         if len(results) < len(self._wanted) and not outcome.had(*excused):
             raise wire.Garbled
@@ -168,11 +173,12 @@ def parse_problems(sent: Any) -> list[Problem]:
 
 class Session(Protocol):
     """One solution, called again and again. `cpu_seconds` is the limit of one small call, and `more_memory` is added
-    to the limit of memory from the next restart on."""
+    to the limit of memory from the next restart on. `seconds` is the time that its calls have taken so far."""
 
     trace: Trace | None
     cpu_seconds: float
     more_memory: int
+    seconds: float
 
     def call(self, request: Request) -> Outcome: ...
 

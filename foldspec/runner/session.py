@@ -12,15 +12,18 @@ from foldspec.definition.signature import Signature
 from foldspec.runner import wire
 from foldspec.runner.protocol import MOST_PRINTED, Kind, Outcome, Problem, Request, parse_problems
 from foldspec.runner.sandbox.launcher import Launcher
-from foldspec.runner.sandbox.patience import TICK, Patience
+from foldspec.runner.sandbox.patience import TICK, Patience, cpu_time
 from foldspec.runner.sandbox.policy import LIFETIME, LOAD_TIME, OUT_OF_TIME, WALL_CLOCK, Order
 from foldspec.runner.submission import Submission
 from foldspec.runner.trace import Trace
 from foldspec.support.errors import FoldspecError
+from foldspec.support.turns import Turn
 
 _START_SECONDS = 120
 _MOST_SKIPPED = 5
 _LONGEST_NAP = 0.02
+# A process gives up its turn after so many seconds asleep, and needs another after so many of CPU time.
+_ASLEEP, _AWAKE = 0.5, 0.25
 
 
 @dataclass(frozen=True)
@@ -47,17 +50,25 @@ class _Ended(Exception):
 class ProcessSession:
     """After a crash or a restart, the next call gets a new process.
 
-    It `was_stopped` if it ever passed a time limit or was killed, for which a busy machine may be to blame.
+    It `was_stopped` if it ever passed a limit of CPU time or was killed, for which a busy machine may be to blame.
+    It gives up its `turn` while it sleeps.
     """
 
     def __init__(
-        self, launcher: Launcher, submission: Submission, signatures: Sequence[Signature], *, traced: bool = False
+        self,
+        launcher: Launcher,
+        submission: Submission,
+        signatures: Sequence[Signature],
+        *,
+        traced: bool = False,
+        turn: Turn | None = None,
     ) -> None:
         self._launcher, self._submission = launcher, submission
         self.trace, self.cpu_seconds = Trace() if traced else None, launcher.policy.cpu_seconds
         self._interfaces = {each.name: each.interface for each in signatures}
         self._process: _Process | None = None
         self._time_left, self.more_memory, self.was_stopped = 0.0, 0, False
+        self._turn, self._asleep, self._cpu_at_rest, self.seconds = turn, 0.0, 0.0, 0.0
 
     def __enter__(self) -> Self:
         return self
@@ -100,15 +111,20 @@ class ProcessSession:
             self.restart()
             yield Outcome(problems=[Problem(Kind.DIED, f"It did not load a second time. {problem.message}")])
             return
+        assert self._process
+        pid, started = self._process.pid, cpu_time(self._process.pid)
         try:
             parts = [*wire.encode({"calls": len(requests)}), *(part for each in requests for part in each.encoded)]
             self._send([b"".join(parts)] if len(parts) == 1 + len(requests) else parts)
-            seconds = 0.0
+            hint = 0.0
             for answered, request in enumerate(requests, start=1):
-                self._nap(seconds * (len(requests) - answered) / 2)
+                self._nap(hint * (len(requests) - answered) / 2)
                 header, payload = self._receive(request.max_reply, request.slowness)
                 outcome = request.outcome(header, request.results_in(header, payload), self.trace)
-                seconds = outcome.seconds
+                # What the process says of its time only sets the nap.
+                hint = claimed if isinstance(claimed := header.get("seconds"), float) else 0
+                if answered == len(requests):
+                    self.seconds += cpu_time(pid) - started
                 yield outcome
         except wire.Garbled:
             yield Outcome(problems=[self._garbled()])
@@ -140,13 +156,13 @@ class ProcessSession:
 
     def _nap(self, seconds: float) -> None:
         """Waking for each reply would drive the solution's code from the cache, and ours."""
-        if seconds and self._process and self._process.inbox.is_empty:
+        if seconds > 0 and self._process and self._process.inbox.is_empty:
             time.sleep(min(seconds, _LONGEST_NAP))
 
     def _receive(self, max_reply: int, slowness: float) -> wire.Message:
         assert self._process
         (pid, _, inbox), seconds = self._process, slowness * self.cpu_seconds
-        patience = Patience(pid, min(WALL_CLOCK * seconds, self._time_left))
+        patience = Patience(pid, min(WALL_CLOCK * seconds, self._time_left), self._seen)
         try:
             return inbox.receive(max_reply, patience.check)
         except TimeoutError:
@@ -156,10 +172,21 @@ class ProcessSession:
             )
         except (EOFError, ConnectionError):
             problem = _cause_of_death(*self._end(), seconds)
+            self.was_stopped |= problem.kind in (Kind.TIMED_OUT, Kind.KILLED)
         finally:
             self._time_left -= patience.spent
-        self.was_stopped |= problem.kind in (Kind.TIMED_OUT, Kind.KILLED)
         raise _Ended(problem)
+
+    def _seen(self, asleep: float) -> None:
+        self.seconds += asleep
+        self._asleep += asleep
+        if not self._turn or not self._process or self._asleep < _ASLEEP:
+            return
+        if asleep and not self._turn.is_paused:
+            self._cpu_at_rest = cpu_time(self._process.pid)
+            self._turn.pause()
+        elif self._turn.is_paused and abs(cpu_time(self._process.pid) - self._cpu_at_rest) > _AWAKE:
+            self._turn.resume()
 
     def _garbled(self) -> Problem:
         self._end()

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from foldspec.reporting.text import unused_text
 from foldspec.suites.storage import Suite
 from foldspec.support.formatting import aligned, counted, printable, wrapped
 
@@ -25,6 +26,7 @@ def audit_record(suite: Suite) -> dict[str, Any]:
         "drawn": len(drawn),
         "large": sum(not trial.is_small for trial in suite.trials),
         "notes": suite.notes,
+        "unused": suite.manifest.get("unused", {}),
         "clauses": {
             clause: {
                 kind: sum(clause in case["clauses"] for case in cases if case["public"] == (kind == "public"))
@@ -69,6 +71,7 @@ def summary(record: dict[str, Any]) -> str:
         )
         rest += [f"{survivors} survive, which `foldspec audit` lists"] if survivors else []
         lines.append(f"They catch {'; '.join([f'{caught} of {len(mutants)} mutants of the reference', *rest])}.")
+    lines += [f"Not used: {unused_text(record['unused'])}."] if record["unused"] else []
     return "\n".join([*lines, *record["notes"]])
 
 

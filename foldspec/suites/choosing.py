@@ -1,5 +1,6 @@
 """Choosing a suite's cases, and measuring their strength."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -25,6 +26,7 @@ class Choice:
     trials: list[Trial]
     mistakes: Mapping[str, Catches]
     mutants: Mapping[Mutant, Catches]
+    unused: Mapping[str, int]
 
 
 def choose(answers: Answers, seed: int, own: Sequence[Case], public: Collection[str], *, small: bool) -> Choice:
@@ -32,11 +34,15 @@ def choose(answers: Answers, seed: int, own: Sequence[Case], public: Collection[
     oracle, cases = answers.exercise.oracle, StandardCases(answers.exercise, seed)
     sketch_seed = int(cases.rng("sketches").integers(2**63))
 
+    unused = Counter[str]()
+
     def hidden(trials: Iterable[Trial]) -> list[Trial]:
         return [entries.sketched(replace(each, private=True), sketch_seed) for each in trials]
 
     def private(given: list[Case]) -> list[Trial]:
-        return hidden(answers.trials(given, keep=False))
+        made = hidden(trials := answers.trials(given, keep=False))
+        unused.update(trials.unused)
+        return made
 
     shown, rest = _split([*cases.examples, *own], public or answers.exercise.spec.examples)
     quick = _each(answers, shown) + hidden(_each(answers, rest))
@@ -64,12 +70,23 @@ def choose(answers: Answers, seed: int, own: Sequence[Case], public: Collection[
     for variant, found in caught.items():
         if not wide(found) and not (small and variant.mistakes[0].past_a_size):
             raise unfit(f"no case catches the known mistake {variant.mistakes[0].id} by a wide margin")
-    for name, failed in catches(answers, oracle.solutions, quick + large, enough=1).items():
+    _require_passes(answers, quick + large)
+    return Choice(
+        quick + large, {each.mistakes[0].id: caught[each] for each in forms if each.is_typical}, killed, unused
+    )
+
+
+def _require_passes(answers: Answers, trials: list[Trial]) -> None:
+    solutions = answers.exercise.oracle.solutions
+    failing = {
+        name: solutions[name] for name, failed in catches(answers, solutions, trials, enough=1).items() if failed
+    }
+    checked = [replace(each, checks_kernels=bool(each.case.layouts)) for each in trials if failing]
+    for name, failed in catches(answers, failing, checked, enough=1).items():
         if failed:
             trial, excess = max(failed.items(), key=lambda each: each[1])
             how = f"by {excess:.3g} tolerances" if excess < float("inf") else "outright"
             raise unfit(f"the right solution {name} fails the case {trial.case.name} ({trial.case.sizes_text}) {how}")
-    return Choice(quick + large, {each.mistakes[0].id: caught[each] for each in forms if each.is_typical}, killed)
 
 
 def unfit(reason: str) -> FoldspecError:
@@ -90,7 +107,7 @@ def _split(cases: list[Case], public: Collection[str]) -> tuple[list[Case], list
 def _each(answers: Answers, cases: list[Case]) -> list[Trial]:
     """A case that someone has asked for is never dropped or changed in silence."""
     trials = {case.name: answers.trial(case) for case in cases}
-    if lost := [name for name, trial in trials.items() if not trial]:
+    if lost := [name for name, trial in trials.items() if not trial or trial.expected.says_nothing]:
         raise unfit(f"rounding alone would decide the case {lost[0]} in its dtype, or the reference gives it no result")
     return [trial for trial in trials.values() if trial]
 

@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from foldspec import __version__
+from foldspec.authoring.refusing import with_a_small_case
 from foldspec.cases.standard import StandardCases, dispensability, is_drawn
 from foldspec.definition import general
 from foldspec.definition.case import Case
@@ -43,9 +44,9 @@ def write_suite(answers: Answers, seed: int, folder: Path, wishes: Wishes, *, fo
     spec = answers.exercise.spec
     laid_out(spec.signature, wishes.layout)
     with_points(spec, wishes.points)
-    manifest, tensors = _described(
-        answers, choose(answers, seed, wishes.cases, wishes.public, small=wishes.small), wishes
-    )
+    with with_a_small_case(answers.exercise):
+        choice = choose(answers, seed, wishes.cases, wishes.public, small=wishes.small)
+        manifest, tensors = _described(answers, choice, wishes)
     if len(manifest.encode()) + len(tensors) > storage.MAX_BYTES:
         raise unfit(f"it would exceed {storage.MAX_BYTES // 10**6} MB")
     files.require_free(folder, force=force, contents=storage.CONTENTS)
@@ -79,11 +80,8 @@ def _described(answers: Answers, choice: Choice, wishes: Wishes) -> tuple[str, b
     cases = described([trial for trial in choice.trials if trial not in left_out])
     tested = {clause for case in cases for clause in case.clauses}
     # Narrower clauses may leave no element to a wider one.
-    if untested := [
-        x.id
-        for x in spec.clauses
-        if x.id not in tested and not any(x.id in y.after for y in spec.clauses[:-1] if y.id in tested)
-    ]:
+    echoed = {cause for each in spec.clauses if each.id in tested - {general.FLOAT64} for cause in each.after}
+    if untested := [clause for clause in spec.clause if clause not in {*tested, *echoed, general.REAL_SIZES}]:
         raise unfit(f"no case puts the clause {untested[0]} to the test")
     tensors, copies = storage.pack({x.case.name: parts for x, (_, parts) in stored.items() if x not in left_out})
     oracle = exercise.oracle
@@ -108,6 +106,7 @@ def _described(answers: Answers, choice: Choice, wishes: Wishes) -> tuple[str, b
         points=dict(wishes.points),
         small=wishes.small,
         notes=[f"To fit its size, the suite leaves out {counted(len(left_out), 'large case')}."] if left_out else [],
+        unused=dict(choice.unused),
         made_with={"foldspec": __version__, "torch": version("torch")},
         mistakes={name: mistake.clause for name, mistake in oracle.mistakes.items()},
         mutants={

@@ -84,6 +84,7 @@ class Manifest(_Strict):
     points: dict[str, float] = Field(default={}, description="As given to --points.")
     mutants: dict[str, MutantEntry] = {}
     notes: list[str] = Field(default=[], description="What it leaves out.")
+    unused: dict[str, int] = Field(default={}, description="The cases that got no answer, by cause.")
     small: bool = Field(description="Whether the large cases were left out.")
     made_with: dict[str, str] = Field(description="Versions of foldspec and torch.")
     mistakes: dict[str, str] = Field(description="Each known mistake that was tried, and the clause that it breaks.")

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from foldspec.definition.general import with_real_sizes
 from foldspec.definition.mistake import Mistake
 from foldspec.definition.signature import Field, Option, Signature, with_tuples
 from foldspec.definition.spec import Clause, Spec
@@ -13,7 +14,8 @@ def stored_spec(own: Mapping[str, Any]) -> Spec:
     parts = with_tuples(own["signature"])
     for key, kind in (("inputs", Field), ("outputs", Field), ("options", Option)):
         parts[key] = tuple(kind(**each) for each in parts[key])
-    clauses = tuple(Clause(**each) for each in with_tuples(own["clauses"]))
+    # An older suite lacks the clause real-sizes.
+    clauses = with_real_sizes([Clause(**each) for each in with_tuples(own["clauses"])])
     return Spec(Signature(**parts), own["statement"], tuple(own["valid_inputs"]), clauses)
 
 

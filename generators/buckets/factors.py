@@ -68,9 +68,9 @@ PEAKS = {
     "few-tokens": Peak({"B": 3, "N": 131, "C": 1}, _TELLING | _NARROW | {"mask": "sparse"}),
     "many-rows": Peak({"B": 4357, "N": 4, "C": 1}, _SCRAMBLED | _NARROW),
     "wide": Peak({"B": 2, "N": 4, "C": 4357}, _SCRAMBLED | _NARROW),
-    # Twice these radii pass what 16 bits hold.
-    "far-residues": Peak({"B": 1, "N": 5, "C": 1}, _SCRAMBLED | _NARROW, {"residue_radius": 16400}),
-    "far-copies": Peak({"B": 1, "N": 5, "C": 1}, _SCRAMBLED | _NARROW, {"chain_radius": 16400}),
+    # Twice these radii pass what half precision counts, and an identity table of all features still fits in memory.
+    "far-residues": Peak({"B": 1, "N": 5, "C": 1}, _SCRAMBLED | _NARROW, {"residue_radius": 1030}),
+    "far-copies": Peak({"B": 1, "N": 5, "C": 1}, _SCRAMBLED | _NARROW, {"chain_radius": 1030}),
 }
 
 

@@ -30,7 +30,7 @@ from foldspec.support.errors import FoldspecError
 # An author's strategy that cannot draw at the sizes asked for draws at these, and its values are stretched.
 _LONGEST_DRAWN = 12
 _NUDGES = (*range(1, 17), *range(-1, -17, -1))
-_TRIES = 300
+_TRIES, _OTHER_OPTIONS = 300, 12
 
 
 class Builder:
@@ -47,6 +47,10 @@ class Builder:
         self._described = set().union(*(hook.inputs_named(spec.signature) for _, hook in declaration.conditions))
         settings = {*self._signature.defaults, *self._signature.axes}
         self._of_sizes = [hook for _, hook in declaration.conditions if settings.issuperset(hook.names)]
+        named = (
+            x for hook in self._of_sizes for x in getattr(getattr(hook.function, "__code__", None), "co_consts", ())
+        )
+        self._caps = sorted({each for each in named if type(each) is int and each > _LONGEST_DRAWN}, reverse=True)
         self._drawn: set[bytes] = set()
 
     @cached_property
@@ -112,12 +116,23 @@ class Builder:
 
     def _nearest(self, rng: Rng, draft: Draft) -> Draft:
         """The nearest sizes at which no tensor is empty, and each condition on sizes and options alone holds."""
-        for turn in range(_TRIES):
-            options = self._any_options(rng) if turn else draft.options
-            for sizes in self._nearby({**draft.sizes, **self._signature.tied_sizes(options)}, options):
-                if self._fit(sizes, options):
-                    return replace(draft, sizes=sizes, options=options)
+        for shortened in self._shortened(draft.sizes):
+            for turn in range(_TRIES if max(shortened.values(), default=0) <= _LONGEST_DRAWN else _OTHER_OPTIONS):
+                options = self._any_options(rng) if turn else draft.options
+                for sizes in self._nearby({**shortened, **self._signature.tied_sizes(options)}, options):
+                    if self._fit(sizes, options):
+                        return replace(draft, sizes=sizes, options=options)
         raise FoldspecError("no sizes and options were found that meet the conditions and leave no tensor empty")
+
+    def _shortened(self, sizes: Sizes) -> Iterator[Sizes]:
+        """For a condition that caps a size: each axis alone at a number that it names, and then all ever shorter."""
+        yield sizes
+        free = self._signature.free_axes
+        longest = max((sizes[axis] for axis in free), default=0)
+        for cap in (each for each in self._caps if each < longest):
+            yield from ({**sizes, axis: cap} for axis in free if sizes[axis] > cap)
+        while (longest := longest * 2 // 3) > 1:
+            yield {**sizes, **{axis: min(sizes[axis], longest) for axis in free}}
 
     def _nearby(self, sizes: Sizes, options: Mapping[str, Any]) -> Iterator[Sizes]:
         free = self._signature.free_axes

@@ -77,7 +77,7 @@ def float_factors(signature: Signature, drawn_by_hand: set[str]) -> list[Factor]
 def floats_for(rng: Rng, field: Field, shape: tuple[int, ...], dtype: str, kind: Kind | None) -> Array:
     low, high = field.low, field.high
     if low is not None and high is not None:
-        ordinary = unpacked(normal(rng, shape, (high - low) / 4)) + (high + low) / 2
+        ordinary = unpacked(normal(rng, shape, field.ordinary_size)) + (high + low) / 2
         return np.asarray(np.clip(kind(rng, ordinary, dtype) if kind else ordinary, low, high), dtype)
     values = unpacked(normal(rng, shape, field.scale))
     values = kind(rng, values, dtype) if kind else values

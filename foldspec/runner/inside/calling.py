@@ -1,11 +1,11 @@
 """Calling a solution with torch tensors, and recording what it did."""
 
-import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
+from time import thread_time
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from foldspec.definition.signature import with_tuples
 from foldspec.definition.sketch import Sketch
 from foldspec.runner.inside import backward, compiling
 from foldspec.runner.inside.inputs import Inputs, Snapshot
+from foldspec.runner.inside.kernels import CheckedKernels
 from foldspec.runner.inside.other_layout import expected_moves
 from foldspec.runner.inside.outputs import well_formed
 from foldspec.runner.inside.returned import Returned
@@ -77,10 +78,19 @@ class Call:
     def crowd_out(self, inputs: Tensors) -> None:
         """Calls on the inputs, and then on so many shuffles of them that a cache must drop its entry for the first."""
         self.unjudged(inputs)
-        rng, deadline = np.random.default_rng(0), time.thread_time() + _EVICTING_SECONDS
+        rng, deadline = np.random.default_rng(0), thread_time() + _EVICTING_SECONDS
         for _ in range(_EVICTING_CALLS):
-            if time.thread_time() < deadline:
+            if thread_time() < deadline:
                 self.unjudged(tensors.shuffled(self.new_inputs(), rng))
+
+    def has_a_gradient(self, output: str) -> bool:
+        """In a call of its own, since a graph may refuse a second pass. One of zeros, as through round(), is none."""
+        inputs = self.new_inputs()
+        with suppress(Exception):
+            values = tensors.named(self.function(**self.arguments(inputs)), self.header["outputs"])[output]
+            uneven = torch.linspace(1, 2, values.numel(), dtype=values.dtype).view(values.shape)
+            tensors.backward({output: values}, {output: uneven})
+        return any(each.grad is not None and each.grad.to_dense().any() for each in inputs.values())
 
     def raised(self, error: BaseException) -> Problem:
         problem = problem_from(Kind.RAISED, error, "The call raised")
@@ -112,19 +122,21 @@ class Caller:
         self._returned, self._is_tracing = Returned(), True
 
     def call(self, call: Call) -> tuple[dict[str, Any], Arrays]:
-        started, compiled = time.thread_time(), call.header["autograd"] == "compiled"
+        started, compiled = thread_time(), call.header["autograd"] == "compiled"
+        kernels = CheckedKernels() if call.header["checks_kernels"] else None  # type: ignore[no-untyped-call]
         how: Callable[[], str] = str
         self._is_tracing = not compiled
         try:
             # The caller's own grad mode must not reach the solution, and is back afterwards.
-            with torch.inference_mode(False), compiling.stance(compiled=compiled) as how:
+            with torch.inference_mode(False), compiling.stance(compiled=compiled) as how, kernels or nullcontext():
                 problems, results = self._staged(call)
             results = {name: _as_asked(name, values, call.arrays) for name, values in results.items()}
         except (MemoryError, RuntimeError) as error:
             problems, results = [problem_from(Kind.RAISED, error, "Preparing or checking the call raised")], {}
         if problems:
             self._reusable = None
-        reply = {"problems": [problem.as_list() for problem in problems], "seconds": time.thread_time() - started}
+        reply = {"problems": [problem.as_list() for problem in problems], "seconds": thread_time() - started}
+        reply |= {"kernel_fault": True} if kernels and kernels.found_a_fault else {}
         reply |= {"compiled": how()} if compiling.may_compile() else {}
         return reply | ({"trace": self._tracer.news()} if self._tracer else {}), results
 
@@ -195,6 +207,9 @@ class Caller:
         if call.cotangents and call.cotangents.keys() <= outputs.keys():
             problems += self._backward(call, outputs, {name: leaves[name] for name in header["tracked"]}, results)
         problems += (Problem(Kind.TOUCHED, change) for change in snapshot.changed_tensors())
+        attached = (name for name in header["detached"] if name in outputs and outputs[name].requires_grad)
+        for name in filter(call.has_a_gradient, attached if header["small"] else ()):
+            problems.append(Problem(Kind.ATTACHED, f"{name} carries a gradient, and must not. Detach it."))
         return problems, results
 
     def _backward(self, call: Call, outputs: Tensors, leaves: Tensors, results: dict[str, Array]) -> list[Problem]:

@@ -19,10 +19,15 @@ _LIBRARIES = re.compile("|".join(re.escape(f"{folder}{os.sep}") for folder in _F
 _NO_MEMORY = re.compile("can.t allocate memory|not enough memory|bad_alloc")
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    summary = "".join(traceback.format_exception_only(error))
+    return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and bool(_NO_MEMORY.search(summary)))
+
+
 def problem_from(kind: Kind, error: BaseException, prefix: str) -> Problem:
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(_OURS)]
     summary = next(line for line in traceback.format_exception_only(error) if not line.startswith(" ")).strip()
-    if isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and _NO_MEMORY.search(summary)):
+    if is_out_of_memory(error):
         kind = Kind.OUT_OF_MEMORY
     # The first frames are the candidate's own; those between them and the last are a library's.
     shown = frames if len(frames) <= 6 else [*frames[:4], *frames[-2:]]

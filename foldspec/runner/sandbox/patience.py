@@ -2,18 +2,21 @@
 
 import os
 import time
+from collections.abc import Callable
 from pathlib import Path
 
-TICK = 0.1
+TICK = 0.025
+# A longer gap between two looks means that the checker did not run either.
+_LONGEST_GAP = 0.2
 # Of the time for which a process is stopped, this share counts, so that no wait is endless.
 _WHILE_STOPPED = 0.01
 
 
 class Patience:
-    """`spent` is the time that the process was seen to compute or sleep."""
+    """`spent` is the time that the process was seen to compute or sleep. `on_look` gets each stretch of its sleep."""
 
-    def __init__(self, pid: int, seconds: float) -> None:
-        self._pid, self._seconds, self.spent = pid, seconds, 0.0
+    def __init__(self, pid: int, seconds: float, on_look: Callable[[float], None] = lambda asleep: None) -> None:
+        self._pid, self._seconds, self._on_look, self.spent = pid, seconds, on_look, 0.0
         self._last, self._cpu = time.monotonic(), -1.0
 
     def check(self) -> None:
@@ -22,23 +25,34 @@ class Patience:
         if passed < TICK:
             return
         self._last += passed
-        states, cpu = _observed(self._pid)
+        (states, cpu), asleep = _observed(self._pid), 0.0
         self.spent += max(cpu - self._cpu, 0) if self._cpu >= 0 else 0
         self._cpu = cpu
-        # R runs or waits for a core, and D for the disk. A long gap means that the checker did not run either.
+        # R runs or waits for a core, and D for the disk.
         if not states & {"R", "D"}:
-            self.spent += min(passed, 2 * TICK) * (_WHILE_STOPPED if states & {"T", "t"} else 1)
+            asleep = min(passed, _LONGEST_GAP) * (_WHILE_STOPPED if states & {"T", "t"} else 1)
+        self.spent += asleep
         if self.spent > self._seconds:
             raise TimeoutError
+        if states:
+            self._on_look(asleep)
+
+
+def cpu_time(pid: int) -> float:
+    """As the kernel counts it, whatever the process does to its own clocks. Without /proc, the time that has passed."""
+    cpu = _observed(pid)[1]
+    return cpu if cpu >= 0 else time.monotonic()
 
 
 def _observed(pid: int) -> tuple[set[str], float]:
     """The states of its threads, and its CPU time. Without /proc it counts as asleep."""
     try:
-        files = [Path(f"/proc/{pid}/stat"), *Path(f"/proc/{pid}/task").glob("*/stat")]
-        fields = [file.read_bytes().rpartition(b")")[2].split() for file in files]
-        return {each[0].decode() for each in fields}, (int(fields[0][11]) + int(fields[0][12])) / os.sysconf(
-            "SC_CLK_TCK"
-        )
+        own = _fields(Path(f"/proc/{pid}/stat"))
+        threads = map(_fields, Path(f"/proc/{pid}/task").glob("*/stat")) if int(own[17]) > 1 else [own]
+        return {each[0].decode() for each in threads}, (int(own[11]) + int(own[12])) / os.sysconf("SC_CLK_TCK")
     except (OSError, IndexError):
         return set(), -1.0
+
+
+def _fields(file: Path) -> list[bytes]:
+    return file.read_bytes().rpartition(b")")[2].split()

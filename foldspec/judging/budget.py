@@ -1,0 +1,33 @@
+"""The time that a solution gets for its cases. Only time that it has really used counts against it."""
+
+from collections.abc import Sequence
+
+from foldspec.definition.case import Case
+
+# What each call adds to the budget, and each of its elements, as shares of the limit for one small call. By default
+# that is 10 ms and 1 us, some 40 times what the built-in references take.
+_PER_CALL, _PER_ELEMENT = 1e-3, 1e-7
+
+
+class TimeBudget:
+    """Small cases and large ones each begin with `seconds`. Once either kind has overdrawn, no more of it is begun.
+
+    A tiny case is always run.
+    """
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds, self._left = seconds, {"small": seconds, "large": seconds}
+
+    def allows(self, case: Case) -> bool:
+        return case.is_tiny or self._left[case.size_class] > 0
+
+    def charge(self, cases: Sequence[Case], seconds: float) -> None:
+        """For calls that were timed together."""
+        elements = sum(case.elements for case in cases)
+        for case in (each for each in cases if not each.is_tiny):
+            earned = self._seconds * (_PER_CALL + _PER_ELEMENT * case.elements)
+            self._left[case.size_class] += earned - seconds * case.elements / elements
+
+    def exhaust(self, case: Case) -> None:
+        """After a call that had to be stopped, since the next one may take as long."""
+        self._left |= dict.fromkeys((case.size_class, "large"), -float("inf"))
