@@ -31,9 +31,10 @@ from foldspec.runner.sandbox.launcher import Launcher
 from foldspec.runner.sandbox.policy import CPU_SECONDS, Policy
 from foldspec.runner.session import ProcessSession
 from foldspec.runner.submission import from_source
+from foldspec.suites.entries import sketched
 from foldspec.support.parallel import as_finished, cores
 
-# Larger results are judged, but their margins are not measured, which would take as long again.
+# A larger case is judged by its sketches, as in a suite, which takes half the time. Its margins are not measured.
 _MEASURED = 2**18
 
 
@@ -83,7 +84,8 @@ def _in_one_process(name: str, sources: dict[str, str], seed: int) -> list[Run]:
 
 def _in_processes(answers: Answers, sources: dict[str, str], seed: int, jobs: int) -> Iterator[Run]:
     cases = StandardCases(answers.exercise, seed)
-    trials = list(answers.trials(_small_cases(cases) + cases.large + cases.larger + cases.long))
+    made = answers.trials(_small_cases(cases) + cases.large + cases.larger + cases.long, keep=False)
+    trials = [each if each.case.elements <= _MEASURED else sketched(each, seed) for each in made]
 
     def run(name: str) -> Run:
         submission, signature = from_source(name, sources[name]), answers.exercise.spec.signature
