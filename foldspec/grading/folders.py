@@ -5,9 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from foldspec.runner.submission import Submission, read_submission
+from foldspec.runner.submission import CODE_SUFFIXES, Submission, read_submission
 
-_CODE = (".py", ".ipynb")
 # Handed in instead of code. Directly in the folder, each of these is someone's.
 _NOT_CODE = (".zip", ".pdf", ".py.txt", ".ipynb.txt")
 _CLUTTER = (".", "__pycache__", "__MACOSX")
@@ -47,7 +46,7 @@ def read_found(found: Found) -> Submission:
 
 def _below(entry: os.DirEntry[str], others: list[str], depth: int) -> list[Found]:
     """The names of files that are no code are added to `others`."""
-    path, is_code = Path(entry), entry.name.lower().endswith(_CODE)
+    path, is_code = Path(entry), entry.name.lower().endswith(CODE_SUFFIXES)
     try:
         # A link could point at the suite or at someone else's solution, and we would read it with our own rights.
         if entry.is_symlink() and (is_code or depth == 1 or entry.is_dir()):

@@ -7,6 +7,9 @@ from typing import Any, Literal
 MAX_SOURCE_BYTES = 2**21
 # A notebook's size is mostly its outputs.
 MAX_NOTEBOOK_BYTES = 2**26
+# Some browsers add .json to a notebook that they save.
+NOTEBOOK_SUFFIXES = (".ipynb", ".ipynb.json")
+CODE_SUFFIXES = (".py", *NOTEBOOK_SUFFIXES)
 
 # A Python file may declare its encoding, and text is UTF-8 whatever it declares. A reply holds code amid other text.
 Form = Literal["python", "notebook", "text", "reply"]
@@ -50,8 +53,12 @@ def from_source(name: str, source: str) -> Submission:
     return Submission(name, content)
 
 
+def is_notebook(path: Path) -> bool:
+    return path.name.lower().endswith(NOTEBOOK_SUFFIXES)
+
+
 def read_submission(path: Path) -> Submission:
-    name, notebook = str(path), path.suffix.lower() == ".ipynb"
+    name, notebook = str(path), is_notebook(path)
     limit = MAX_NOTEBOOK_BYTES if notebook else MAX_SOURCE_BYTES
     try:
         if not path.is_file():

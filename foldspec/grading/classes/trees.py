@@ -2,22 +2,23 @@
 
 import io
 import os
+import shutil
 import stat
 import unicodedata
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-
-from foldspec.support import files
+from typing import IO
 
 MOST_NESTED_ZIPS, MAX_ZIP_BYTES, MOST_FILES = 3, 2**28, 20_000
-_DEEPEST = 32
-_CLUTTER = ("__pycache__", "__MACOSX", "site-packages", "node_modules", "venv", "Thumbs.db", "desktop.ini")
-_ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, NotImplementedError, ValueError, OSError)
+# Of a zip's list of its files, which takes about ten times as much memory.
+_MAX_LIST_BYTES = 2**23
+_DEEPEST, _LONGEST_PATH, _SHOWN_OF_A_LONG_PATH = 32, 1000, 300
+_CLUTTER = {"__pycache__", "__MACOSX", "site-packages", "node_modules", "venv", "Thumbs.db", "desktop.ini"}
+_CLUTTER |= {".DS_Store", ".git", ".venv", ".ipynb_checkpoints", ".foldspec"}
 
 
 class Unreadable(Exception):
@@ -26,7 +27,7 @@ class Unreadable(Exception):
 
 @dataclass(frozen=True)
 class File:
-    """`parts` is its path, and `shown` the path that its author would know. `content` gives at most so many bytes.
+    """`parts` is its path, and `shown` the path that its author would know. `content` opens its `size` bytes.
 
     One without `content` is an empty folder or, with an `obstacle`, something that cannot be read.
     A later `upload` has a higher number, where the platform tells.
@@ -34,7 +35,8 @@ class File:
 
     parts: tuple[str, ...]
     shown: str
-    content: Callable[[int], bytes] | None = None
+    content: Callable[[], IO[bytes]] | None = None
+    size: int = 0
     obstacle: str = ""
     upload: int = 0
 
@@ -43,75 +45,76 @@ class File:
         return self.parts[-1].lower() if self.parts else ""
 
     def read(self, limit: int) -> bytes:
-        try:
-            if not self.content:
-                raise Unreadable(self.obstacle or "is a folder")
-            content = self.content(limit + 1)
-        except _ZIP_FAULTS as error:
-            is_locked = "password" in str(error)
-            raise Unreadable(
-                "needs a password"
-                if is_locked
-                else f"cannot be read: {getattr(error, 'strerror', '') or 'it is damaged'}"
-            ) from None
-        if len(content) > limit:
+        if not self.content:
+            raise Unreadable(self.obstacle or "is a folder")
+        if self.size > limit:
             raise Unreadable(f"is larger than the limit of {limit >> 20} MB")
-        return content
+        buffer = io.BytesIO()
+        try:
+            with self.content() as file:
+                # In pieces, since unpacking it at once takes twice the memory.
+                shutil.copyfileobj(file, buffer)
+        except OSError as error:
+            raise Unreadable(f"cannot be read: {error.strerror or 'it is damaged'}") from None
+        except Exception:  # zipfile has no one error for a damaged file.
+            raise Unreadable("cannot be read: it is damaged") from None
+        return buffer.getvalue()
+
+
+class _StudentsZip(io.BytesIO):
+    """zipfile reads a zip's whole list of files on opening it, so that is where its length is limited."""
+
+    def __init__(self, content: bytes, room: int) -> None:
+        super().__init__(content)
+        self.room, self.is_listed = room, False
+
+    def read(self, size: int | None = -1) -> bytes:
+        if not self.is_listed and size and size > 0:
+            if size > self.room:
+                raise Unreadable("lists too many files")
+            self.room -= size
+        return super().read(size)
 
 
 def in_folder(folder: Path, parts: tuple[str, ...] = ()) -> Iterator[File]:
     here = File(parts, "/".join(parts))
     try:
         with os.scandir(folder) as entries:
-            kept = sorted((each for each in entries if not _is_clutter(each.name)), key=lambda each: each.name)
+            kept = sorted((x.name, x.stat(follow_symlinks=False)) for x in entries if not _is_clutter(x.name))
     except OSError as error:
         yield replace(here, obstacle=f"cannot be read: {error.strerror}")
         return
     if len(parts) > _DEEPEST or not kept:
         yield replace(here, obstacle=f"is nested more than {_DEEPEST} deep" if kept else "")
         return
-    for entry in kept:
-        own = (*parts, unicodedata.normalize("NFC", entry.name))
-        if entry.is_dir(follow_symlinks=False):
-            yield from in_folder(Path(entry), own)
-        elif entry.is_file(follow_symlinks=False):
-            yield File(own, "/".join(own), partial(files.read_at_most, Path(entry)))
+    for name, status in kept:
+        own = (*parts, unicodedata.normalize("NFC", name))
+        if stat.S_ISDIR(status.st_mode):
+            yield from in_folder(folder / name, own)
+        elif stat.S_ISREG(status.st_mode):
+            yield File(own, "/".join(own), partial((folder / name).open, "rb"), status.st_size)
         else:
             # A link could point at the suite or at someone else's solution, and we would read it with our own rights.
-            yield File(
-                own, "/".join(own), obstacle="is a symbolic link" if entry.is_symlink() else "is no regular file"
-            )
+            is_link = stat.S_ISLNK(status.st_mode)
+            yield File(own, "/".join(own), obstacle="is a symbolic link" if is_link else "is no regular file")
 
 
 def in_zip(archive: Path | io.BytesIO) -> list[File]:
     try:
         opened = zipfile.ZipFile(archive)
-    except _ZIP_FAULTS:
+    except Unreadable:
+        raise
+    except Exception:
         raise Unreadable("is not a zip, or is damaged") from None
-
-    def read(entry: zipfile.ZipInfo, size: int) -> bytes:
-        if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            # The other methods unpack a block whole, whatever size it grows to.
-            raise Unreadable("is packed by an unusual method")
-        with opened.open(entry) as file:
-            return file.read(size)
-
-    found = []
-    for entry in opened.infolist():
-        parts = tuple(each for each in _name_of(entry).replace("\\", "/").split("/") if each not in ("", ".", ".."))
-        kept = next((place for place, part in enumerate(parts) if _is_clutter(part)), len(parts))
-        if kept < len(parts) or entry.is_dir():
-            found += [File(parts[:kept], "/".join(parts[:kept]))] if kept else []
-        elif stat.S_ISLNK(entry.external_attr >> 16):
-            found.append(File(parts, "/".join(parts), obstacle="is a symbolic link"))
-        elif parts:
-            found.append(File(parts, "/".join(parts), partial(read, entry)))
-    return sorted(found, key=lambda file: file.parts)
+    found = dict.fromkeys(_file_of(entry, opened) for entry in opened.infolist())
+    return sorted((file for file in found if file.parts), key=lambda file: file.parts)
 
 
 def with_zips_opened(given: list[File]) -> list[File]:
-    """Each zip stands as a folder of its name. All of them together may hold MAX_ZIP_BYTES and MOST_FILES."""
-    pending, found, room = [(file, 0) for file in reversed(given)], list[File](), MAX_ZIP_BYTES
+    """Each zip stands as a folder. They share the limits, of which those that come first are served first."""
+    pending, found = [(file, 0) for file in reversed(_without_hidden(given))], list[File]()
+    room, list_room = MAX_ZIP_BYTES, _MAX_LIST_BYTES
+    too_much = f"is past the limit of {MAX_ZIP_BYTES >> 20} MB and {MOST_FILES:,} files for one student"
     while pending:
         file, depth = pending.pop()
         if not file.name.endswith(".zip") or not file.content:
@@ -120,21 +123,47 @@ def with_zips_opened(given: list[File]) -> list[File]:
         try:
             if depth >= MOST_NESTED_ZIPS:
                 raise Unreadable(f"is a zip inside {MOST_NESTED_ZIPS} others, which is past the limit")
-            content = file.read(MAX_ZIP_BYTES) if room > 0 else b""
-            room -= len(content)
-            inner = in_zip(io.BytesIO(content)) if room > 0 else []
-            if room <= 0 or len(found) + len(pending) + len(inner) > MOST_FILES:
-                raise Unreadable(
-                    f"is past the limit of {MAX_ZIP_BYTES >> 20} MB and {MOST_FILES:,} files for one student"
-                )
+            if file.size > room:
+                raise Unreadable(too_much)
+            room -= file.size
+            archive = _StudentsZip(file.read(MAX_ZIP_BYTES), list_room)
+            try:
+                inner = _without_hidden(in_zip(archive))
+            finally:
+                list_room, archive.is_listed = archive.room, True
+            if len(found) + len(pending) + len(inner) > MOST_FILES:
+                raise Unreadable(too_much)
         except Unreadable as error:
             found.append(replace(file, content=None, obstacle=str(error)))
         else:
-            folder = (*file.parts[:-1], file.parts[-1][: -len(".zip")])
             pending += (
-                (replace(x, parts=(*folder, *x.parts), shown=f"{file.shown}/{x.shown}"), depth + 1) for x in inner[::-1]
+                (replace(x, parts=file.parts + x.parts, shown=f"{file.shown}/{x.shown}", upload=file.upload), depth + 1)
+                for x in reversed(inner)
             )
     return found
+
+
+def _file_of(entry: zipfile.ZipInfo, archive: zipfile.ZipFile) -> File:
+    """Clutter stands as the folder that holds it, which may be all that there is of a student."""
+    name = _name_of(entry).replace("\\", "/")
+    is_too_long = len(name) > _LONGEST_PATH
+    name = f"{name[:_SHOWN_OF_A_LONG_PATH]}..." if is_too_long else name
+    parts = tuple(each for each in name.split("/") if each not in ("", ".", ".."))
+    kept = next((place for place, part in enumerate(parts) if _is_clutter(part)), len(parts))
+    file = File(parts[:kept], "/".join(parts[:kept]))
+    if kept < len(parts) or name.endswith("/"):
+        return file
+    obstacles = {
+        f"has a path of more than {_LONGEST_PATH:,} characters": is_too_long,
+        f"is nested more than {_DEEPEST} deep": len(parts) > _DEEPEST + 1,
+        "is a symbolic link": stat.S_ISLNK(entry.external_attr >> 16),
+        "needs a password": entry.flag_bits & 1,
+        # The other methods unpack a block whole, whatever size it grows to.
+        "is packed by an unusual method": entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED),
+    }
+    if obstacle := next((text for text, applies in obstacles.items() if applies), ""):
+        return replace(file, obstacle=obstacle)
+    return replace(file, content=partial(archive.open, entry), size=max(entry.file_size, entry.compress_size))
 
 
 def _name_of(entry: zipfile.ZipInfo) -> str:
@@ -146,4 +175,8 @@ def _name_of(entry: zipfile.ZipInfo) -> str:
 
 
 def _is_clutter(name: str) -> bool:
-    return name.startswith(".") or name in _CLUTTER
+    return name.startswith("._") or name in _CLUTTER
+
+
+def _without_hidden(files: list[File]) -> list[File]:
+    return [file for file in files if not any(part.startswith(".") for part in file.parts)] or files
