@@ -9,6 +9,7 @@ from helpers import HEAD, mistaken, notebook, reference
 
 RIGHT, WRONG, STARTER = reference(HEAD), mistaken(HEAD, "always-sum"), starter(registry.spec(HEAD))
 UUID = "3f2b8c1e-5a4d-4e6f-9b7a-1c2d3e4f5a6b"
+OTHER = "def another_exercise(x):\n    return x\n"
 WITH_HELPER = RIGHT.replace("import math", "import utils as math")
 
 
@@ -53,7 +54,7 @@ CLASS = {
     ),
     "Oli Again": ({"solution.py": WRONG, "solution-1.py": RIGHT}, "pass", "solution-1.py counts as the latest"),
     "Pia Worse": ({"solution-9.py": RIGHT, "solution-10.py": WRONG}, "fail", "in place of solution-9.py"),
-    "Quin Broke": ({"solution.py": RIGHT, "solution (1).py": "def f(:"}, "invalid", "SyntaxError"),
+    "Quin Broke": ({"solution.py": RIGHT, "solution (1).py": f"def {HEAD}(:"}, "invalid", "SyntaxError"),
     "Rae Renamed": ({"solution-1.py": WITH_HELPER, "utils.py": "", "utils-1.py": "from math import sqrt"}, "pass", ""),
     "Sam Old": ({"solution.py": RIGHT, "solution_old.py": WRONG}, "pass", "and not solution_old.py"),
     "Tia Attempts": ({"hw.zip": zipped({"attempt1/a.py": WRONG, "attempt2/a.py": RIGHT})}, "pass", "attempt2"),
@@ -81,6 +82,10 @@ CLASS = {
         "fail",
         "in place of hw.zip",
     ),
+    "Gil Problems": ({"problem-1.py": RIGHT, "problem-2.py": OTHER}, "pass", "is not defined in problem-2.py"),
+    "Han Dates": ({"hw-01-31.py": WRONG, "hw-02-01.py": RIGHT}, "invalid", "hw-02-01.py would score 100%"),
+    "Ivy Browser": ({"hw.ipynb.json": notebook(RIGHT)}, "pass", ""),
+    "Jay Digits": ({"hw.zip": zipped({f"a ({'9' * 5000}).py": RIGHT})}, "invalid", "more than 1,000 characters"),
     "=Fox <b>O'Neil": ({"solution.py": "raise ValueError('<script>alert(1)</script>')"}, "invalid", "<script>"),
 }
 
@@ -99,10 +104,15 @@ def download(platform):
                 "canvas": f"{canvas_name(student)}_{'LATE_' if number % 7 == 0 else ''}{number}_{upload}_{name}",
                 "gradescope": f"assignment_7_export/submission_{number}/{name}",
                 "nbgrader": f"course/submitted/{student}/ps1/{name}",
+                "blackboard": f"hw_2_s{number}_attempt_2026-03-02-11-30-00_{name}",
             }[platform]
             files[path] = content
         if platform == "nbgrader":
             files[f"course/submitted/{student}/ps1/timestamp.txt"] = "2026-01-01 10:00:00.000000 UTC"
+        if platform == "blackboard":
+            files[f"hw_2_s{number}_attempt_2026-03-02-11-30-00.txt"] = (
+                f"Name: {student} (s{number})\r\nAssignment: hw_2"
+            )
         metadata += [f"submission_{number}:", "  :submitters:", f'  - :name: "{student}"', f"    :sid: '{number}'"]
         metadata += ["  :created_at: 2026-01-01 10:00:00.123456000 Z", "  :results: !ruby/hash:Other {}"]
     more = {

@@ -1,7 +1,5 @@
 """foldspec grade"""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,13 +7,15 @@ import typer
 
 from foldspec.commands import options
 from foldspec.commands.output import Output
+from foldspec.grading.classes.students import Platform
 from foldspec.runner.sandbox.policy import CPU_SECONDS
 from foldspec.support.errors import FoldspecError
 
 if TYPE_CHECKING:
-    from foldspec.grading.classes.platforms import Student
     from foldspec.reporting.report import Report
     from foldspec.runner.submission import Submission
+
+_MOST_POINTS = 1_000_000
 
 
 def grade(
@@ -33,6 +33,21 @@ def grade(
     out: Annotated[
         Path | None,
         typer.Option(metavar="FOLDER", help="With --students: for the page and feedback. [default: a new marks/]"),
+    ] = None,
+    platform: Annotated[
+        Platform | None,
+        typer.Option(case_sensitive=False, help="With --students: what made the download. [default: by its names]"),
+    ] = None,
+    gradebook: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="With --students: Canvas's or Moodle's sheet, to copy with the marks in it."),
+    ] = None,
+    column: Annotated[
+        str | None, typer.Option(metavar="TITLE", help="With --gradebook: the assignment, if the sheet has several.")
+    ] = None,
+    out_of: Annotated[
+        float | None,
+        typer.Option(metavar="POINTS", help="With --gradebook: full marks. [default: the sheet's maximum]"),
     ] = None,
     jobs: options.Jobs = None,
     json: options.Json = False,
@@ -54,6 +69,15 @@ def grade(
 
     if out and (reveal or not students):
         raise FoldspecError("--out holds the students' feedback, so it needs --students, and cannot go with --reveal")
+    if gradebook and (reveal or not students):
+        raise FoldspecError("--gradebook takes a class's marks, so it needs --students, and cannot go with --reveal")
+    if platform and not students:
+        raise FoldspecError("--platform says what made a class's download, so it needs --students")
+    if not gradebook and (column or out_of is not None):
+        raise FoldspecError("--column and --out-of say how to fill in a sheet, so they need --gradebook")
+    if out_of is not None and not 0 < out_of <= _MOST_POINTS:
+        raise FoldspecError(f"--out-of must be more than 0, and at most {_MOST_POINTS:,}")
+    inputs = [*submissions, *filter(None, [gradebook])]
     settings = {
         "waive": waive or [],
         "reveal": reveal,
@@ -61,18 +85,20 @@ def grade(
         "hints": hints,
         "cpu_limit": cpu_limit,
     }
-    with Grader(suite, jobs=jobs, sandbox=not no_sandbox, hidden=submissions, retry_alone=True, **settings) as grader:  # type: ignore[arg-type]
+    with Grader(suite, jobs=jobs, sandbox=not no_sandbox, hidden=inputs, retry_alone=True, **settings) as grader:  # type: ignore[arg-type]
         # Imported here, while the template imports torch on another core.
-        from foldspec.commands import results
+        from foldspec.commands import classes, results
         from foldspec.grading.collecting import Collection
         from foldspec.grading.journal import Journal
         from foldspec.reporting import tables
         from foldspec.support.formatting import counted
 
         spec, checksum = grader.suite.spec, grader.suite.manifest["sha256"]
-        files = results.Tables(spec.name, csv, junit, [suite, *submissions])
-        folder = results.class_folder(out, submissions, force=force) if students and not reveal else None
-        members = _students_in(submissions) if students else []
+        files = results.Tables(spec.name, csv, junit, [suite, *inputs])
+        folder = results.class_folder(out, inputs, force=force) if students and not reveal else None
+        download = classes.download_in(submissions, spec.name, platform) if students else None
+        matching = classes.matching_of(gradebook, download, column, out_of) if gradebook and download else None
+        members = download.students if download else []
         collection = Collection([] if students else submissions, spec)
         journal = Journal(checksum, [str(path.resolve()) for path in submissions], settings, no_sandbox)
         if journal.earlier:
@@ -85,7 +111,7 @@ def grade(
         finished, reports, status = dict[int, tables.Row](), dict[int, "Report"](), 0
         try:
             with Output("Grading", len(members) or collection.known_total(), bool(files.texts or folder)) as output:
-                work = _handed_in(members, spec.name) if students else collection
+                work = classes.handed_in(members, spec.name) if students else collection
                 for position, submission, report in as_finished(report_of, work, jobs or cores()):
                     journal.add(submission, report)
                     finished[position] = tables.Row.of(submission, report)
@@ -107,11 +133,11 @@ def grade(
         journal.discard()
         raise FoldspecError(f"there was no submission for {spec.name}")
     faults, summary = files.write(rows), f"\n{tables.summary(rows, checksum)}"
-    if folder:
-        results.write_class(folder, [reports[position] for position in sorted(reports)], rows, spec.name, force=force)
-        summary += (
-            f"\nOpen {folder / 'index.html'}. Beside it are marks.csv and, in feedback/, a file for each student."
-        )
+    if folder and download:
+        in_order = [reports[position] for position in sorted(reports)]
+        filled = matching.filled([row.score for row in rows]) if matching else None
+        results.write_class(folder, in_order, rows, spec.name, classes.remark_on(download), filled, force=force)
+        summary += f"\n{classes.closing_text(folder, download, filled)}"
     typer.echo(summary, err=True) if json else output.text(summary)
     if faults:
         raise FoldspecError(f"{'; '.join(faults)}. The same command writes it without grading again.")
@@ -119,27 +145,3 @@ def grade(
     if journal.earlier:
         files.remove_partial()
     raise typer.Exit(status)
-
-
-def _students_in(downloads: list[Path]) -> "list[Student]":
-    from foldspec.grading.classes.platforms import read_download
-    from foldspec.support.formatting import counted, printable
-
-    if len(downloads) > 1:
-        raise FoldspecError("with --students, give one folder or zip, which holds the whole class")
-    download = read_download(downloads[0])
-    strays = f" These belong to no student: {', '.join(download.strays[:10])}." if download.strays else ""
-    typer.echo(
-        printable(f"foldspec: {counted(len(download.students), 'student')} ({download.platform}).{strays}"), err=True
-    )
-    return download.students
-
-
-def _handed_in(students: "Iterable[Student]", exercise: str) -> "Iterator[Submission]":
-    from foldspec.grading.classes.choosing import submission_from
-
-    for student in students:
-        chosen = submission_from(student.files, exercise)
-        yield replace(
-            chosen, student=student.name, notes=(*student.notes, *chosen.notes), extra={"student_id": student.id}
-        )

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import typer
 
+from foldspec.grading.classes.matching import Filled
 from foldspec.grading.journal import Journal
 from foldspec.reporting import class_page, tables
 from foldspec.reporting.report import Report
@@ -13,7 +14,7 @@ from foldspec.support import files
 from foldspec.support.errors import FoldspecError
 from foldspec.support.formatting import counted, printable
 
-_OF_A_CLASS = frozenset({class_page.PAGE, class_page.TABLE, class_page.FEEDBACK})
+_OF_A_CLASS = frozenset({class_page.PAGE, class_page.TABLE, class_page.FEEDBACK, class_page.GRADEBOOK})
 
 
 class Tables:
@@ -68,23 +69,37 @@ class Tables:
             _partial(path).unlink(missing_ok=True)
 
 
-def class_folder(given: Path | None, downloads: list[Path], *, force: bool) -> Path:
+def class_folder(given: Path | None, inputs: list[Path], *, force: bool) -> Path:
     """By default a new one, since a teacher may have added to the feedback in the last."""
     names = (Path(name) for name in chain(["marks"], (f"marks-{number}" for number in count(2))))
     folder = given or next(path for path in names if not path.exists())
-    if any(folder.resolve().is_relative_to(download.resolve()) for download in downloads):
+    if any(folder.resolve().is_relative_to(each.resolve()) for each in inputs):
         raise FoldspecError(
             f"{folder} would lie inside the download, and be taken for a student; pass --out with another folder"
         )
+    if inside := [each for each in inputs if each.resolve().is_relative_to(folder.resolve())]:
+        raise FoldspecError(f"{inside[0]} lies in {folder}, which would be replaced; pass --out with another folder")
     files.require_free(folder, force=force, contents=_OF_A_CLASS)
     return folder
 
 
-def write_class(folder: Path, reports: list[Report], rows: list[tables.Row], exercise: str, *, force: bool) -> None:
+def write_class(
+    folder: Path,
+    reports: list[Report],
+    rows: list[tables.Row],
+    exercise: str,
+    remark: str,
+    filled: Filled | None,
+    *,
+    force: bool,
+) -> None:
     files.require_free(folder, force=force, contents=_OF_A_CLASS)
     with files.replacing(folder, force=force, private=True) as staged:
         (staged / class_page.FEEDBACK).mkdir(parents=True)
-        (staged / class_page.PAGE).write_text(class_page.class_page(reports, exercise), encoding="utf-8")
+        page = class_page.class_page(reports, exercise, remark, filled.remarks if filled else {})
+        (staged / class_page.PAGE).write_text(page, encoding="utf-8")
+        if filled:
+            (staged / class_page.GRADEBOOK).write_bytes(filled.content)
         # With a byte order mark, without which Excel garbles accents.
         (staged / class_page.TABLE).write_text(tables.csv_text(rows, exercise), encoding="utf-8-sig", newline="")
         for report, name in zip(reports, class_page.feedback_names(reports), strict=True):

@@ -3,7 +3,7 @@
 import html
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from statistics import mean, median
 from urllib.parse import quote
@@ -12,14 +12,14 @@ from foldspec.reporting.report import Report
 from foldspec.reporting.text import percent
 from foldspec.support.formatting import aligned, counted, printable, sentences
 
-PAGE, TABLE, FEEDBACK = "index.html", "marks.csv", "feedback"
+PAGE, TABLE, FEEDBACK, GRADEBOOK = "index.html", "marks.csv", "feedback", "gradebook.csv"
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #1c2128; max-width: 68rem; margin: 2rem auto; padding: 0 1rem }
 h1 { font-size: 1.5rem; margin-bottom: 0; overflow-wrap: anywhere } h2 { font-size: 1.15rem; margin: 2rem 0 .5rem }
 table { border-collapse: collapse; width: 100% } th { font-size: .85rem; color: #57606a }
 th, td { text-align: left; vertical-align: top; padding: .3rem .8rem .3rem 0; border-bottom: 1px solid #d8dee4 }
 td { overflow-wrap: anywhere; min-width: 4.5rem } td:first-child { min-width: 11rem } .quiet { color: #57606a }
-.pass { color: #116329 } .fail { color: #a40e26 } .timeout, .invalid { color: #7d4e00 }
+.pass { color: #116329 } .fail { color: #a40e26 } .timeout, .invalid, .incomplete { color: #7d4e00 }
 .bars { display: flex; gap: 4px; max-width: 44rem } .bars > div { flex: 1; text-align: center; font-size: .8rem }
 .column { height: 8.5rem; display: flex; flex-direction: column; justify-content: end; border-bottom: 1px solid }
 .bar { background: #3b6ea8 }
@@ -50,7 +50,8 @@ def feedback_text(report: Report) -> str:
     return "\n".join([str(brief), *points]) + "\n"
 
 
-def class_page(reports: Sequence[Report], exercise: str) -> str:
+def class_page(reports: Sequence[Report], exercise: str, remark: str, gradebook: Mapping[str, Sequence[str]]) -> str:
+    """`remark` is on the download, and `gradebook` gives the people to whom each remark on the sheet applies."""
     scores, files = [each.score for each in reports if each.score is not None] or [0], feedback_names(reports)
     of_all = [note for note in reports[0].notes if reports[1:] and all(note in each.notes for each in reports)]
     links = [
@@ -73,8 +74,10 @@ def class_page(reports: Sequence[Report], exercise: str) -> str:
     sections = [
         f"<h1>{_text(exercise)}</h1>",
         f"<p>{totals} Mean {mean(scores):.0%}, median {median(scores):.0%}. {_text(sentences(of_all))}</p>",
+        f"<p>{_text(remark)}</p>",
         f"<h2>Distribution of marks</h2>{_distribution(scores)}",
         _table("No points: look at these", ("student", "why"), unmarked),
+        _table("Gradebook: look at these", ("what", "who"), ((x, "; ".join(who)) for x, who in gradebook.items())),
         _table("Commonest mistakes", ("mistake", "students", "hint"), _mistakes(reports)),
         _table("Broken clauses", ("clause", "students", "rule"), _clauses(reports)),
         _table("Marks", ("student", "mark", "verdict", "file", "faults", "notes"), marks),
@@ -143,6 +146,5 @@ def _faults(report: Report) -> str:
 
 
 def _cause(report: Report) -> str:
-    return " ".join(
-        [report.failures[0].message[:300], *(note for note in report.notes if note.startswith("This is no mark"))]
-    )
+    first = [failure.message[:300] for failure in report.failures[:1]]
+    return " ".join([*first, *(note for note in report.notes if not first or note.startswith("This is no mark"))])

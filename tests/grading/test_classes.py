@@ -14,14 +14,18 @@ from helpers import HEAD, STORED_SUITE, cli, write
 def chosen(files, as_zip=True):
     for name, content in {"class.zip": zipped(files)}.items() if as_zip else files.items():
         write(name if as_zip else f"class/{name}", content)
-    students = read_download(Path("class.zip" if as_zip else "class")).students
-    found = {each.name: (submission_from(each.files, HEAD), each.notes) for each in students}
+    students = read_download(Path("class.zip" if as_zip else "class"), HEAD).students
+    found = {each.label: (submission_from(each.files, HEAD), each.notes) for each in students}
     assert len(found) == len(students)
     return found
 
 
 def test_a_messy_class_gets_one_mark_each_feedback_and_a_page():
-    done = cli("grade", STORED_SUITE, write("class.zip", zipped(download("moodle"))), "--students", "--json")
+    people = [*enumerate(CLASS, start=1000), (7, "Abel Absent")]
+    sheet = "Identifier,Full name,Status,Grade,Maximum Grade\n"
+    sheet += "".join(f"Participant {number},{name},Submitted,,20.00\n" for number, name in people)
+    options = "--students", "--json", "--gradebook", write("my sheet.csv", sheet), "--out-of", 10
+    done = cli("grade", STORED_SUITE, write("class.zip", zipped(download("moodle"))), *options)
     found = {record["student"]: record for record in map(json.loads, done.stdout.splitlines())}
     assert len(done.stdout.splitlines()) == len(CLASS) >= 30
     for student, (_, verdict, words) in CLASS.items():
@@ -41,12 +45,16 @@ def test_a_messy_class_gets_one_mark_each_feedback_and_a_page():
     assert "always-sum" in Path("marks/feedback/Ben Wrong.txt").read_text()
     page = Path("marks/index.html").read_text()
     assert [part for part in ("<script", "<b>", "http://", "https://") if part in page] == []
+    marks = {x["Full name"]: x["Grade"] for x in csv.DictReader(Path("marks/gradebook.csv").read_text().splitlines())}
+    expected = {name: "" if x["score"] is None else f"{10 * x['score']:.2f}" for name, x in found.items()}
+    assert (marks, Path("my sheet.csv").read_text()) == (expected | {"Abel Absent": ""}, sheet)
+    assert ("Abel Absent" in page, "Abel Absent" in done.stderr) == (True, True)
     assert "&lt;b&gt;O&#x27;Neil" in page
     assert found["Ben Wrong"]["diagnosis"]["hint"].split(".")[0] in html.unescape(page)
 
 
 @pytest.mark.parametrize("as_zip", [True, False])
-@pytest.mark.parametrize("platform", ["canvas", "gradescope", "nbgrader"])
+@pytest.mark.parametrize("platform", ["canvas", "gradescope", "nbgrader", "blackboard"])
 def test_every_platform_gives_the_same_files(platform, as_zip):
     def essence(submission):
         return (

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from os.path import commonprefix
 from typing import NamedTuple
 
 from foldspec.grading.classes import versions
 from foldspec.grading.classes.definitions import Definition, definition_in
-from foldspec.grading.classes.trees import File, Unreadable, with_zips_opened
+from foldspec.grading.classes.trees import File, Unreadable, shared_parts, with_zips_opened
 from foldspec.runner.submission import MAX_NOTEBOOK_BYTES, MAX_SOURCE_BYTES, Form, Submission
 
 MOST_CODE_FILES, _MAX_CODE_BYTES = 300, 2**28
@@ -106,7 +105,7 @@ def _by_words(candidates: list[_Code]) -> list[_Code]:
 def _submission(chosen: _Code, code: list[_Code]) -> Submission:
     def precedence(each: _Code) -> tuple[object, ...]:
         """Of two that had one path, that in the solution's folder or zip is its own, and otherwise the later."""
-        shared = commonprefix([each.file.parts[:-1], chosen.file.parts[:-1]])
+        shared = shared_parts([each.file.parts[:-1], chosen.file.parts[:-1]])
         return each is chosen, len(shared), each.file.upload, each.version.copies
 
     modules, room = dict[str, bytes](), _MAX_MODULE_BYTES

@@ -6,10 +6,11 @@ import shutil
 import stat
 import unicodedata
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import IO
 
@@ -76,6 +77,11 @@ class _StudentsZip(io.BytesIO):
         return super().read(size)
 
 
+def shared_parts(paths: Iterable[Sequence[str]]) -> list[str]:
+    """Those with which all begin."""
+    return [parts[0] for parts in takewhile(lambda parts: len(set(parts)) == 1, zip(*paths, strict=False))]
+
+
 def in_folder(folder: Path, parts: tuple[str, ...] = ()) -> Iterator[File]:
     here = File(parts, "/".join(parts))
     try:
@@ -92,7 +98,7 @@ def in_folder(folder: Path, parts: tuple[str, ...] = ()) -> Iterator[File]:
         if stat.S_ISDIR(status.st_mode):
             yield from in_folder(folder / name, own)
         elif stat.S_ISREG(status.st_mode):
-            yield File(own, "/".join(own), partial((folder / name).open, "rb"), status.st_size)
+            yield File(own, "/".join(own), partial(_opened, folder / name), status.st_size)
         else:
             # A link could point at the suite or at someone else's solution, and we would read it with our own rights.
             is_link = stat.S_ISLNK(status.st_mode)
@@ -141,6 +147,10 @@ def with_zips_opened(given: list[File]) -> list[File]:
                 for x in reversed(inner)
             )
     return found
+
+
+def _opened(path: Path) -> IO[bytes]:
+    return path.open("rb")
 
 
 def _file_of(entry: zipfile.ZipInfo, archive: zipfile.ZipFile) -> File:
