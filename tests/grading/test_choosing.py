@@ -98,6 +98,11 @@ def test_a_solution_gets_its_own_helpers_by_their_own_names():
     assert max(len(name.encode()) for name in submission.modules) <= 255
 
 
+def test_a_notebook_that_is_too_large_to_parse_still_counts():
+    plots = notebook(RIGHT).replace('"nbformat": 4', f'"plot": [{"0," * 600_000}0]')
+    assert chosen({"hw-1.ipynb": plots, "hw-2.ipynb": notebook(STARTER)}).name == "hw-1.ipynb"
+
+
 def test_gradescope_looks_inside_first():
     write("submission/problem-1.py", RIGHT)
     write("submission/problem-2.py", OTHER)

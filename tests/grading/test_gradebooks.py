@@ -110,7 +110,7 @@ def test_older_moodle_gives_each_member_of_a_group_a_folder():
 
 
 def test_a_lone_assignment_needs_no_column_and_a_short_row_is_made_longer():
-    sheet = 'LastName,FirstName,ID,Section,Head (32)\nPoints Possible,,,,"1,000.00"\nÜnal,Ana,101{}\n'
+    sheet = 'LastName,FirstName,ID,Section,Head (32)\nPoints Possible,,,,"1,000.00"\nÜnal,Ana,101.0{}\n'
     assert filled(sheet.format(""), Platform.CANVAS, column=None).content.decode() == sheet.format(",,1000.00")
 
 

@@ -10,7 +10,7 @@ from foldspec.grading.classes.definitions import Definition, definition_in
 from foldspec.grading.classes.trees import File, Unreadable, shared_parts, with_zips_opened
 from foldspec.runner.submission import MAX_NOTEBOOK_BYTES, MAX_SOURCE_BYTES, Form, Submission
 
-MOST_CODE_FILES, _MAX_CODE_BYTES = 300, 2**28
+MOST_CODE_FILES, _MAX_CODE_BYTES, _MAX_PARSED_BYTES = 300, 2**28, 2**24
 _MAX_MODULE_BYTES, _MOST_RIVALS, _LONGEST_FILE_NAME = 2**23, 4, 255
 _OLD = frozenset(["old", "older", "backup", "bak", "draft", "drafts", "previous", "archive", "scratch"])
 _OLD |= {"starter", "template", "test", "tests"}
@@ -62,6 +62,7 @@ def _read(files: list[File], exercise: str) -> tuple[list[_Code], list[str]]:
     """The code nearest the top, and why anything that might hold some cannot be read."""
     code, obstacles, room = list[_Code](), [f"{x.shown} {x.obstacle}" for x in files if x.obstacle], _MAX_CODE_BYTES
     wanted = (x for x in files if x.content and versions.suffix_of(x.name) in (".py", ".ipynb"))
+    parsed = 0
     for count, file in enumerate(sorted(wanted, key=lambda file: len(file.parts))):
         if count >= MOST_CODE_FILES or room < 0:
             obstacles.append(f"there are more than {MOST_CODE_FILES} code files, or {_MAX_CODE_BYTES >> 20} MB of them")
@@ -75,7 +76,10 @@ def _read(files: list[File], exercise: str) -> tuple[list[_Code], list[str]]:
         except Unreadable as error:
             obstacles.append(f"{file.shown} {error}")
         else:
-            code.append(_Code(file, version, content, definition_in(content, exercise, is_notebook=is_notebook)))
+            closely = parsed + len(content) <= _MAX_PARSED_BYTES
+            parsed += len(content) if closely else 0
+            definition = definition_in(content, exercise, is_notebook=is_notebook, closely=closely)
+            code.append(_Code(file, version, content, definition))
     return sorted(code, key=lambda x: (len(x.file.parts), x.file.shown)), obstacles
 
 

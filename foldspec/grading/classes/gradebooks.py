@@ -13,6 +13,7 @@ _NUMBER = re.compile(r"(?P<whole>\d[\d.,\s]{0,15}?)(?:(?P<point>[.,])(?P<fractio
 _ASSIGNMENT = re.compile(r"(?s)(?P<title>.*) \((?P<id>\d+)\)")
 # "Participant 12", in the teacher's language.
 _PARTICIPANT = re.compile(r"\D+(?P<id>\d+)")
+_POINTS_POSSIBLE = re.compile(r"(?i)points\spossible")
 _KEPT = {"EX": "excused", "N/A": "not open to a mark in Canvas"}
 
 
@@ -60,7 +61,7 @@ def read_gradebook(path: Path, column: str | None = None) -> Gradebook:
 
 def _canvas(sheet: Sheet, wanted: str | None) -> Gradebook:
     sheet.require_aligned()
-    points = next((row for row in sheet.rows if "points possible" in map(str.casefold, row.cells)), Row(0, 0, ()))
+    points = next((row for row in sheet.rows if any(map(_POINTS_POSSIBLE.search, row.cells))), Row(0, 0, ()))
     # A total is read-only, and may end in a grading period's name, such as (2027).
     assignments = {
         place: (title, *found.groups())
@@ -79,7 +80,10 @@ def _canvas(sheet: Sheet, wanted: str | None) -> Gradebook:
         if ids := _cells(sheet, row, "ID"):
             name = ", ".join(_cells(sheet, row, "Student", "LastName", "FirstName"))
             logins = _cells(sheet, row, "SIS User ID", "SIS Login ID", "Integration ID")
-            people.append(Person(row, name, ids[0], logins, _KEPT.get(row[column].upper(), "")))
+            # pandas writes 101.0 in a column that has an empty cell, and Canvas reads that.
+            people.append(Person(row, name, ids[0].removesuffix(".0"), logins, _KEPT.get(row[column].upper(), "")))
+    if not people:
+        raise FoldspecError(f"{sheet.path} lists no students")
     return Gradebook(Platform.CANVAS, sheet, column, points[column], people)
 
 
