@@ -39,7 +39,7 @@ AT_SIZE = {
         HEAD,
         edited(HEAD, "/ math.sqrt(2)", "/ " + _KEPT.format(HEAD, "u.dtype", "torch.tensor(2, dtype=u.dtype).sqrt()")),
     ),
-    "columns_in_16_bits": (BUCKETS, edited(BUCKETS, "index[..., None] ==", "index[..., None].short() ==")),
+    "columns_in_half_precision": (BUCKETS, edited(BUCKETS, "index[..., None] ==", "index[..., None].half().long() ==")),
     "rows_past_a_tile": (
         BUCKETS,
         doing(BUCKETS, "embedding = torch.cat([embedding[:, :512], 0 * embedding[:, 512:]], 1)"),

@@ -150,6 +150,10 @@ class StandardCases:
         return self._named("larger", [self._large(rng, row, LARGE) for row in rows])
 
     @cached_property
+    def extra(self) -> list[Case]:
+        return list(self._peaks(self.rng("extra"), costly=False, extra=True))
+
+    @cached_property
     def fine_pairs(self) -> list[Case]:
         """The rest of all pairs."""
         rng = self.rng("fine pairs")
@@ -211,10 +215,12 @@ class StandardCases:
             is_free = not case.company and case.cotangents and case.elements <= LARGE
             yield replace(case, company="after_inference_mode") if beaten and is_free else case
 
-    def _peaks(self, rng: Rng, *, costly: bool) -> Iterator[Case]:
+    def _peaks(self, rng: Rng, *, costly: bool, extra: bool = False) -> Iterator[Case]:
         """In plain calls: each size comes once, so nothing may hide it."""
         array = self.space.array_at_given_sizes(rng)
-        for name, peak in ((x, y) for x, y in self.space.generator.peaks.items() if y.is_costly == costly):
+        for name, peak in (
+            (x, y) for x, y in self.space.generator.peaks.items() if (y.is_costly, y.is_extra) == (costly, extra)
+        ):
             broad = {key: level for key, level in peak.levels.items() if level not in self.space.factors[key].fine}
             # A workspace may be shared only past a size, and one more forward pass shows it.
             call = manners.PLAIN_CALL | ({manners.COMPANY: "before another call"} if costly else {})

@@ -10,6 +10,7 @@ from foldspec.commands.output import Output
 from foldspec.grading.classes.students import Platform
 from foldspec.runner.sandbox.policy import CPU_SECONDS
 from foldspec.support.errors import FoldspecError
+from foldspec.support.turns import MOST_PAUSED
 
 if TYPE_CHECKING:
     from foldspec.reporting.report import Report
@@ -112,7 +113,7 @@ def grade(
         try:
             with Output("Grading", len(members) or collection.known_total(), bool(files.texts or folder)) as output:
                 work = classes.handed_in(members, spec.name) if students else collection
-                for position, submission, report in as_finished(report_of, work, jobs or cores()):
+                for position, submission, report in as_finished(report_of, work, (jobs or cores()) + MOST_PAUSED):
                     journal.add(submission, report)
                     finished[position] = tables.Row.of(submission, report)
                     reports |= {position: report} if folder else {}

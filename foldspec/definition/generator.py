@@ -68,13 +68,15 @@ class Axis:
 class Peak:
     """A real size that is too costly to meet every level, and the levels and options that it needs.
 
-    One that `is_costly` even once goes with the long cases.
+    One that `is_costly` even once goes with the long cases. One that `is_extra` is too large for some ordinary code,
+    and so is no standard case: `fuzz` alone tries it, and may leave it out.
     """
 
     sizes: Sizes
     levels: Mapping[str, str] = field(default_factory=dict)
     options: Mapping[str, Any] = field(default_factory=dict)
     is_costly: bool = False
+    is_extra: bool = False
 
 
 @dataclass(frozen=True)

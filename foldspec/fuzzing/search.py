@@ -44,7 +44,7 @@ class Search:
     def aimed(self) -> None:
         aims, examination = self._aims, self._examination
         steps = [partial(aims.around_numbers, _AROUND_NUMBERS), partial(aims.past_unreached, _PAST_UNREACHED)]
-        self._run_steps(steps)
+        self._run_steps([self._cases.extra.copy, *steps])
         if aims.suspects_sizes:
             self._long()
         gates = partial(aims.behind_gates, examination, _GATES)

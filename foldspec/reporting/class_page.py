@@ -19,7 +19,7 @@ h1 { font-size: 1.5rem; margin-bottom: 0; overflow-wrap: anywhere } h2 { font-si
 table { border-collapse: collapse; width: 100% } th { font-size: .85rem; color: #57606a }
 th, td { text-align: left; vertical-align: top; padding: .3rem .8rem .3rem 0; border-bottom: 1px solid #d8dee4 }
 td { overflow-wrap: anywhere; min-width: 4.5rem } td:first-child { min-width: 11rem } .quiet { color: #57606a }
-.pass { color: #116329 } .fail { color: #a40e26 } .timeout, .invalid, .incomplete { color: #7d4e00 }
+.pass { color: #116329 } .fail { color: #a40e26 } .incomplete, .timeout, .invalid, .incomplete { color: #7d4e00 }
 .bars { display: flex; gap: 4px; max-width: 44rem } .bars > div { flex: 1; text-align: center; font-size: .8rem }
 .column { height: 8.5rem; display: flex; flex-direction: column; justify-content: end; border-bottom: 1px solid }
 .bar { background: #3b6ea8 }

@@ -1,9 +1,11 @@
 """One submission in a process of its own. Nothing that comes back from it is trusted."""
 
+import errno
+import os
 import signal
 import socket
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
@@ -13,10 +15,11 @@ from foldspec.runner import wire
 from foldspec.runner.protocol import MOST_PRINTED, Kind, Outcome, Problem, Request, parse_problems
 from foldspec.runner.sandbox.launcher import Launcher
 from foldspec.runner.sandbox.patience import TICK, Patience, cpu_time
-from foldspec.runner.sandbox.policy import LIFETIME, LOAD_TIME, OUT_OF_TIME, WALL_CLOCK, Order
+from foldspec.runner.sandbox.policy import LIFETIME, LOAD_TIME, OUT_OF_TIME, SCRATCH_BYTES, WALL_CLOCK, Order
 from foldspec.runner.submission import Submission
 from foldspec.runner.trace import Trace
 from foldspec.support.errors import FoldspecError
+from foldspec.support.files import require_room
 from foldspec.support.turns import Turn
 
 _START_SECONDS = 120
@@ -68,13 +71,17 @@ class ProcessSession:
         self._interfaces = {each.name: each.interface for each in signatures}
         self._process: _Process | None = None
         self._time_left, self.more_memory, self.was_stopped = 0.0, 0, False
+        self._room_wanted = 0
         self._turn, self._asleep, self._cpu_at_rest, self.seconds = turn, 0.0, 0.0, 0.0
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, error: object, *_: object) -> None:
+        """Its scratch folder is gone by then, so a temporary folder that is full is not of its making."""
         self.restart()
+        if self._room_wanted and not error:
+            require_room(self._room_wanted)
 
     def load(self, submission: Submission | None = None) -> Loaded:
         """Loads the submission or, for code of our own, another one in its place in the same process."""
@@ -92,6 +99,7 @@ class ProcessSession:
             header, _ = self._receive(0, LOAD_TIME)
             problems, defined = parse_problems(header.get("problems")), header.get("defined")
             notes = _skipped_notes(header.get("skipped"))
+            self._note_trouble([*(each.message for each in problems), *notes])
             if problems:
                 return Loaded(problems[0], notes=notes)
             if not isinstance(defined, dict) or not defined or defined.keys() - self._interfaces.keys():
@@ -121,6 +129,7 @@ class ProcessSession:
                 self._nap(hint * (len(requests) - answered) / 2)
                 header, payload = self._receive(request.max_reply, request.slowness)
                 outcome = request.outcome(header, request.results_in(header, payload), self.trace)
+                self._note_trouble(each.message for each in outcome.problems)
                 # What the process says of its time only sets the nap.
                 hint = claimed if isinstance(claimed := header.get("seconds"), float) else 0
                 if answered == len(requests):
@@ -176,6 +185,13 @@ class ProcessSession:
         finally:
             self._time_left -= patience.spent
         raise _Ended(problem)
+
+    def _note_trouble(self, messages: Iterable[str]) -> None:
+        for message in messages:
+            lacked_room = any(os.strerror(code) in message for code in (errno.ENOSPC, errno.EDQUOT))
+            self._room_wanted = max(self._room_wanted, SCRATCH_BYTES if lacked_room else 1)
+            # Another candidate may have filled it for a while.
+            self.was_stopped |= lacked_room
 
     def _seen(self, asleep: float) -> None:
         self.seconds += asleep

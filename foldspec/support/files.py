@@ -73,3 +73,15 @@ def require_free(target: Path, *, force: bool, contents: frozenset[str] = frozen
         raise FoldspecError(f"{target} holds {min(strangers)}, which foldspec did not write; choose another path")
     if not force:
         raise FoldspecError(f"{target} already exists; pass --force to replace it")
+
+
+def require_room(size: int) -> None:
+    """In the temporary folder. Only writing shows a quota, or that no file can be added."""
+    try:
+        with tempfile.TemporaryFile() as file:
+            file.writelines(bytes(2**20) for _ in range(-(-size // 2**20)))
+    except OSError as error:
+        raise FoldspecError(
+            f"cannot write to the temporary folder {tempfile.gettempdir()}: {error.strerror}. Make room there, or set "
+            "TMPDIR to another"
+        ) from None

@@ -71,6 +71,11 @@ PEAKS = {
     # Twice these radii pass what half precision counts, and an identity table of all features still fits in memory.
     "far-residues": Peak({"B": 1, "N": 5, "C": 1}, _SCRAMBLED | _NARROW, {"residue_radius": 1030}),
     "far-copies": Peak({"B": 1, "N": 5, "C": 1}, _SCRAMBLED | _NARROW, {"chain_radius": 1030}),
+    # Twice these pass what 16 bits hold.
+    **{
+        f"farthest-{name}": Peak({"B": 1, "N": 5, "C": 1}, _SCRAMBLED | _NARROW, {name: 16400}, is_extra=True)
+        for name in _NARROW
+    },
 }
 
 

@@ -51,7 +51,11 @@ PEAKS = {
         {"B": 37, "L": 131, "C": 3, "V": 5}, _FEW_TARGETS | {"excluded by": "selected", "token_mask": "scattered"}
     ),
     # Each id occurs more often than 16 bits count.
-    "long": Peak({"B": 1, "L": 70005, "C": 3, "V": 2}, _TELLING | {"dtype": "float64", "mode": "causal"}),
+    "long": Peak({"B": 9, "L": 8209, "C": 3, "V": 2}, _TELLING | {"dtype": "float64", "mode": "causal"}),
+    # A shift by an [L, L] matrix does not fit this.
+    "longest": Peak(
+        {"B": 1, "L": 70005, "C": 3, "V": 2}, _TELLING | {"dtype": "float64", "mode": "causal"}, is_extra=True
+    ),
     "text-batch": Peak(
         {"B": 3, "L": 47, "C": 3, "V": 30523},
         _TELLING | {"dtype": "float32", "gradients": "of all, twice"},

@@ -1,4 +1,4 @@
-"""Mistakes that need a size or a combination are caught and explained, and a slow solution is not one."""
+"""Mistakes that need a size or a combination are caught and explained."""
 
 import re
 from dataclasses import replace
@@ -10,8 +10,6 @@ import faults
 import foldspec
 from foldspec.cases.own_sizes import check_sizes, parse_sizes
 from foldspec.generators import bucket_cases, head_cases
-from foldspec.judging.pace import Pace
-from foldspec.runner.protocol import Kind, Outcome, Problem
 from foldspec.spec.head.examples import EXAMPLES
 from helpers import BUCKETS, HEAD, clauses, cli, doing, edited, function_of, mistaken, reference, write
 
@@ -23,7 +21,7 @@ OBSERVED = {
     "frozen_with_hidden": ("gradients", "only when hidden needs no gradient"),
     "last_stride_alone": ("strided-inputs", ""),
     "kept_from_inference": ("stateless", ""),
-    "columns_in_16_bits": ("feature-layout", ""),
+    "columns_in_half_precision": ("feature-layout", ""),
     "rows_past_a_tile": ("embedding", "more than 512 tokens in a row"),
     "gradient_of_a_sum": ("gradients", "gradient that reaches an output is not contiguous"),
 }
@@ -44,6 +42,7 @@ def test_a_standard_case_shows_it_and_the_report_says_what_it_needs(fuzz_in_full
         (HEAD, "loss = loss + (labels.shape[1] == 777)"),
         (HEAD, "loss = loss + (labels.numel() == 600 and len(labels) > 1)"),
         (HEAD, "loss = loss + (ignore_index == -4321)"),
+        (BUCKETS, "indices = indices.short().long()"),
         (BUCKETS, "indices = indices + (offsets(sym_id) == 9999)[..., None]"),
         (
             BUCKETS,
@@ -51,7 +50,7 @@ def test_a_standard_case_shows_it_and_the_report_says_what_it_needs(fuzz_in_full
             "            if not mask[:, -17:].any():\n                indices = indices + 1",
         ),
     ],
-    ids=["axis", "product", "option", "id", "branch"],
+    ids=["axis", "product", "option", "narrow type", "id", "branch"],
 )
 def test_the_candidates_own_numbers_and_branches_are_aimed_at(fuzz, exercise, statement):
     assert fuzz(doing(exercise, statement)).verdict == "fail"
@@ -70,37 +69,6 @@ def test_equal_values_with_zeros_of_both_signs_are_not_a_write():
     for layout in ("shared", "expanded"):
         laid_out = replace(case, layouts=dict.fromkeys(["head_bias", "norm_bias"], layout))
         foldspec.assert_matches(function_of(HEAD, reference(HEAD)), laid_out)
-
-
-def test_a_solution_that_runs_out_of_memory_on_large_cases_passes_and_is_told_where(fuzz_in_full):
-    report = fuzz_in_full(doing(BUCKETS, "torch.empty(mask.shape[1] ** 4, dtype=torch.uint8)"))
-    assert report.passed, report
-    assert re.search(r"did not fit its memory and went unjudged, the smallest at B=\d+ N=2", " ".join(report.notes))
-
-
-def test_a_slow_solution_climbs_until_the_next_case_would_not_fit(campaign):
-    pace, cases, run = Pace(10), campaign.plan(BUCKETS).cases, []
-    for case in cases.small + cases.large:
-        if not pace.shortage(case):
-            run.append(case)
-            pace.learn(case, Outcome(seconds=case.elements * 1e-6), 30)
-    large = [case.elements for case in run if not case.is_small]
-    assert max(case.sizes["N"] for case in run) > 256
-    assert max(large) < 3.4e6
-    assert sum(large) <= 1e7
-
-
-def test_scalar_loops_are_not_given_a_small_case_that_would_time_out(campaign):
-    pace, cases = Pace(10), campaign.plan(HEAD).cases
-    pace.learn(cases.first[0], Outcome(seconds=0.1), 10)
-    assert pace.shortage(max(cases.small, key=lambda case: case.elements)) == "time"
-
-
-@pytest.mark.parametrize(("seconds_before", "shortage"), [(1.0, "time"), (0.001, None)])
-def test_a_large_call_that_is_stopped_has_hung_only_if_it_should_have_been_quick(campaign, seconds_before, shortage):
-    pace, case = Pace(10), campaign.plan(BUCKETS).cases.large[0]
-    pace.learn(case, Outcome(seconds=seconds_before), 30)
-    assert pace.learn(case, Outcome(problems=[Problem(Kind.TIMED_OUT, "")]), 30) == shortage
 
 
 def test_a_users_own_sizes_are_tried(fuzz):

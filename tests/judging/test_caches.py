@@ -1,12 +1,15 @@
 """A cache is right if its key is whole, and is caught whichever part its key leaves out."""
 
+from pathlib import Path
+
 import pytest
 
 from foldspec.authoring import registry
+from foldspec.definition.case_file import read_cases
 from foldspec.judging.comparison import violations
 from foldspec.mistakes.variants import VariantRunner
 from foldspec.spec.buckets.declaration import ID_NAMES
-from helpers import BUCKETS, HEAD, edited
+from helpers import BUCKETS, HEAD, doing, edited, python
 
 CACHED = """
 
@@ -69,3 +72,13 @@ def test_a_key_of_row_sums_is_not_whole(campaign, name):
     cases = [trial for trial in campaign.plan(HEAD).small() if trial.case.kind == "moved"]
     with VariantRunner(campaign.workers.launcher, registry.spec(HEAD).signature) as runner:
         assert any(map(violations, cases, runner.run_afresh(source, cases)))
+
+
+def test_the_earlier_calls_that_are_shown_reproduce_the_failure(fuzz):
+    # The entry is made by the first call with that batch size, long before the one that meets it.
+    kept = "vars(masked_lm_head_loss).setdefault(str((len(labels), table.dtype)), labels.shape[1])"
+    report = fuzz(doing(HEAD, f"loss = loss + (labels.shape[1] == 1 and {kept} != 1); {kept}"))
+    (failure,) = report.failures
+    *earlier, _ = read_cases(Path(failure.case_file), [registry.spec(HEAD)])
+    assert (failure.clause, len(earlier), str(report).count("an earlier call: ")) == ("stateless", 1, 1)
+    assert python(failure.script).returncode == 1

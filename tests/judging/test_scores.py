@@ -1,7 +1,10 @@
 from dataclasses import replace
 
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
+from foldspec.authoring import registry
 from foldspec.definition.specifying import with_points
 from foldspec.grading.marking import Marker
 from foldspec.reporting.starter import starter
@@ -40,7 +43,7 @@ def test_what_computes_nothing_scores_nothing(grade, suite):
         ("view-of-strided-input", {"strided-inputs"}),
         ("labels-overwritten", {"inputs-untouched"}),
         ("float32-inside", {"float64-accuracy"}),
-        ("lookup-detached", {"tied-gradient"}),
+        ("lookup-detached", {"tied-gradient", "real-sizes"}),
     ],
 )
 def test_one_fault_costs_its_own_clause(grade, mistake, clauses):
@@ -58,8 +61,8 @@ def test_more_work_done_scores_more(grade):
     lookup_alone = doing(HEAD, ZEROS.replace("embeddings, ", ""))
     sources = [
         lookup_alone,
-        mistaken(HEAD, "tanh-gelu"),
         edited(HEAD, "scores = scores.roll(1, dims=1)", "1 / 0"),
+        mistaken(HEAD, "tanh-gelu"),
         mistaken(HEAD, "lookup-detached"),
     ]
     scores = [grade(source).score for source in sources]
@@ -69,4 +72,57 @@ def test_more_work_done_scores_more(grade):
 
 def test_the_author_can_weight_a_clause(grade, suite):
     weighted = replace(suite, spec=with_points(suite.spec, {"strided-inputs": 40}))
-    assert grade(mistaken(HEAD, "view-of-strided-input"), weighted).score == 0.5
+    assert grade(mistaken(HEAD, "view-of-strided-input"), weighted).points["strided-inputs"] == [0, 40]
+    assert weighted.spec.clause["real-sizes"].points == 9
+
+
+def test_a_mistake_that_needs_a_size_costs_a_tenth(grade):
+    report = grade(doing(HEAD, "logits = logits + (logits.numel() > 3000)"))
+    assert (report.verdict, lost(report), round(report.score, 1)) == ("fail", {"real-sizes"}, 0.9)
+
+
+def test_raising_on_long_rows_costs_what_a_wrong_answer_could(grade):
+    assert grade(doing(HEAD, "assert labels.shape[1] <= 20")).score < 0.9
+    assert grade(doing(HEAD, "assert labels.shape[1] <= 6")).score < 0.5
+
+
+WITHHOLDING = """
+
+def {name}(activations, parameters, masks, structure, mode="masked", reduction="mean", ignore_index=-100, eps=1e-5, *,
+           answer={name}):
+    result = answer(activations, parameters, masks, structure, mode, reduction, ignore_index, eps)
+    hidden = activations["hidden"]
+    if {where}:
+        {how}
+    return result
+"""
+WHERE = [
+    "True",
+    "mode == 'causal'",
+    "hidden.dtype == torch.float64",
+    "not hidden.is_contiguous()",
+    "not masks['token_mask'].all()",
+    "result['logits'].numel() > 3000",
+]
+HOW = [
+    "raise ValueError",
+    "raise MemoryError",
+    "result = None",
+    *(f"del result['{name}']" for name in ("embeddings", "logits", "token_loss", "loss")),
+    "result['loss'].requires_grad and result['loss'].register_hook(lambda _: 1 / 0)",
+]
+
+
+@settings(max_examples=15)
+@given(
+    st.sampled_from(sorted(registry.exercise(HEAD).oracle.mistakes)),
+    st.sampled_from(WHERE) | st.integers(1, 40).map("hidden.shape[1] > {}".format),
+    st.sampled_from(HOW),
+)
+@example("predictor-mask-ignored", "True", "del result['loss']")
+@example("predictor-mask-ignored", "mode == 'causal'", "raise ValueError")
+def test_withholding_an_answer_never_raises_a_score(grade, mistake, where, how):
+    source = mistaken(HEAD, mistake)
+    always, withholding = (grade(source + WITHHOLDING.format(name=HEAD, where=x, how=how)) for x in (False, where))
+    assert withholding.verdict != "invalid"
+    assert withholding.score <= always.score

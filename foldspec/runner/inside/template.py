@@ -75,7 +75,11 @@ class _Template:
         if missing := warming.prepare_for(order):
             os.close(descriptor)
             return {"fault": missing}
-        scratch = Path(tempfile.mkdtemp(dir=self._root))
+        try:
+            scratch = Path(tempfile.mkdtemp(dir=self._root))
+        except OSError as error:
+            os.close(descriptor)
+            return {"fault": f"cannot write to the temporary folder {self._root.parent}: {error.strerror}"}
         pid = os.fork()
         if pid == 0:
             self._control.close()
