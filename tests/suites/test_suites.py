@@ -11,6 +11,8 @@ from safetensors.numpy import load
 import faults
 from foldspec.authoring import registry
 from foldspec.definition.mistake import Mistake
+from foldspec.grading.marking import Marker
+from foldspec.runner.submission import from_source
 from foldspec.suites import choosing, entries, making, storage
 from foldspec.suites.auditing import caught_twice
 from foldspec.support import files
@@ -122,6 +124,17 @@ def test_the_stored_suite_of_format_1_opens_whole():
     strided = next(trial.case for trial in suite.trials if trial.case.name.startswith("sliced"))
     assert strided.arguments()["structure"]["labels"].stride() == (30, 2)
     assert "The public cases alone would let through" in cli("audit", STORED_SUITE).stdout
+
+
+def test_the_stored_suite_of_format_2_opens_whole_and_gains_real_sizes(marker):
+    suite = storage.read_suite(STORED_SUITE.with_name("suite-format-2"))
+    tensors, copies = storage.pack({x.case.name: entries.stored(x, with_regions=True)[1] for x in suite.trials})
+    stored = load((suite.folder / storage.TENSORS).read_bytes())
+    assert load(tensors).keys() | copies.keys() == stored.keys() | suite.manifest["copies"].keys()
+    source = "def running_total(x):\n    if len(x) > {}:\n        raise MemoryError\n    return x.cumsum(0)"
+    right, short = (Marker(marker.launcher, suite).grade(from_source("a", source.format(x))) for x in (10**9, 1000))
+    assert (right.score, right.points["real-sizes"]) == (1, [4, 4])
+    assert (short.verdict, short.points["real-sizes"]) == ("incomplete", [0, 4])
 
 
 @pytest.mark.parametrize(
