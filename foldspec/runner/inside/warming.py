@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from foldspec import PUBLIC_MODULES
+from foldspec.runner.inside.dependencies import Lookups
 from foldspec.runner.sandbox.policy import Order
 
 if TYPE_CHECKING:
@@ -20,18 +21,16 @@ _LINKED_MODULES = ("bz2", "ctypes", "decimal", "hashlib", "lzma", "pyexpat", "sq
 
 def import_torch() -> frozenset[str]:
     """Returns the top-level packages that torch needs."""
-    before = set(sys.modules)
-    import torch
-
-    loaded = {name.partition(".")[0] for name in sys.modules.keys() - before} - sys.stdlib_module_names
-    from foldspec.runner.inside.imports import TORCH_PACKAGES
+    lookups = Lookups()
+    with lookups.noting():
+        import torch
 
     for name in (*_LINKED_MODULES, *PUBLIC_MODULES):
         with contextlib.suppress(ImportError):
             importlib.import_module(name)
     torch.set_num_threads(1)
     first_backward()
-    return frozenset({name for name in loaded if getattr(sys.modules.get(name), "__spec__", None)} | {*TORCH_PACKAGES})
+    return lookups.packages()
 
 
 def first_backward() -> None:
