@@ -165,7 +165,8 @@ def test_forged_replies_fail(graders, reply):
 
 
 def test_a_suite_inside_a_readable_package_stays_hidden(tmp_path):
-    package = write(tmp_path / "packages" / "triton" / "README", "readable").parent
+    # torch looks for this package, and does without it.
+    package = write(tmp_path / "packages" / "monkeytype" / "README", "readable").parent
     write(package / "__init__.py", "raise ImportError")
     suite = Path(shutil.copytree(STORED_SUITE, package / "suite"))
     other = write(package / "other.py", reference(HEAD))
