@@ -11,11 +11,6 @@ from typing import Any, NoReturn
 from foldspec.runner.inside import statements
 from foldspec.support.names import names_bound_by
 
-# torch, and what it imports only when first needed.
-TORCH_PACKAGES = (
-    *("torch", "torchgen", "functorch", "numpy", "sympy", "mpmath", "typing_extensions"),
-    *("filelock", "fsspec", "jinja2", "markupsafe", "networkx", "triton"),
-)
 RULE = "When grading, only the standard library, torch and what torch needs (numpy included) can be imported."
 
 
@@ -87,6 +82,13 @@ class _Missing:
     __call__ = __bool__ = __iter__ = __float__ = __index__ = __enter__ = __mro_entries__ = __eq__ = __hash__ = _fail
 
 
+def stand_ins(statement: ast.stmt, error: BaseException) -> dict[str, object]:
+    """For the names of an import that has failed. Empty for any other failure."""
+    if isinstance(error, ImportError) and isinstance(statement, ast.Import | ast.ImportFrom):
+        return dict.fromkeys(names_bound_by(statement), _Missing(error))
+    return {}
+
+
 def run_with_late_failures(label: str, source: str, names: dict[str, Any], wanted: Collection[str] = ()) -> list[str]:
     """An import inside `try` still raises, since its author has a way round.
 
@@ -94,12 +96,12 @@ def run_with_late_failures(label: str, source: str, names: dict[str, Any], wante
     """
     statements.compiled(label, source)
     runner, skipped = statements.Runner(names), []
-    for statement in statements.each_in(ast.parse(source)):
+    for statement in statements.each_in(ast.parse(source).body):
         try:
             runner.run(label, statement)
         except (Exception, SystemExit) as error:
-            if isinstance(error, ImportError) and isinstance(statement, ast.Import | ast.ImportFrom):
-                names.update(dict.fromkeys(names_bound_by(statement), _Missing(error)))
+            if missing := stand_ins(statement, error):
+                names.update(missing)
             elif names.keys().isdisjoint(wanted) or not names_bound_by(statement).isdisjoint(wanted):
                 raise
             else:

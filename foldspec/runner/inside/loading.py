@@ -7,7 +7,7 @@ from importlib.util import decode_source
 from pathlib import Path
 from types import ModuleType
 
-from foldspec.runner.inside import imports, replies, statements
+from foldspec.runner.inside import colab, imports, marimo, replies, statements
 from foldspec.runner.inside.notebook import Notebook
 from foldspec.runner.inside.statements import NotLoaded
 from foldspec.runner.submission import Form
@@ -36,7 +36,7 @@ def load(
     if form == "notebook":
         return module, Notebook(vars(module), wanted, seconds).run(path, _code_cells(content))
     try:
-        source = decode_source(content) if form == "python" else content.decode()
+        source = decode_source(content) if form == "python" else content.decode().replace("\r\n", "\n")
     except (SyntaxError, UnicodeError, LookupError):
         raise NotLoaded("The file is not UTF-8 text. Save it as UTF-8.") from None
     module.__package__ = package
@@ -45,6 +45,10 @@ def load(
         vars(module)["torch"] = sys.modules["torch"]
         code = replies.code_in(source, prompt, wanted)
         return module, imports.run_with_late_failures(path, code, vars(module), wanted)
+    if marimo.is_notebook(source):
+        return module, Notebook(vars(module), wanted, seconds).run_marimo(path, source)
+    if colab.is_download(source):
+        return module, Notebook(vars(module), wanted, seconds).run_download(path, source)
     if graded:
         return module, imports.run_with_late_failures(path, source, vars(module), wanted)
     exec(statements.compiled(path, source), vars(module))

@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from foldspec.runner.inside import statements
+from foldspec.runner.inside import colab, imports, marimo, statements
 from foldspec.runner.inside.statements import NotLoaded
 from foldspec.support.names import names_bound_by
 
@@ -46,13 +46,35 @@ class Notebook:
         self._lost: dict[str, str] = {}
         self._written: dict[str, Path] = {}
         names.update(get_ipython=lambda: self, display=print)
+        sys.path.insert(0, str(Path.cwd()))
 
     def run(self, path: str, cells: Sequence[tuple[int, str]]) -> list[str]:
         """Returns what was skipped. Raises NotLoaded rather than fall back on an earlier draft."""
-        sys.path.insert(0, str(Path.cwd()))
         for number, source in cells:
             self._place, self._label = f"cell {number}", f"{path}, cell {number}"
             self._run_source(source)
+        return self._finish()
+
+    def run_download(self, path: str, source: str) -> list[str]:
+        """As `run`, for the .py file of a Colab or Jupyter notebook."""
+        self._place = Path(path).name
+        statements.remember(path, source)
+        for above, cell in colab.cells_in(source):
+            self._label = f"{path}, line {above + 1}"
+            if tree := self._parsed(cell, path, above):
+                self._run_all(path, tree.body)
+        return self._finish()
+
+    def run_marimo(self, path: str, source: str) -> list[str]:
+        """As `run`."""
+        self._place = Path(path).name
+        statements.remember(path, source)
+        for above, cell in marimo.unparsable_cells(source):
+            self._skip(self._defined_in(cell), above, "marimo could not parse that cell")
+        self._run_all(path, marimo.statements_for(source, self._wanted))
+        return self._finish()
+
+    def _finish(self) -> list[str]:
         for name, file in self._written.items():
             own = Notebook({"__name__": file.stem}, [name], self._seconds)
             own._place, own._label = file.name, file.name
@@ -70,7 +92,7 @@ class Notebook:
         words = line.split(" ")
         # Their options come first. The longest tail that is Python is the code.
         tails = (" ".join(words[start:]) for start in range(len(words)) if not words[start].startswith("-"))
-        code = next(filter(_is_python, tails), "")
+        code = next((tail for tail in tails if not statements.syntax_error_in(tail)), "")
         *steps, last = ast.parse(code).body or [ast.Pass()]
         if steps or not isinstance(last, ast.Expr):
             return self._run_source(code, f"{self._label} (%{magic})")
@@ -104,15 +126,25 @@ class Notebook:
 
     def _run_source(self, source: str, label: str = "") -> None:
         label = label or self._label
+        if tree := self._parsed(source, label):
+            self._run_all(label, tree.body)
+
+    def _parsed(self, source: str, label: str, above: int | None = None) -> ast.Module | None:
+        """`above` counts the lines before a cell that is a part of the file at `label`."""
         try:
             python = transformer().transform_cell(source)
             tree = ast.parse(python, label)
         except (SyntaxError, ValueError, RuntimeError) as error:
-            line = getattr(error, "lineno", None) or 1
+            line = (above or 0) + (getattr(error, "lineno", None) or 1)
             self._skip(self._defined_in(source), line, f"{type(error).__name__}: {getattr(error, 'msg', error)}")
-            return
-        statements.remember(label, python)
-        for statement in statements.each_in(tree):
+            return None
+        if above is None:
+            statements.remember(label, python)
+        ast.increment_lineno(tree, above or 0)
+        return tree
+
+    def _run_all(self, label: str, body: list[ast.stmt]) -> None:
+        for statement in statements.each_in(body):
             self._run_statement(label, statement)
 
     def _run_statement(self, label: str, statement: ast.stmt) -> None:
@@ -128,6 +160,8 @@ class Notebook:
         except BaseException as error:
             summary = traceback.format_exception_only(error)[-1].strip()
             self._skip(names_bound_by(statement), statement.lineno, summary)
+            missing = imports.stand_ins(statement, error)
+            self._names.update({name: missing[name] for name in missing.keys() - self._names.keys() - self._wanted})
         for name in (name for name in self._wanted if self._names.get(name) is not before[name]):
             self._lost.pop(name, None)
             self._written.pop(name, None)
@@ -164,11 +198,3 @@ class Notebook:
         finally:
             signal.setitimer(signal.ITIMER_REAL, *timer)
             signal.signal(signal.SIGALRM, handler)
-
-
-def _is_python(code: str) -> bool:
-    try:
-        ast.parse(code)
-    except SyntaxError:
-        return False
-    return True

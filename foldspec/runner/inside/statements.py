@@ -5,7 +5,7 @@ import __future__
 import ast
 import inspect
 import linecache
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from types import CodeType
 from typing import Any
@@ -33,9 +33,20 @@ def _compiled(label: str, source: str) -> CodeType:
     return compile(source, label, "exec", dont_inherit=True)
 
 
-def each_in(tree: ast.Module) -> Iterator[ast.stmt]:
+def syntax_error_in(source: str) -> SyntaxError | None:
+    try:
+        ast.parse(source)
+    except SyntaxError as error:
+        return error
+    except ValueError as error:
+        # For a null byte, before Python 3.11.4.
+        return SyntaxError(str(error))
+    return None
+
+
+def each_in(body: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
     """`import a, b` counts as two, so that b is there even if a is not."""
-    for statement in tree.body:
+    for statement in body:
         if isinstance(statement, ast.Import):
             yield from (ast.copy_location(ast.Import([alias]), statement) for alias in statement.names)
         else:
