@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 
 from foldspec.definition.signature import Signature
 from foldspec.runner import wire
+from foldspec.runner.inside.colab import may_be_download
 from foldspec.runner.protocol import MOST_PRINTED, Kind, Outcome, Problem, Request, parse_problems
 from foldspec.runner.sandbox.launcher import Launcher
 from foldspec.runner.sandbox.patience import TICK, Patience
@@ -120,7 +121,8 @@ class ProcessSession:
 
     def _start(self) -> _Process:
         source = self._submission
-        order = Order(source.folder, more_memory=self.more_memory, form=source.form)
+        form = "notebook" if source.form in ("python", "text") and may_be_download(source.content) else source.form
+        order = Order(source.folder, more_memory=self.more_memory, form=form)
         pid, channel = self._launcher.start(order)
         self._process = _Process(pid, channel, wire.Inbox(channel))
         self._time_left = WALL_CLOCK * LIFETIME * self.cpu_seconds
