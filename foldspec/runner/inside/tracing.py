@@ -11,6 +11,7 @@ from pathlib import Path
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
+from foldspec.runner.inside.constants import constants_in
 from foldspec.runner.inside.counting import FloatCounting
 
 # Branches are followed instruction by instruction, which a long loop cannot afford. Lines are followed throughout.
@@ -79,7 +80,6 @@ class Tracer:
         if jumps is None:
             return None
         reached, jump = self._reached[code], None
-        frame.f_trace_opcodes = bool(jumps) and self._instructions > 0
 
         def follow(frame: FrameType, event: str, _: Any) -> Follower:
             nonlocal jump
@@ -95,6 +95,9 @@ class Tracer:
                 self._ran.append((code.co_filename, frame.f_lineno))
             return follow
 
+        # From Python 3.13, a frame that has no trace function yet is not given instructions.
+        frame.f_trace = follow
+        frame.f_trace_opcodes = bool(jumps) and self._instructions > 0
         return follow
 
     def _learn(self, code: CodeType, names: Mapping[str, Any]) -> bool:
@@ -109,7 +112,10 @@ class Tracer:
                 lines = {line for _, _, line in code.co_lines() if line and line > code.co_firstlineno}
                 self._lines += [(code.co_filename, line) for line in sorted(lines & _statement_lines(steps))]
                 self._read(_LIMITS[name] for name in code.co_names if name in _LIMITS)
-                self._read([*code.co_consts, *(names[name] for name in code.co_names if name in names)], names)
+                inner = [each for each in code.co_consts if type(each) is CodeType]
+                self._read(
+                    [*constants_in(code), *inner, *(names[name] for name in code.co_names if name in names)], names
+                )
         return self._jumps[code] is not None
 
     def _read(self, values: Iterable[Any], names: Mapping[str, Any] | None = None, depth: int = 2) -> None:
