@@ -12,6 +12,7 @@ from IPython.lib.pretty import pretty
 
 import foldspec
 from foldspec.grading.marking import Marker
+from foldspec.runner.inside import compiling
 from foldspec.runner.sandbox import patience
 from foldspec.runner.sandbox.launcher import Launcher
 from foldspec.runner.sandbox.policy import Policy
@@ -87,23 +88,29 @@ def test_a_second_try_waits_until_it_is_alone():
     assert events == ["try", "other", "try"]
 
 
+@pytest.fixture
+def compiler():
+    if not compiling.is_supported():
+        pytest.skip("this torch cannot compile on this Python")
+
+
 def compiled(source):
     return source.replace(f"def {HEAD}", f"@torch.compile(backend='aot_eager')\ndef {HEAD}")
 
 
-def test_compiled_code_is_judged_as_written_and_compiled(marker):
+def test_compiled_code_is_judged_as_written_and_compiled(marker, compiler):
     report = marker.grade(from_source("right", compiled(reference(HEAD))))
     assert (report.verdict, report.cases["compiled"].passed > 0) == ("pass", True)
     assert "compiled without Inductor" in report.notes[0]
 
 
-def test_code_that_is_wrong_only_when_compiled_fails(fuzz):
+def test_code_that_is_wrong_only_when_compiled_fails(fuzz, compiler):
     report = fuzz(compiled(edited(HEAD, "u + head_bias", "u + head_bias + torch.compiler.is_compiling()")))
     assert report.verdict == "fail"
     assert "without torch.compile, it goes right" in report.failures[0].message
 
 
-def test_a_compiled_callable_passes():
+def test_a_compiled_callable_passes(compiler):
     program = f"{compiled(reference(HEAD))}\nimport foldspec\nprint(foldspec.fuzz({HEAD}, seed=1))"
     done = subprocess.run([sys.executable, write("program.py", program)], capture_output=True, text=True, check=True)
     assert done.stdout.startswith("PASS")

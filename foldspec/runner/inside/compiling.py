@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any
 
 import torch
@@ -17,12 +18,22 @@ def hold_back(*, may_start_compilers: bool) -> None:
     _backend, real = None if may_start_compilers else "aot_eager", torch.compile
 
     def first_use(*arguments: Any, **options: Any) -> Any:
+        chosen = real if is_supported() else _as_written
         if torch.compile is first_use:
-            torch.compile = real
+            torch.compile = chosen
             torch.compiler.set_stance("force_eager")
-        return real(*arguments, **options)
+        return chosen(*arguments, **options)
 
     torch.compile = first_use
+
+
+def is_supported() -> bool:
+    """torch 2.9 refuses to compile on Python 3.14, which is no fault of a solution."""
+    return bool(import_module("torch._dynamo").is_dynamo_supported())
+
+
+def _as_written(model: Any = None, **_: object) -> Any:
+    return _as_written if model is None else model
 
 
 def may_compile() -> bool:
