@@ -7,15 +7,10 @@ from collections.abc import Collection, Iterator
 from functools import cache
 from typing import Any
 
-from foldspec.runner.inside.statements import NotLoaded
+from foldspec.runner.inside.markers import answer_in
+from foldspec.runner.inside.statements import NotLoaded, syntax_error_in
 from foldspec.support.names import names_bound_by
 
-_END_OF_TEXT = re.compile(
-    r"<[|\uff5c](?:end[\w\u2581]*|im_end|eot_id|eom_id|EOT|eos|file_sep|fim_\w+|return)[|\uff5c]>|</s>|<eos>|<end_of_turn>|<file_sep>|<EOT>"
-)
-_THOUGHTS = re.compile(
-    r"(?sm)\A.*<\|channel\|>final<\|message\|>|\A.*^\s*</think(?:ing)?>|\A\s*<think(?:ing)?>.*</think(?:ing)?>"
-)
 _FENCE = re.compile(r"(?m)^\s*(```|~~~)")
 _DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
 _IF_IT_RUNS = "try: {}\nexcept Exception: pass"
@@ -34,9 +29,8 @@ def markdown() -> Any:
 def code_in(reply: str, prompt: str, wanted: Collection[str]) -> str:
     """A whole source. `prompt` is the imports, and the function up to its body, which the reply may continue."""
     reply = reply.replace("\r\n", "\n")
-    if _parsed(reply) and _defines(reply, wanted) and not reply.lstrip("\n").startswith((" ", "\t")):
+    if _is_whole(reply, wanted) or _is_whole(reply := answer_in(reply), wanted):
         return reply
-    reply = _END_OF_TEXT.split(_THOUGHTS.sub("", reply))[0]
     before_a_fence, again = _FENCE.split(reply)[0], re.compile(rf"(?m)^def (?:{'|'.join(wanted)})\b")
     continued = (
         _up_to_prose(prompt + again.split(before_a_fence)[0]) if re.match(r"\s*\n[ \t]|[ \t]", f"\n{reply}") else ""
@@ -65,6 +59,10 @@ def code_in(reply: str, prompt: str, wanted: Collection[str]) -> str:
     if not broken and not re.search(r"(?m)^\s*return\b|^[ \t]+\S", reply):
         raise NotLoaded(f"The reply holds no code for {' or '.join(wanted)}.")
     return next((body for body in bodies if not broken and _returns(body, wanted)), (*broken, prompt + reply)[0])
+
+
+def _is_whole(reply: str, wanted: Collection[str]) -> bool:
+    return not syntax_error_in(reply) and _defines(reply, wanted) and not reply.lstrip("\n").startswith((" ", "\t"))
 
 
 def _blocks(reply: str) -> Iterator[str]:
@@ -103,14 +101,7 @@ def _up_to_prose(source: str) -> str:
     returns = [number for number, line in enumerate(lines) if line.startswith("    return")]
     starts += range(returns[-1] + 1, len(lines)) if returns else ()
     ends = [len(lines), *sorted(starts, reverse=True)[:200]]
-    return next((text for end in ends if _parsed(text := "".join(lines[:end]))), "")
-
-
-def _parsed(source: str) -> ast.Module | None:
-    try:
-        return ast.parse(source)
-    except (SyntaxError, ValueError):
-        return None
+    return next((text for end in ends if not syntax_error_in(text := "".join(lines[:end]))), "")
 
 
 def _defines(source: str, wanted: Collection[str]) -> bool:
