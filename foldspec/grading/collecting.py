@@ -22,6 +22,15 @@ class Collection:
         """The samples that are for another exercise."""
         return sum(each.skipped for each in self._sources if isinstance(each, Samples))
 
+    def omissions(self) -> list[str]:
+        """What was left out of the results, once all has been read."""
+        failed = sum(each.failed for each in self._sources if isinstance(each, Samples))
+        counts = {
+            "samples skipped because they are for another exercise": self.skipped,
+            "requests of the batch left out because they failed": failed,
+        }
+        return [f"{what}: {count}" for what, count in counts.items() if count]
+
     def known_total(self) -> int | None:
         if any(isinstance(each, Samples) for each in self._sources):
             return None

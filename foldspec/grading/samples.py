@@ -1,4 +1,4 @@
-"""A model's samples: JSON Lines, perhaps compressed or on standard input, and bigcode's generations.json."""
+"""A model's samples: JSON Lines, perhaps compressed or on standard input, or a JSON list."""
 
 import gzip
 import io
@@ -12,20 +12,27 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
 
-from foldspec.authoring import registry
 from foldspec.definition.spec import Spec
+from foldspec.grading import responses
+from foldspec.grading.tasks import TaskFilter
 from foldspec.reporting.starter import preamble
-from foldspec.runner.submission import MAX_SOURCE_BYTES, Submission, from_source
+from foldspec.runner.submission import Submission, from_source
 from foldspec.support.errors import FoldspecError
 
 STANDARD_INPUT = Path("-")
 _SUFFIXES = (".jsonl", ".jsonl.gz", ".json", ".json.gz")
 _MAX_JSON_CHARACTERS = 2**28
+# One line may hold hundreds of replies.
+_MAX_LINE_CHARACTERS = 2**26
 # A file is not samples if none of its first so many lines is one.
 _FIRST_LINES = 100
 _WANTED = (
-    'Each line must be a JSON object with text under "solution" or "completion", or the whole a list of lists of texts'
+    'Each line must be a JSON object with text under "solution" or "completion", or a record of a batch API or of '
+    "lm-evaluation-harness; or the whole must be a list of lists of texts"
 )
+
+# A sample, after what tells its task from others.
+_Entry = tuple[str | None, Submission]
 
 
 def is_samples(path: Path) -> bool:
@@ -35,34 +42,48 @@ def is_samples(path: Path) -> bool:
 class Samples:
     """It reads as far as its first sample at once, so that a wrong file is refused before any work is done.
 
-    Those for another exercise are counted in `skipped`.
+    It counts the samples that are `skipped` as another exercise's, and a batch's requests that `failed`.
     """
 
     def __init__(self, path: Path, spec: Spec) -> None:
         self._path, self._name = path, "stdin" if path == STANDARD_INPUT else str(path)
-        self._exercise, self._prompt, self.skipped = spec.name, preamble(spec), 0
-        self._rest, self._first = self._read(), list[Submission]()
-        for sample in self._rest:
-            self._first.append(sample)
+        self._exercise, self._prompt, self.failed = spec.name, preamble(spec), 0
+        self._tasks, self._filters = TaskFilter(spec.signature), dict[str, object]()
+        self._rest, self._first = self._read(), list[_Entry]()
+        for task, sample in self._rest:
+            self._first.append((task, sample))
             if not sample.unreadable or len(self._first) == _FIRST_LINES:
                 break
-        if not self.skipped and all(each.unreadable for each in self._first):
-            cause = f"{self._first[0].name}: {self._first[0].unreadable}" if self._first else "It is empty."
+        if self.failed and not self._first:
+            raise FoldspecError(f"{self._name} holds no samples: each request of the batch has failed.")
+        if all(sample.unreadable for _, sample in self._first):
+            cause = next((f"{sample.name}: {sample.unreadable}" for _, sample in self._first), "It is empty.")
             raise FoldspecError(f"{self._name} holds no samples. {_WANTED}. {cause}")
 
-    def __iter__(self) -> Iterator[Submission]:
-        return chain(self._first, self._rest)
+    @property
+    def skipped(self) -> int:
+        return self._tasks.skipped
 
-    def _read(self) -> Iterator[Submission]:
+    def __iter__(self) -> Iterator[Submission]:
+        return self._tasks.ours(chain(self._first, self._rest))
+
+    def _read(self) -> Iterator[_Entry]:
         try:
             with self._opened() as text:
                 lines = ((number, line) for number, line in enumerate(_lines(text), start=1) if line.strip())
                 number, first = next(lines, (0, ""))
+                # UTF-16 has a null byte beside each ASCII character, or else starts with a mark that is not UTF-8.
+                if "\0" in first or first.startswith("\udcff\udcfe"):
+                    unzip = ", or unpack it if it is compressed" if self._path.suffix.lower() != ".gz" else ""
+                    raise FoldspecError(
+                        f"{self._name} is not UTF-8 text. It may be UTF-16, as from PowerShell's `>`. "
+                        f"Save it as UTF-8{unzip}."
+                    )
                 if first.lstrip().startswith("[") and ".jsonl" not in self._path.name.lower():
                     yield from self._generations(first + text.read(_MAX_JSON_CHARACTERS))
                 elif first:
-                    samples = (self._line(f"{self._name}:{n}", line) for n, line in chain([(number, first)], lines))
-                    yield from filter(self._is_ours, samples)
+                    for each, line in chain([(number, first)], lines):
+                        yield from self._line(f"{self._name}:{each}", line)
         except (OSError, EOFError, zlib.error) as error:
             raise FoldspecError(f"cannot read {self._name}: {getattr(error, 'strerror', None) or error}") from None
 
@@ -71,52 +92,75 @@ class Samples:
         raw: Any = sys.stdin.buffer if self._path == STANDARD_INPUT else opener(self._path, "rb")
         return io.TextIOWrapper(raw, encoding="utf-8-sig", errors="surrogateescape")
 
-    def _generations(self, text: str) -> Iterator[Submission]:
+    def _generations(self, text: str) -> Iterator[_Entry]:
         try:
-            tasks = json.loads(text.encode(), parse_constant=str, parse_float=_number)
+            tasks = _decoded(text)
         except (ValueError, RecursionError) as error:
             cause = f"it is over {_MAX_JSON_CHARACTERS >> 20} MB" if len(text) > _MAX_JSON_CHARACTERS else error
             raise FoldspecError(f"{self._name} is not JSON in UTF-8: {cause}") from None
         if not all(isinstance(task, list) for task in tasks):
-            samples = (self._sample(f"{self._name}:{number}", each) for number, each in enumerate(tasks, start=1))
-            yield from filter(self._is_ours, samples)
+            for number, each in enumerate(tasks, start=1):
+                yield from self._record(f"{self._name}:{number}", each)
             return
-        # The file names no task, so the texts must tell which are for this exercise.
-        ours = [any(self._exercise in str(each) for each in task) for task in tasks]
         for position, task in enumerate(tasks):
-            if any(ours) and not ours[position]:
-                self.skipped += len(task)
-                continue
             task_id = self._exercise if len(tasks) == 1 else str(position)
             for number, each in enumerate(task):
-                yield self._sample(f"{self._name}:{position}:{number}", {"task_id": task_id, "solution": each})
+                yield from self._record(f"{self._name}:{position}:{number}", {"task_id": task_id, "solution": each})
 
-    def _line(self, name: str, line: str) -> Submission:
-        if len(line) > MAX_SOURCE_BYTES:
-            return Submission(name, unreadable=f"The line is longer than the limit of {MAX_SOURCE_BYTES >> 20} MB.")
-        try:
-            return self._sample(name, json.loads(line.encode(), parse_constant=str, parse_float=_number))
-        except UnicodeError:
-            unzip = ", and unpack it if it is compressed" if self._path == STANDARD_INPUT else ""
-            return Submission(name, unreadable=f"The line is not UTF-8 text. Save the file as UTF-8{unzip}.")
-        except (ValueError, RecursionError) as error:
-            return Submission(
-                name, unreadable=f"The line is not one JSON object in UTF-8: {getattr(error, 'msg', error)}."
-            )
+    def _line(self, name: str, line: str) -> list[_Entry]:
+        if len(line) > _MAX_LINE_CHARACTERS:
+            cause = f"The line is longer than the limit of {_MAX_LINE_CHARACTERS >> 20} MB."
+        else:
+            try:
+                return self._record(name, _decoded(line))
+            except UnicodeError:
+                cause = "The line is not UTF-8 text. Save the file as UTF-8."
+            except (ValueError, RecursionError) as error:
+                cause = f"The line is not one JSON object in UTF-8: {getattr(error, 'msg', error)}."
+        return [(None, Submission(name, unreadable=cause))]
 
-    def _sample(self, name: str, fields: object) -> Submission:
+    def _record(self, name: str, fields: object) -> list[_Entry]:
         if not isinstance(fields, dict):
-            return Submission(name, unreadable="The line is not a JSON object.")
+            return [(None, Submission(name, unreadable="The line is not a JSON object."))]
+        task = str(fields["task_id"]) if "task_id" in fields else None
         text = next((fields[key] for key in ("solution", "completion") if isinstance(fields.get(key), str)), None)
-        if text is None:
-            return Submission(name, unreadable='The line has no text under "solution" or "completion".', extra=fields)
+        if text is not None:
+            return [(task, self._sample(name, text, fields))]
+        task_id = fields.get("task_id")
+        if (request := responses.request_id(fields)) is not None:
+            if responses.has_failed(fields):
+                self.failed += 1
+                return []
+            # Each request has an id of its own, and pass@k is over them all.
+            task, task_id = str(request), self._exercise
+        elif "doc_id" in fields:
+            if self._is_logged_again(fields):
+                return []
+            document = fields.get("doc")
+            task_id = document.get("task_id", fields["doc_id"]) if isinstance(document, dict) else fields["doc_id"]
+            task = str(task_id)
+        if not (texts := responses.replies_in(fields)):
+            cause = 'The line has no text under "solution" or "completion", and no reply of a model.'
+            return [(task, Submission(name, unreadable=cause, extra=fields))]
+        others = {"task_id": task_id} | {key: fields[key] for key in fields if key not in responses.CONTAINERS}
+        return [
+            (task, self._sample(f"{name}:{number}" if len(texts) > 1 else name, text, others | {"completion": text}))
+            for number, text in enumerate(texts)
+        ]
+
+    def _sample(self, name: str, text: str, fields: dict[str, Any]) -> Submission:
         return replace(from_source(name, text), form="reply", prompt=self._prompt, extra=fields)
 
-    def _is_ours(self, sample: Submission) -> bool:
-        task = str(sample.extra.get("task_id"))
-        is_foreign = self._exercise not in task and any(name in task for name in registry.BUILT_IN)
-        self.skipped += is_foreign
-        return not is_foreign
+    def _is_logged_again(self, fields: dict[str, Any]) -> bool:
+        """lm-evaluation-harness writes a document's replies once for each of its filters."""
+        document = str([fields["doc_id"], fields.get("doc_hash")])
+        return self._filters.setdefault(document, fields.get("filter")) != fields.get("filter")
+
+
+def _decoded(text: str) -> Any:
+    # Raises for the bytes that were not UTF-8.
+    text.encode()
+    return json.loads(text, parse_constant=str, parse_float=_number)
 
 
 def _number(text: str) -> float | str:
@@ -126,7 +170,7 @@ def _number(text: str) -> float | str:
 
 def _lines(text: TextIO) -> Iterator[str]:
     """An overlong line is cut just past the limit. The rest of it is skipped only once the next line is asked for."""
-    while line := text.readline(MAX_SOURCE_BYTES + 1):
+    while line := text.readline(_MAX_LINE_CHARACTERS + 1):
         yield line
         while line and not line.endswith("\n"):
-            line = text.readline(MAX_SOURCE_BYTES)
+            line = text.readline(_MAX_LINE_CHARACTERS)
