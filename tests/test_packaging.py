@@ -1,14 +1,15 @@
 import os
 import shutil
+import sysconfig
 import zipfile
 from pathlib import Path
 
-from helpers import ROOT, cli, python, records
+from helpers import ROOT, STORED_SUITE, cli, python, records
 
 FOLDERS = {"foldspec": "foldspec", **{name: f"foldspec/{name}" for name in ("spec", "oracles", "generators")}}
 
 
-def test_the_wheel_holds_every_file_and_fuzzes_both_exercises_outside_the_checkout():
+def test_the_wheel_holds_every_file_and_works_outside_the_checkout():
     clutter = shutil.ignore_patterns("__pycache__", *FOLDERS)
     for folder in FOLDERS:
         shutil.copytree(ROOT / folder, f"project/{folder}", ignore=clutter)
@@ -30,3 +31,9 @@ def test_the_wheel_holds_every_file_and_fuzzes_both_exercises_outside_the_checko
     examples = [shutil.copy(ROOT / "examples" / name, ".") for name in ("buckets_right.py", "head_wrong.py")]
     found = records(cli("fuzz", *examples, "--json", env=environment))
     assert [found[Path(name).name]["verdict"] for name in examples] == ["pass", "fail"]
+
+    # -S leaves out the editable install, whose finder would supply whatever the export lacks.
+    assert cli("export", STORED_SUITE, "--to", "pytest", "--out", "exported", env=environment).returncode == 0
+    environment["PYTHONPATH"] += os.pathsep + sysconfig.get_path("purelib")
+    done = python("-S", "exported", ROOT / "examples" / "head_right.py", env=environment)
+    assert done.returncode == 0, done.stdout + done.stderr

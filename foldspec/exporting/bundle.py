@@ -30,7 +30,8 @@ if len(sys.argv) < 2:
     sys.exit(__doc__)
 home = Path(__file__).resolve().parent
 own = [f"--config-file={home / 'pytest.ini'}", f"--rootdir={home}", f"--confcutdir={home}", str(home)]
-sys.exit(pytest.main([*own, f"--candidate={sys.argv[1]}", *sys.argv[2:]]))
+# An installed foldspec's plugin would be looked for in the copy here, which has none.
+sys.exit(pytest.main(["-p", "no:foldspec", *own, f"--candidate={sys.argv[1]}", *sys.argv[2:]]))
 '''
 _CONFTEST = '''"""One test for each clause. __main__.py starts pytest safely."""
 
