@@ -10,6 +10,9 @@ Json = Annotated[bool, Option("--json", help="Print JSON Lines, and nothing else
 Jobs = Annotated[int | None, Option(min=1, max=256, metavar="N", help="Candidates at once. [default: the cores]")]
 Waive = Annotated[list[str] | None, Option(metavar="CLAUSE", help="Switch a waivable clause off. May be repeated.")]
 NoSandbox = Annotated[bool, Option("--no-sandbox", help="Run candidates unconfined. Only for code that you trust.")]
+PartialSandbox = Annotated[
+    bool, Option("--partial-sandbox", help="Where Landlock or seccomp is missing, go on with the other.")
+]
 CpuLimit = Annotated[float, Option(min=0.1, max=3600, metavar="SECONDS", help="CPU time for one small call.")]
 Force = Annotated[bool, Option("--force", help="Replace what an earlier run wrote at that path.")]
 Exercise = Annotated[str, Argument(metavar="EXERCISE", help="A built-in function's name, or an exercise's file.")]

@@ -10,14 +10,14 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-# The first version that stops a file from being truncated.
-_LANDLOCK_ABI = 3
+# The first version that stops a file from being truncated, that of Linux 6.2.
+_TRUNCATION_ABI = 3
 _CLONE_THREAD = 0x10000
 _PR_SET_PDEATHSIG = 1
 
 # No call here starts a process, opens a socket, changes metadata or a limit, or acts on another process.
 _ALLOWED_CALLS = """
-    read readv pread64 write writev pwrite64 open openat close lseek dup dup2 dup3 pipe pipe2 ftruncate fsync
+    read readv pread64 write writev pwrite64 close lseek dup dup2 dup3 pipe pipe2 ftruncate fsync
     stat lstat fstat newfstatat statx access faccessat faccessat2 readlink readlinkat getdents64 getcwd chdir umask
     mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2 recvfrom sendto getsockname
     brk mmap munmap mremap mprotect futex membarrier rseq set_robust_list arch_prctl
@@ -43,10 +43,16 @@ def obstacle_to_files() -> str | None:
     except (ImportError, OSError) as error:
         return f"py-landlock must be installed ({error})"
     try:
-        version = py_landlock.get_abi_version()
+        py_landlock.get_abi_version()
     except (py_landlock.LandlockError, OSError):
         return "the kernel does not offer Landlock"
-    return None if version >= _LANDLOCK_ABI else "the kernel's Landlock is older than that of Linux 6.2"
+    return None
+
+
+def landlock_stops_truncation() -> bool:
+    import py_landlock
+
+    return py_landlock.get_abi_version() >= _TRUNCATION_ABI
 
 
 def obstacle_to_calls() -> str | None:
@@ -99,6 +105,12 @@ class CallGuard:
         calls = self._calls = SyscallFilter(ERRNO(errno.EPERM))
         for name in _ALLOWED_CALLS.split():
             calls.add_rule(ALLOW, name)
+        # An older Landlock does not see truncation, so only a file that it lets be opened for writing may be
+        # truncated: O_TRUNC needs such a mode, ftruncate needs such a descriptor, and truncate is not allowed.
+        for name, flags in (("open", 1), ("openat", 2)):
+            calls.add_rule(ALLOW, name, Arg(flags, MASKED_EQ, os.O_TRUNC, 0))
+            for mode in (os.O_WRONLY, os.O_RDWR):
+                calls.add_rule(ALLOW, name, Arg(flags, MASKED_EQ, os.O_ACCMODE, mode))
         commands = {
             "fcntl": (fcntl.F_GETFD, fcntl.F_SETFD, fcntl.F_GETFL, fcntl.F_SETFL, fcntl.F_DUPFD, fcntl.F_DUPFD_CLOEXEC),
             "ioctl": (termios.FIOCLEX, termios.FIONBIO),
