@@ -33,12 +33,11 @@ def fuzz(
     """Find out whether solutions are right and, if not, why."""
     from foldspec.fuzzing.launching import campaign
     from foldspec.fuzzing.settings import Settings
-    from foldspec.runner.sandbox.confinement import obstacle
+    from foldspec.runner.sandbox import protection
     from foldspec.runner.submission import read_submission
 
-    reason = None if no_sandbox else obstacle()
-    if reason:
-        typer.echo(f"foldspec: candidates are not fully confined: {reason}.", err=True)
+    if warning := protection.warning(not no_sandbox):
+        typer.echo(f"foldspec: {warning}", err=True)
     policy, status = Policy(confined=not no_sandbox, cpu_seconds=cpu_limit), 0
     settings = Settings(exercise, seed, time, exhaustive, waive or [], size, layout or [], hints)
     with (

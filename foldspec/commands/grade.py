@@ -46,10 +46,12 @@ def grade(
     waive: options.Waive = None,
     cpu_limit: options.CpuLimit = CPU_SECONDS,
     no_sandbox: options.NoSandbox = False,
+    partial_sandbox: options.PartialSandbox = False,
     force: options.Force = False,
 ) -> None:
     """Judge submissions with a suite, without leaking it."""
     from foldspec.grading.grader import Grader
+    from foldspec.runner.sandbox import protection
     from foldspec.support.parallel import as_finished, cores
 
     if out and (reveal or not students):
@@ -61,7 +63,8 @@ def grade(
         "hints": hints,
         "cpu_limit": cpu_limit,
     }
-    with Grader(suite, jobs=jobs, sandbox=not no_sandbox, hidden=submissions, retry_alone=True, **settings) as grader:  # type: ignore[arg-type]
+    sandbox = protection.chosen(no_sandbox=no_sandbox, partial_sandbox=partial_sandbox)
+    with Grader(suite, jobs=jobs, sandbox=sandbox, hidden=submissions, retry_alone=True, **settings) as grader:  # type: ignore[arg-type]
         # Imported here, while the template imports torch on another core.
         from foldspec.commands import results
         from foldspec.grading.collecting import Collection
@@ -69,6 +72,8 @@ def grade(
         from foldspec.reporting import tables
         from foldspec.support.formatting import counted
 
+        if warning := protection.warning(sandbox):
+            typer.echo(f"foldspec: {warning}", err=True)
         spec, checksum = grader.suite.spec, grader.suite.manifest["sha256"]
         files = results.Tables(spec.name, csv, junit, [suite, *submissions])
         folder = results.class_folder(out, submissions, force=force) if students and not reveal else None
@@ -101,8 +106,8 @@ def grade(
             raise
 
     rows = [finished[position] for position in sorted(finished)]
-    if collection.skipped:
-        typer.echo(f"foldspec: samples skipped because they are for another exercise: {collection.skipped}", err=True)
+    for omission in collection.omissions():
+        typer.echo(f"foldspec: {omission}", err=True)
     if not rows:
         journal.discard()
         raise FoldspecError(f"there was no submission for {spec.name}")

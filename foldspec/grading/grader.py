@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from foldspec.runner.sandbox import confinement
+from foldspec.runner.sandbox import protection
 from foldspec.runner.sandbox.launcher import Launcher
 from foldspec.runner.sandbox.policy import CPU_SECONDS, Policy
 from foldspec.runner.submission import Submission, from_source, read_submission
@@ -40,16 +40,15 @@ class Grader:
         hints: int = 1,
         waive: Collection[str] = (),
         cpu_limit: float = CPU_SECONDS,
-        sandbox: bool = True,
+        sandbox: protection.Sandbox = True,
         reveal: bool = False,
         hidden: Iterable[str | os.PathLike[str]] = (),
         retry_alone: bool = False,
     ) -> None:
-        if sandbox and (reason := confinement.obstacle()):
-            raise FoldspecError(f"submissions cannot be confined here: {reason}. If you trust them, pass --no-sandbox.")
+        protection.require(sandbox)
         path = Path(suite)
         secrets = tuple(str(Path(each).resolve()) for each in (path.parent if path.is_file() else path, *hidden))
-        self._policy = Policy(sandbox, torch_only=True, hidden=secrets, cpu_seconds=cpu_limit)
+        self._policy = Policy(bool(sandbox), torch_only=True, hidden=secrets, cpu_seconds=cpu_limit)
         self._lock, self._seats = threading.Lock(), threading.Semaphore(jobs or cores())
         self._diagnosis, self._is_closed, self._open = diagnosis, False, ExitStack()
         with self._open as opening:
