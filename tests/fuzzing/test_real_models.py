@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
 from torch.nn import functional
 from transformers import AutoTokenizer, EsmForMaskedLM
 from transformers.models.esm import modeling_esm
@@ -17,7 +18,7 @@ from foldspec.runner.submission import read_submission
 from foldspec.trials import trial_of
 
 ADAPTERS = Path(__file__).parents[2] / "examples" / "real_models"
-ESM2 = "facebook/esm2_t6_8M_UR50D"
+ESM2, WEIGHTS = "facebook/esm2_t6_8M_UR50D", "model.safetensors"
 UBIQUITIN = "MQIFVKTLTGKTITLEVEPSDTIENVKAKIQDKEGIPPDQQRLIFAGKQLEDGRTLSDYNIQKESTLHLVLRLRGG"
 
 
@@ -83,8 +84,18 @@ class Esm2OnUbiquitin:
         return worst
 
 
+@pytest.fixture(scope="module")
+def hub():
+    """One quick request, since transformers would try again for minutes."""
+    if not try_to_load_from_cache(ESM2, WEIGHTS):
+        try:
+            get_hf_file_metadata(hf_hub_url(ESM2, WEIGHTS), timeout=5)
+        except Exception as error:
+            pytest.skip(f"the trained model {ESM2} cannot be fetched from Hugging Face ({type(error).__name__})")
+
+
 @pytest.fixture(scope="module", params=["float32", "float64"])
-def esm2(request):
+def esm2(request, hub):
     return Esm2OnUbiquitin(request.param)
 
 
