@@ -13,7 +13,7 @@ from foldspec.runner.submission import Submission
 
 # Where harnesses keep the question.
 _PROMPTS = ("prompt", "doc", "arguments")
-_DEFINITION = re.compile(r"\bdef (\w+) ?\(")
+_DEFINITION = re.compile(r"\bdef\s+(\w+)")
 _CODE = re.compile(r"(?m)^\s*(def \w+ ?\(|return\b)")
 # So many parameters in common are no coincidence.
 _TELLING_PARAMETERS = 3

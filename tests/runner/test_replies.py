@@ -91,9 +91,10 @@ def result_of(reply):
         f"{ANSWER}TOKEN{DRAFT}",
         f"```python\n{ANSWER}```TOKEN",
         f"```python\n{ANSWER}```\nThat's all.TOKEN\n```python\n{DRAFT}```",
+        f" {ANSWER}TOKEN",
         "f = lambda x: 2TOKEN",
     ],
-    ids=range(20),
+    ids=range(21),
 )
 def test_a_token_ends_a_reply_unless_it_is_talked_about(reply, token):
     assert result_of(reply.replace("TOKEN", token)) == 2

@@ -61,7 +61,7 @@ MARIMOS = {
 @pytest.mark.parametrize("name", DOWNLOADS | MARIMOS)
 def test_the_function_is_found_however_the_file_was_saved(load, name):
     source = (DOWNLOADS | MARIMOS)[name]
-    for content in (source.encode(), b"\xef\xbb\xbf" + source.replace("\n", "\r\n").encode()):
+    for content in (source.encode(), b"\xef\xbb\xbf" + source.replace(".\n", ". \n").replace("\n", "\r\n").encode()):
         assert [load(content, graded)[0].f() for graded in (True, False)] == [2, 2]
         assert colab.may_be_download(content) == (name in DOWNLOADS)
 

@@ -21,10 +21,11 @@ def news_of(source, *arguments, has_source=True):
         ("return n > 2**15, n > 1 << 7, n > 4 * 1024 + 1", [128, 4097, 32768]),
         ("return 'abc'[:33], n in (40,\n        50), n in {60}", [33, 40, 50, 60]),
         ("return [x > 21 for x in [n]], lambda: 22, True, '23'", [21, 22]),
-        ("def g(size=64):\n        return 65", [64, 65]),
+        ("def g(size: int = 64):\n        return 65", [64, 65]),
+        ("class A:\n        size = 70", [70]),
         ("return n or 7**7**77 or 3 / 0", [3, 7, 7**77]),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_numbers_are_read_as_written(body, numbers):
     assert news_of(f"def f(n, option=99):\n    {body}\n", 1)["numbers"] == numbers

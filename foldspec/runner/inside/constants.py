@@ -31,13 +31,13 @@ _LARGEST, _LARGEST_EXPONENT = 1e300, 1024
 
 def constants_in(code: CodeType) -> list[Any]:
     """An expression of numbers alone, such as 2**15, counts as its value."""
-    if function := _definition(code):
-        return [number for statement in function.body for number in _numbers(statement)]
+    if definition := _definition(code):
+        return [number for statement in definition.body for number in _numbers(statement)]
     # A lambda has no block of its own, and what `exec` made has no source.
     return [step.argval for step in dis.get_instructions(code) if step.opname.endswith(("_CONST", "_SMALL_INT"))]
 
 
-def _definition(code: CodeType) -> ast.FunctionDef | None:
+def _definition(code: CodeType) -> ast.FunctionDef | ast.ClassDef | None:
     if not code.co_name.isidentifier():
         return None
     try:
@@ -45,7 +45,8 @@ def _definition(code: CodeType) -> ast.FunctionDef | None:
         tree = ast.parse(f"if True:\n{block}" if block[:1].isspace() else block)
     except (SyntaxError, ValueError, TokenError):
         return None
-    return next((x for x in ast.walk(tree) if isinstance(x, ast.FunctionDef) and x.name == code.co_name), None)
+    definitions = (each for each in ast.walk(tree) if isinstance(each, ast.FunctionDef | ast.ClassDef))
+    return next((each for each in definitions if each.name == code.co_name), None)
 
 
 def _numbers(statement: ast.AST) -> Iterator[float]:

@@ -31,7 +31,9 @@ _LAST_LINE_OF_CODE = re.compile(r"[ \t]+(return\b|[)\]}])")
 
 
 def answer_in(reply: str) -> str:
-    return _up_to_end_of_text(_AROUND_ANSWER.sub("\n", _without_thoughts(reply)))
+    answer = _AROUND_ANSWER.sub("\n", _without_thoughts(reply))
+    # One space is a part of the first token, and no indent.
+    return _up_to_end_of_text(re.sub(r"\A (?=\S)", "", answer))
 
 
 def _without_thoughts(reply: str) -> str:
@@ -45,7 +47,7 @@ def _without_thoughts(reply: str) -> str:
             start, opened = tag.end(), None
     if opened is not None and not (kept + reply[start:opened]).strip():
         raise NotLoaded("The reply ends within its thoughts, and holds no answer.")
-    return kept + reply[start:opened].lstrip(" ") if start else reply[:opened]
+    return kept + reply[start:opened]
 
 
 def _up_to_end_of_text(reply: str) -> str:

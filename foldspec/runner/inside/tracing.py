@@ -112,7 +112,8 @@ class Tracer:
                 lines = {line for _, _, line in code.co_lines() if line and line > code.co_firstlineno}
                 self._lines += [(code.co_filename, line) for line in sorted(lines & _statement_lines(steps))]
                 self._read(_LIMITS[name] for name in code.co_names if name in _LIMITS)
-                inner = [each for each in code.co_consts if type(each) is CodeType]
+                # Python 3.14 makes a function of the annotations, which never runs.
+                inner = [x for x in code.co_consts if type(x) is CodeType and x.co_name != "__annotate__"]
                 self._read(
                     [*constants_in(code), *inner, *(names[name] for name in code.co_names if name in names)], names
                 )
