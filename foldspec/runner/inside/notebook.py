@@ -132,7 +132,7 @@ class Notebook:
     def _parsed(self, source: str, label: str, above: int | None = None) -> ast.Module | None:
         """`above` counts the lines before a cell that is a part of the file at `label`."""
         try:
-            python = transformer().transform_cell(source)
+            python: str = transformer().transform_cell(source)
             tree = ast.parse(python, label)
         except (SyntaxError, ValueError, RuntimeError) as error:
             line = (above or 0) + (getattr(error, "lineno", None) or 1)
@@ -140,8 +140,7 @@ class Notebook:
             return None
         if above is None:
             statements.remember(label, python)
-        ast.increment_lineno(tree, above or 0)
-        return tree
+        return ast.increment_lineno(tree, above or 0)
 
     def _run_all(self, label: str, body: list[ast.stmt]) -> None:
         for statement in statements.each_in(body):
