@@ -1,8 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 CONSTRAINTS ?= constraints.txt
-# Where torch's CPU build is. Set it empty to leave the choice to pip.
-TORCH_INDEX ?=
+# Where torch's CPU build is: PyTorch's own index, or a mirror's URL. Set it empty to leave the choice to pip.
+TORCH_INDEX ?= pytorch
 # The newest Python for which the oldest torch is built.
 NEWEST_PYTHON ?= python3.14
 NEWEST_VENV ?= build/venv-newest
@@ -10,10 +10,9 @@ BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check -c $(CONSTRAINTS)
 
 # What depends most on the versions of Python and torch.
-# torch 2.9 lacks what bounds the rounding of max_pool2d, so there an exercise that uses it is refused.
 QUICK_TESTS = tests/runner tests/numerics/test_operations.py tests/grading/test_samples.py \
 	tests/fuzzing/test_real_sizes.py::test_the_candidates_own_numbers_and_branches_are_aimed_at \
-	-k 'not needs_no_fork and not both_functions and not max_pool2d'
+	-k 'not needs_no_fork and not both_functions'
 
 .PHONY: demo test test-quick test-newest lint docs
 

@@ -1,10 +1,6 @@
-"""Setting up the Makefile's environment, against an index on loopback and without running pip."""
+"""Setting up the Makefile's environment, without running pip."""
 
-import socket
 import subprocess
-import threading
-from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
@@ -13,35 +9,20 @@ from helpers import ROOT, write
 from tools import environment
 
 
-@pytest.fixture
-def commands(monkeypatch):
+@pytest.mark.parametrize("is_reached", [True, False])
+@pytest.mark.parametrize(("index", "source"), [("pytorch", "--torch-backend cpu"), ("URL", "--default-index URL")])
+def test_the_cpu_build_comes_first_and_a_fallback_is_announced(monkeypatch, capsys, index, source, is_reached):
     ran = []
-    monkeypatch.setattr(environment, "_run", lambda command: ran.append(" ".join(command)))
-    return ran
 
+    def run(command):
+        ran.append(" ".join(command).partition("-c pins.txt ")[2])
+        if command[-1] == "torch" and not is_reached:
+            raise subprocess.CalledProcessError(2, "uv")
 
-def test_the_cpu_build_is_taken_where_its_index_answers(commands, tmp_path):
-    write("cpu/torch/index.html", "")
-    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
-        threading.Thread(target=server.handle_request, daemon=True).start()
-        index = f"http://127.0.0.1:{server.server_port}/cpu"
-        environment.main("venv", "pins.txt", index)
-    assert [each.partition("-c pins.txt ")[2] for each in commands[1:]] == [
-        f"--no-deps --index-url {index} torch",
-        "-e .",
-    ]
-
-
-@pytest.mark.parametrize("hangs", [False, True])
-def test_elsewhere_it_says_what_will_be_downloaded(commands, capsys, monkeypatch, hangs):
-    monkeypatch.setattr(environment, "_PROBE_SECONDS", 0.05)
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        if hangs:
-            listener.listen()
-        environment.main("venv", "pins.txt", f"http://127.0.0.1:{listener.getsockname()[1]}")
-    assert "several GB" in capsys.readouterr().out
-    assert [each.partition("-c pins.txt ")[2] for each in commands[1:]] == ["-e ."]
+    monkeypatch.setattr(environment, "_run", run)
+    environment.main("venv", "pins.txt", index)
+    assert ran[1:] == ["uv", f"--no-deps {source} torch", "-e ."]
+    assert ("several GB" in capsys.readouterr().out) != is_reached
 
 
 @pytest.mark.parametrize("error", [subprocess.CalledProcessError(1, "pip"), KeyboardInterrupt()])

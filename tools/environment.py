@@ -1,19 +1,19 @@
 """Makes the Makefile's virtual environment: python -m tools.environment FOLDER CONSTRAINTS INDEX
 
-INDEX holds torch's CPU build. If it is empty, pip alone chooses.
+INDEX is `pytorch`, or the URL of a mirror of torch's CPU build. If it is empty, pip alone chooses.
 """
 
+import os
 import shutil
 import signal
 import subprocess
 import sys
-import urllib.request
-from http.client import HTTPException
 from pathlib import Path
 
-_PROBE_SECONDS = 3
+# uv knows where that index is. With these it gives up at once, where pip would try for minutes.
+_PYTORCH, _IMPATIENT = "pytorch", {"UV_HTTP_RETRIES": "0", "UV_HTTP_CONNECT_TIMEOUT": "3", "UV_HTTP_TIMEOUT": "15"}
 _FALLBACK = (
-    "torch's CPU build cannot be reached at {}, so pip takes torch from its usual index. On Linux that is as a rule "
+    "torch's CPU build could not be installed, so pip takes torch from its usual index. On Linux that is as a rule "
     "the CUDA build, a download of several GB. To use a mirror of the CPU build, stop this and add TORCH_INDEX=URL."
 )
 
@@ -24,25 +24,33 @@ def set_up(folder: Path, constraints: str, index: str) -> None:
     _run([sys.executable, "-m", "venv", str(folder)])
     # Elsewhere the usual build has no CUDA.
     if index and sys.platform == "linux" and not any(folder.glob("lib/*/site-packages/torch")):
-        if is_reachable(index):
-            print(f"Installing torch's CPU build from {index}. For pip's own choice, add TORCH_INDEX=", flush=True)
-            _run([*install, "--no-deps", "--index-url", index, "torch"])
-        else:
-            print(_FALLBACK.format(index), flush=True)
+        print("Installing torch's CPU build. For pip's own choice, add TORCH_INDEX=", flush=True)
+        source = ["--torch-backend", "cpu"] if index == _PYTORCH else ["--default-index", index]
+        try:
+            _run([*install, "uv"])
+            _run(
+                [
+                    python,
+                    "-m",
+                    "uv",
+                    "pip",
+                    "install",
+                    "--python",
+                    python,
+                    "-c",
+                    constraints,
+                    "--no-deps",
+                    *source,
+                    "torch",
+                ]
+            )
+        except subprocess.CalledProcessError:
+            print(_FALLBACK, flush=True)
     _run([*install, "-e", "."])
 
 
-def is_reachable(index: str) -> bool:
-    """pip would try five times, for minutes where a firewall drops packets."""
-    try:
-        with urllib.request.urlopen(f"{index.rstrip('/')}/torch/", timeout=_PROBE_SECONDS):
-            return True
-    except (OSError, ValueError, HTTPException):
-        return False
-
-
 def _run(command: list[str]) -> None:
-    subprocess.run(command, check=True)
+    subprocess.run(command, check=True, env=_IMPATIENT | os.environ)
 
 
 def main(name: str, constraints: str, index: str) -> None:

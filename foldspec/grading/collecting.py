@@ -7,7 +7,7 @@ from pathlib import Path
 from foldspec.definition.spec import Spec
 from foldspec.grading.folders import Found, found_in, read_found
 from foldspec.grading.samples import Samples, is_samples
-from foldspec.runner.submission import Submission, read_submission
+from foldspec.runner.submission import Submission, is_notebook, read_submission
 from foldspec.support.errors import FoldspecError
 
 _NO_CODE = (".csv", ".tsv", ".parquet", ".arrow", ".xlsx", ".gz", ".tar", ".pt", ".pkl", ".safetensors")
@@ -48,7 +48,7 @@ def _source(path: Path, spec: Spec) -> Path | list[Found] | Samples:
     # Unlike Path.is_dir, this does not raise where there is no permission to look.
     if os.path.isdir(path):  # noqa: PTH112
         return found_in(path)
-    if is_samples(path):
+    if is_samples(path) and not is_notebook(path):
         return Samples(path, spec)
     if path.suffix.lower() == ".zip":
         raise FoldspecError(f"{path} is a zip. If it is the download of a class, add --students.")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Self
 from foldspec.runner.sandbox import protection
 from foldspec.runner.sandbox.launcher import Launcher
 from foldspec.runner.sandbox.policy import CPU_SECONDS, Policy
-from foldspec.runner.submission import Submission, from_source, read_submission
+from foldspec.runner.submission import CODE_SUFFIXES, Submission, from_source, read_submission
 from foldspec.support.errors import FoldspecError
 from foldspec.support.parallel import cores
 from foldspec.support.turns import Turns
@@ -92,7 +92,7 @@ class Grader:
             return solution
         if isinstance(solution, str):
             given = from_source("solution.py", solution)
-            if "\n" not in solution and solution.endswith((".py", ".ipynb")):
+            if "\n" not in solution and solution.endswith(CODE_SUFFIXES):
                 return replace(
                     given, unreadable="This is the name of a file, and not code. Give a file as a pathlib.Path."
                 )

@@ -1,5 +1,6 @@
 """The time that a solution gets for its cases. Only time that it has really used counts against it."""
 
+import math
 from collections.abc import Sequence
 
 from foldspec.definition.case import Case
@@ -7,19 +8,21 @@ from foldspec.definition.case import Case
 # What each call adds to the budget, and each of its elements, as shares of the limit for one small call. By default
 # that is 10 ms and 1 us, some 40 times what the built-in references take.
 _PER_CALL, _PER_ELEMENT = 1e-3, 1e-7
+# Room for work that the elements do not show, such as a product with an [L, L] matrix.
+_LARGE_START = 6
 
 
 class TimeBudget:
-    """Small cases and large ones each begin with `seconds`. Once either kind has overdrawn, no more of it is begun.
+    """Small cases begin with `seconds`. Once a kind has overdrawn, no more of it is begun, and no larger case.
 
     A tiny case is always run.
     """
 
     def __init__(self, seconds: float) -> None:
-        self._seconds, self._left = seconds, {"small": seconds, "large": seconds}
+        self._seconds, self._left = seconds, {"small": seconds, "large": _LARGE_START * seconds}
 
     def allows(self, case: Case) -> bool:
-        return case.is_tiny or self._left[case.size_class] > 0
+        return case.is_tiny or min(self._left["small"], self._left[case.size_class]) > 0
 
     def charge(self, cases: Sequence[Case], seconds: float) -> None:
         """For calls that were timed together."""
@@ -30,4 +33,4 @@ class TimeBudget:
 
     def exhaust(self, case: Case) -> None:
         """After a call that had to be stopped, since the next one may take as long."""
-        self._left |= dict.fromkeys((case.size_class, "large"), -float("inf"))
+        self._left[case.size_class] = -math.inf

@@ -196,9 +196,13 @@ class ProcessSession:
             self.was_stopped |= lacked_room
 
     def _seen(self, asleep: float) -> None:
+        assert self._process
+        # One that has answered is only waiting for us.
+        if self._process.inbox.has_arrivals:
+            return
         self.seconds += asleep
         self._asleep += asleep
-        if not self._turn or not self._process or self._asleep < _ASLEEP:
+        if not self._turn or self._asleep < _ASLEEP:
             return
         if asleep and not self._turn.is_paused:
             self._cpu_at_rest = cpu_time(self._process.pid)

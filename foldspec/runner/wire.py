@@ -1,6 +1,7 @@
 """Messages to and from a candidate's process: JSON and the bytes of arrays behind their lengths, never pickle."""
 
 import json
+import selectors
 import socket
 import struct
 from collections.abc import Callable, Iterable, Sequence
@@ -64,6 +65,12 @@ class Inbox:
     @property
     def is_empty(self) -> bool:
         return not self._held.size
+
+    @property
+    def has_arrivals(self) -> bool:
+        with selectors.DefaultSelector() as selector:
+            selector.register(self._channel, selectors.EVENT_READ)
+            return bool(selector.select(0))
 
     def receive(self, max_bytes: int | None = None, check: Check = None) -> Message:
         """Raises EOFError if the other side is gone."""
