@@ -173,12 +173,15 @@ def parse_problems(sent: Any) -> list[Problem]:
 
 class Session(Protocol):
     """One solution, called again and again. `cpu_seconds` is the limit of one small call, and `more_memory` is added
-    to the limit of memory from the next restart on. `seconds` is the time that its calls have taken so far."""
+    to the limit of memory from the next restart on."""
 
     trace: Trace | None
     cpu_seconds: float
     more_memory: int
-    seconds: float
+
+    @property
+    def seconds(self) -> float:
+        """The time that its calls have taken so far."""
 
     def call(self, request: Request) -> Outcome: ...
 

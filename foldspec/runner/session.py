@@ -1,6 +1,7 @@
 """One submission in a process of its own. Nothing that comes back from it is trusted."""
 
 import errno
+import math
 import os
 import signal
 import socket
@@ -73,7 +74,14 @@ class ProcessSession:
         self._process: _Process | None = None
         self._time_left, self.more_memory, self.was_stopped = 0.0, 0, False
         self._room_wanted = 0
-        self._turn, self._asleep, self._cpu_at_rest, self.seconds = turn, 0.0, 0.0, 0.0
+        self._turn, self._asleep, self._cpu_at_rest = turn, 0.0, 0.0
+        self._earlier_cpu, self._cpu_when_loaded = 0.0, math.inf
+
+    @property
+    def seconds(self) -> float:
+        """Computing or asleep, as seen from outside. Loading has a limit of its own."""
+        own = cpu_time(self._process.pid) - self._cpu_when_loaded if self._process else 0
+        return self._asleep + self._earlier_cpu + max(own, 0)
 
     def __enter__(self) -> Self:
         return self
@@ -109,6 +117,8 @@ class ProcessSession:
             return Loaded(self._garbled())
         except _Ended as ended:
             return Loaded(ended.problem)
+        assert self._process
+        self._cpu_when_loaded = cpu_time(self._process.pid)
         flaws = {name: Problem(Kind.MALFORMED, str(flaw)[:1000]) if flaw else None for name, flaw in defined.items()}
         return Loaded(None, flaws, notes, str(header.get("printed", ""))[:MOST_PRINTED])
 
@@ -120,8 +130,6 @@ class ProcessSession:
             self.restart()
             yield Outcome(problems=[Problem(Kind.DIED, f"It did not load a second time. {problem.message}")])
             return
-        assert self._process
-        pid, started = self._process.pid, cpu_time(self._process.pid)
         try:
             parts = [*wire.encode({"calls": len(requests)}), *(part for each in requests for part in each.encoded)]
             self._send([b"".join(parts)] if len(parts) == 1 + len(requests) else parts)
@@ -133,8 +141,6 @@ class ProcessSession:
                 self._note_trouble(each.message for each in outcome.problems)
                 # What the process says of its time only sets the nap.
                 hint = claimed if isinstance(claimed := header.get("seconds"), float) else 0
-                if answered == len(requests):
-                    self.seconds += cpu_time(pid) - started
                 yield outcome
         except wire.Garbled:
             yield Outcome(problems=[self._garbled()])
@@ -200,7 +206,6 @@ class ProcessSession:
         # One that has answered is only waiting for us.
         if self._process.inbox.has_arrivals:
             return
-        self.seconds += asleep
         self._asleep += asleep
         if not self._turn or self._asleep < _ASLEEP:
             return
@@ -217,6 +222,7 @@ class ProcessSession:
     def _end(self) -> tuple[int, str | None]:
         if self._process is None:
             return 0, None
+        self._earlier_cpu, self._cpu_when_loaded = self.seconds - self._asleep, math.inf
         (pid, channel, _), self._process = self._process, None
         with channel:
             return self._launcher.end(pid)

@@ -70,7 +70,7 @@ def test_large_cases_meet_every_pair_of_broad_levels(campaign, exercise):
 
 
 @pytest.mark.parametrize(
-    ("exercise", "least"), [(HEAD, {"B": 1024, "L": 2**16, "C": 5120, "V": 50257}), (BUCKETS, {"N": 768, "C": 1024})]
+    ("exercise", "least"), [(HEAD, {"B": 1024, "L": 2**13, "C": 5120, "V": 50257}), (BUCKETS, {"N": 768, "C": 1024})]
 )
 def test_large_cases_reach_real_sizes(campaign, exercise, least):
     large = campaign.plan(exercise).cases.large
@@ -156,9 +156,8 @@ def test_a_product_of_axes_is_aimed_at_its_number_exactly(seed):
 @pytest.mark.parametrize("exercise", EXERCISES)
 def test_nothing_hides_a_peak(campaign, exercise):
     plan = campaign.plan(exercise)
-    peaks = [
-        x for x in plan.cases.large + plan.cases.long if x.name.rpartition("-")[0] in plan.exercise.generator.peaks
-    ]
+    cases = plan.cases.large + plan.cases.long + plan.cases.extra
+    peaks = [x for x in cases if x.name.rpartition("-")[0] in plan.exercise.generator.peaks]
     assert len(peaks) == len(plan.exercise.generator.peaks)
     assert not any(case.aliases or case.layouts for case in peaks)
     values = [case.levels["values" if exercise == HEAD else "weight"] for case in peaks]

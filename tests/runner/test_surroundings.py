@@ -18,7 +18,7 @@ from foldspec.runner.sandbox.launcher import Launcher
 from foldspec.runner.sandbox.policy import Policy
 from foldspec.runner.submission import from_source, read_submission
 from foldspec.suites.storage import read_suite
-from foldspec.support.parallel import Turns
+from foldspec.support.turns import Turns
 from helpers import BUCKETS, HEAD, STORED_SUITE, cli, doing, edited, mistaken, mistakes, records, reference, write
 
 
@@ -71,13 +71,13 @@ def test_a_process_that_is_killed_from_outside_gets_a_second_try(marker, monkeyp
 def test_a_second_try_waits_until_it_is_alone():
     turns, events, other_has_begun, may_end = Turns(), [], threading.Event(), threading.Event()
 
-    def other():
+    def other(_):
         other_has_begun.set()
         may_end.wait()
         events.append("other")
         return None, False
 
-    def doubtful():
+    def doubtful(_):
         events.append("try")
         threading.Timer(0.1, may_end.set).start()
         return None, True

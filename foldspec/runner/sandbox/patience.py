@@ -10,6 +10,7 @@ TICK = 0.025
 _LONGEST_GAP = 0.2
 # Of the time for which a process is stopped, this share counts, so that no wait is endless.
 _WHILE_STOPPED = 0.01
+_HAS_PROC = Path("/proc/self/stat").exists()
 
 
 class Patience:
@@ -40,8 +41,7 @@ class Patience:
 
 def cpu_time(pid: int) -> float:
     """As the kernel counts it, whatever the process does to its own clocks. Without /proc, the time that has passed."""
-    cpu = _observed(pid)[1]
-    return cpu if cpu >= 0 else time.monotonic()
+    return _observed(pid)[1] if _HAS_PROC else time.monotonic()
 
 
 def _observed(pid: int) -> tuple[set[str], float]:
