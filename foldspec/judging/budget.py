@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from foldspec.definition.case import Case
 
 # What each call adds to the budget, and each of its elements, as shares of the limit for one small call. By default
-# that is 10 ms and 1 us, some 40 times what the built-in references take.
-_PER_CALL, _PER_ELEMENT = 1e-3, 1e-7
+# that is 100 ms and 1 us, over 30 times what the built-in references take.
+_PER_CALL, _PER_ELEMENT = 1e-2, 1e-7
 # Room for work that the elements do not show, such as a product with an [L, L] matrix.
 _LARGE_START = 6
 
@@ -18,8 +18,8 @@ class TimeBudget:
     A tiny case is always run.
     """
 
-    def __init__(self, seconds: float) -> None:
-        self._seconds, self._left = seconds, {"small": seconds, "large": _LARGE_START * seconds}
+    def __init__(self, seconds: float, *, is_extra: bool = False) -> None:
+        self._seconds, self._left = seconds, {"small": seconds, "large": (1 if is_extra else _LARGE_START) * seconds}
 
     def allows(self, case: Case) -> bool:
         return case.is_tiny or min(self._left["small"], self._left[case.size_class]) > 0

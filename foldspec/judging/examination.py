@@ -11,6 +11,7 @@ from foldspec.judging.budget import TimeBudget
 from foldspec.judging.comparison import Violation, violations
 from foldspec.judging.trial import Trial
 from foldspec.runner.protocol import Kind, Outcome, Request, Session
+from foldspec.runner.sandbox.policy import LIFETIME
 from foldspec.support.errors import FoldspecError
 
 # The elements bound the time by which a slow solution can overrun its budget.
@@ -63,7 +64,7 @@ class Examination:
         self.failed = self.may_compile = self.met_a_kernel_fault = False
         self.is_cut_short = self._is_settled = self.skipped = self.has_sizes = False
         self._last: Trial | None = None
-        self._kernel_checks = _KERNEL_CHECKS
+        self._kernel_checks, self._restarted_at = _KERNEL_CHECKS, 0.0
         self.renew_time()
 
     @property
@@ -72,7 +73,8 @@ class Examination:
 
     def renew_time(self) -> None:
         # Two, so that extra cases cannot use up the time of standard ones.
-        self._time, self._extra_time = (TimeBudget(self.session.cpu_seconds) for _ in range(2))
+        seconds = self.session.cpu_seconds
+        self._time, self._extra_time = TimeBudget(seconds), TimeBudget(seconds, is_extra=True)
 
     def attempt(self, trial: Trial) -> Attempt:
         """One call, judged but not recorded."""
@@ -143,6 +145,10 @@ class Examination:
 
     def _timed(self, cases: list[Case], requests: list[Request], budget: TimeBudget) -> list[Outcome]:
         started = self.session.seconds
+        # Otherwise a tiny case could be the one to use up the time of the whole process, and be blamed for it.
+        if cases and not cases[0].is_tiny and started - self._restarted_at > LIFETIME / 3 * self.session.cpu_seconds:
+            self.session.restart()
+            self._restarted_at = started
         outcomes = list(self.session.calls(requests)) if requests else []
         budget.charge(cases, self.session.seconds - started)
         if outcomes and outcomes[-1].had(Kind.TIMED_OUT, Kind.KILLED):

@@ -42,7 +42,10 @@ def test_right_solutions_pass_the_small_cases(campaign, exercise, style):
 def test_the_catalogue_covers_every_clause(exercise):
     known = registry.exercise(exercise).oracle.mistakes
     assert len(known) >= 50
-    assert {each.clause for each in known.values()} == set(registry.spec(exercise).clause) - {general.INTERFACE, general.REAL_SIZES}
+    assert {each.clause for each in known.values()} == set(registry.spec(exercise).clause) - {
+        general.INTERFACE,
+        general.REAL_SIZES,
+    }
 
 
 @pytest.mark.parametrize("exercise", EXERCISES)

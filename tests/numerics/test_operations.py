@@ -96,3 +96,11 @@ def test_a_product_in_pieces_has_the_variance_of_the_whole(monkeypatch, batch, r
     whole = variance()
     monkeypatch.setattr(arithmetic, "_PIECE", 16)
     torch.testing.assert_close(variance(), whole, rtol=1e-12, atol=0)
+
+
+@pytest.mark.parametrize("product", ["*", "@"])
+def test_a_product_of_two_zeros_has_the_product_of_their_errors(product):
+    zero = "(x.exp().log() - x.exp().log())"
+    result, ledger = simulated(f"{zero} {product} {zero}", x=torch.ones(2, 2, dtype=torch.float64))
+    assert not result.any()
+    assert (SAFETY * UNIT * ledger.variance(result).sqrt() > UNIT**2).all()
