@@ -18,8 +18,8 @@ SAFETY = 16
 _GRID, _SHORT = 1024, 4096
 # A strain, far below that at which a case says nothing in float32.
 _SLIGHT = 1e5
-# An input below this share of its ordinary size is tiny.
-_TINY_SHARE = 0.5
+# Of its input's scale, at which an element counts as rounded at the least.
+_LEAST_SHARE = 0.5
 
 Storage = torch.UntypedStorage
 
@@ -48,7 +48,7 @@ class Ledger:
         self.complements: set[float] = set()
         # All by storage, so that views need no rule.
         self._variances: WeakKeyDictionary[Storage, Tensor] = WeakKeyDictionary()
-        # For inputs and their copies: the ordinary size of that input.
+        # For inputs and their copies: the ordinary size of that input, or its median if that is more.
         self.scales: WeakKeyDictionary[Storage, float] = WeakKeyDictionary()
         # Results of arithmetic, in which no element is a mere copy.
         self.computed: WeakSet[Storage] = WeakSet()
@@ -75,7 +75,7 @@ class Ledger:
     def as_rounded(self, x: Any) -> Any:
         """The variance of an operand. A backward stable result is exact for inputs that were each rounded once.
 
-        A tiny input counts as rounded at its ordinary size, since a formula may add it to something of that size.
+        A small element counts as rounded at its input's scale, since a formula may add it to something of that size.
         """
         variance = self.variance(x)
         if not isinstance(x, Tensor):
@@ -84,7 +84,7 @@ class Ledger:
             return variance
         own = x * x
         if scale := self.scale(x):
-            own.add_(x != 0, alpha=(_TINY_SHARE * scale) ** 2)
+            own.add_(x != 0, alpha=(_LEAST_SHARE * scale) ** 2)
         return own if variance is None else torch.where(variance == 0, own, variance)
 
     def as_factor(self, x: Any) -> Any:

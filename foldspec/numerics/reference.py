@@ -13,7 +13,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from foldspec.definition import tensors
 from foldspec.definition.case import GRADIENT, INFORMATIVE, UNDERFLOW, UNIT_ROUNDOFF, Array, Case, Expected
-from foldspec.definition.packing import Cycle, Packed, narrowed, unpacked
+from foldspec.definition.packing import PERIOD, Cycle, Packed, narrowed, unpacked
 from foldspec.definition.sketch import FILLER
 from foldspec.numerics.kinks import has_kink
 from foldspec.numerics.ledger import SAFETY, Ledger
@@ -81,7 +81,10 @@ def _derived(reference: Reference, case: Case, *, is_proven: bool, is_lenient: b
         unit = UNIT_ROUNDOFF[case.dtype]
         rounding = Rounding(unit, follows_exactness=not is_proven, is_lenient=is_lenient, squashing=squashing)
         for name in () if is_proven else case.float_names:
-            rounding.ledger.scales[inputs[name].untyped_storage()] = case.signature.input[name].ordinary_size
+            typical = float(inputs[name].flatten()[:PERIOD].abs().median())
+            rounding.ledger.scales[inputs[name].untyped_storage()] = max(
+                case.signature.input[name].ordinary_size, typical
+            )
         options = () if is_proven else map(case.option, case.signature.defaults)
         rounding.ledger.complements = {1 - each for each in options if type(each) is float and 0.5 < each <= 1}
         return results_of(reference, case, inputs, nullcontext() if is_proven else unfused(), rounding), rounding.ledger
