@@ -44,12 +44,12 @@ class Search:
     def aimed(self) -> None:
         aims, examination = self._aims, self._examination
         steps = [partial(aims.around_numbers, _AROUND_NUMBERS), partial(aims.past_unreached, _PAST_UNREACHED)]
-        self._run_steps([self._cases.extra.copy, *steps])
+        self._run_steps(steps)
         if aims.suspects_sizes:
             self._long()
         gates = partial(aims.behind_gates, examination, _GATES)
         branches = [partial(aims.into_branches, examination, _BRANCHES), partial(aims.near_rare_ways, _BRANCHES)]
-        self._run_steps([gates, *branches, *branches, gates, *branches])
+        self._run_steps([gates, *branches, *branches, gates, *branches, self._cases.extra.copy])
 
     def at_own_sizes(self, sizes: Sizes) -> None:
         examination, session = self._examination, self._examination.session
