@@ -149,9 +149,8 @@ class StandardCases:
         rows = [array.row({sizes.GROWN: level}, may_narrow=False) for level in pairs * _LARGER_ROUNDS]
         return self._named("larger", [self._large(rng, row, LARGE) for row in rows])
 
-    @cached_property
-    def extra(self) -> list[Case]:
-        return list(self._peaks(self.rng("extra"), costly=False, extra=True))
+    def extra(self, *, costly: bool) -> list[Case]:
+        return list(self._peaks(self.rng("extra"), costly=costly, extra=True))
 
     @cached_property
     def fine_pairs(self) -> list[Case]:

@@ -49,7 +49,8 @@ class Search:
             self._long()
         gates = partial(aims.behind_gates, examination, _GATES)
         branches = [partial(aims.into_branches, examination, _BRANCHES), partial(aims.near_rare_ways, _BRANCHES)]
-        self._run_steps([gates, *branches, *branches, gates, *branches, self._cases.extra.copy])
+        self._run_steps([gates, *branches, *branches, gates, *branches])
+        self._run_steps(partial(self._cases.extra, costly=costly) for costly in sorted({False, aims.suspects_sizes}))
 
     def at_own_sizes(self, sizes: Sizes) -> None:
         examination, session = self._examination, self._examination.session

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from foldspec.definition.case import Case
+from foldspec.runner.sandbox.policy import LOAD_TIME
 
 # What each call adds to the budget, and each of its elements, as shares of the limit for one small call. By default
 # that is 100 ms and 1 us, over 30 times what the built-in references take.
@@ -15,14 +16,15 @@ _LARGE_START = 6
 class TimeBudget:
     """Small cases begin with `seconds`. Once a kind has overdrawn, no more of it is begun, and no larger case.
 
-    A tiny case is always run.
+    A tiny case is always run. The longest single wait is forgiven, since it may be that for an import.
     """
 
     def __init__(self, seconds: float, *, is_extra: bool = False) -> None:
         self._seconds, self._left = seconds, {"small": seconds, "large": (1 if is_extra else _LARGE_START) * seconds}
+        self._longest = 0.0
 
     def allows(self, case: Case) -> bool:
-        return case.is_tiny or min(self._left["small"], self._left[case.size_class]) > 0
+        return case.is_tiny or min(self._left["small"], self._left[case.size_class]) + self._longest > 0
 
     def charge(self, cases: Sequence[Case], seconds: float) -> None:
         """For calls that were timed together."""
@@ -30,6 +32,7 @@ class TimeBudget:
         for case in (each for each in cases if not each.is_tiny):
             earned = self._seconds * (_PER_CALL + _PER_ELEMENT * case.elements)
             self._left[case.size_class] += earned - seconds * case.elements / elements
+            self._longest = max(self._longest, min(seconds, LOAD_TIME * self._seconds))
 
     def exhaust(self, case: Case) -> None:
         """After a call that had to be stopped, since the next one may take as long."""

@@ -1,6 +1,7 @@
 """The ways in which calls of the head differ, and a case from one choice of each."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from hypothesis import strategies as st
@@ -25,7 +26,7 @@ _TELLING |= {"token_mask": "as the targets need"}
 _FEW_TARGETS = _TELLING | {"targets": "few a row", "mode": "causal"}
 PEAKS = {
     "esm2": Peak(
-        {"B": 2, "L": 1024, "C": 320, "V": 33}, _TELLING | {"dtype": "float32", "company": "before another call"}
+        {"B": 1, "L": 1024, "C": 320, "V": 33}, _TELLING | {"dtype": "float32", "company": "before another call"}
     ),
     "widest-esm2": Peak({"B": 1, "L": 3, "C": 5120, "V": 33}, _TELLING | {"dtype": "float32"}),
     "text": Peak({"B": 2, "L": 11, "C": 3, "V": 50257}, _TELLING | {"dtype": "float64"}),
@@ -71,7 +72,7 @@ PEAKS = {
         is_costly=True,
     ),
     # Neither the rows nor the channels fill their last tile.
-    "odd-esm2": Peak({"B": 3, "L": 701, "C": 531, "V": 33}, _TELLING | {"dtype": "float32"}, is_costly=True),
+    "odd-esm2": Peak({"B": 3, "L": 173, "C": 531, "V": 33}, _TELLING | {"dtype": "float32"}, is_costly=True),
     # More logits than float32 can count.
     "text-evaluation": Peak(
         {"B": 2, "L": 307, "C": 3, "V": 30011},
@@ -79,10 +80,16 @@ PEAKS = {
         is_costly=True,
     ),
     "full-batch": Peak(
-        {"B": 67, "L": 1003, "C": 63, "V": 3},
+        {"B": 137, "L": 1003, "C": 31, "V": 3},
         _TELLING | {"dtype": "float32", "targets": "whole", "mode": "causal", "eps": "large"},
         is_costly=True,
     ),
+}
+# A product written as a broadcast, of B x L x C x C elements, does not fit these.
+_WIDER = {"esm2": {"B": 2}, "odd-esm2": {"L": 701}, "full-batch": {"B": 67, "C": 63}}
+PEAKS |= {
+    f"wider-{name}": replace(PEAKS[name], sizes={**PEAKS[name].sizes, **sizes}, is_costly=True, is_extra=True)
+    for name, sizes in _WIDER.items()
 }
 
 OPTIONS = (

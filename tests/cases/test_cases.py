@@ -156,7 +156,7 @@ def test_a_product_of_axes_is_aimed_at_its_number_exactly(seed):
 @pytest.mark.parametrize("exercise", EXERCISES)
 def test_nothing_hides_a_peak(campaign, exercise):
     plan = campaign.plan(exercise)
-    cases = plan.cases.large + plan.cases.long + plan.cases.extra
+    cases = plan.cases.large + plan.cases.long + plan.cases.extra(costly=False) + plan.cases.extra(costly=True)
     peaks = [x for x in cases if x.name.rpartition("-")[0] in plan.exercise.generator.peaks]
     assert len(peaks) == len(plan.exercise.generator.peaks)
     assert not any(case.aliases or case.layouts for case in peaks)

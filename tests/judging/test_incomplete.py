@@ -3,9 +3,11 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import foldspec
+from foldspec.definition.signature import size_of
 from foldspec.exporting.gradescope import results
 from foldspec.grading.marking import Marker
 from foldspec.judging.budget import TimeBudget
@@ -100,10 +102,13 @@ def test_one_case_that_runs_short_does_not_match(campaign):
         foldspec.assert_matches(function_of(HEAD, doing(HEAD, "raise MemoryError")), campaign.plan(HEAD).cases.large[0])
 
 
-@pytest.mark.parametrize(("exercise", "axis"), [(BUCKETS, "F"), (HEAD, "L")])
-def test_an_identity_table_or_a_shift_matrix_fits_every_standard_case(campaign, exercise, axis):
+@pytest.mark.parametrize(
+    ("exercise", "axes"), [(BUCKETS, "FF"), (HEAD, "LL"), (HEAD, "BLCC")], ids=["identity", "shift", "broadcast"]
+)
+def test_four_such_tensors_fit_every_standard_case(campaign, exercise, axes):
     cases = campaign.plan(exercise).cases
-    assert max(case.sizes[axis] for case in cases.large + cases.long) ** 2 * 8 < MEMORY_BYTES / 4
+    sizes = (size_of(axes, case.sizes) * np.dtype(case.dtype).itemsize for case in cases.large + cases.long)
+    assert 4 * max(sizes) < MEMORY_BYTES
 
 
 @pytest.mark.parametrize(("seconds_per_element", "fits"), [(5e-7, True), (2e-5, False)])
