@@ -52,6 +52,11 @@ def _unchanged(ledger: Ledger, op: Any, result: Tensor, x: Tensor) -> Tensor | N
 
 
 def _added(ledger: Ledger, op: Any, result: Tensor, a: Any, b: Any, alpha: float = 1) -> Tensor:
+    # A solution may take exp(x - logsumexp) for exp(x) / (1 + exp(x)), or for 1 minus that. It rounds at the size of x.
+    for x in tensors_in([a, b] if ledger.exponents else []):
+        if (of_exponent := ledger.exponents.get(x.untyped_storage())) is not None:
+            ledger.sums_with_exp.add(result.untyped_storage())
+            ledger.widen(x, of_exponent)
     variance: Tensor = result.square().add_(ledger.as_rounded(a)).add_(ledger.as_rounded(b), alpha=alpha**2)
     if abs(alpha) in ledger.complements:
         variance.add_(b * b)
@@ -59,11 +64,6 @@ def _added(ledger: Ledger, op: Any, result: Tensor, a: Any, b: Any, alpha: float
     for product, bias in ((a, b), (b, a)):
         if isinstance(product, Tensor) and (terms := ledger.terms.get(product.untyped_storage())):
             variance.add_(bias * bias, alpha=terms)
-    # A solution may take exp(x - logsumexp) for exp(x) / (1 + exp(x)), which rounds at the size of x.
-    for x in tensors_in([a, b] if ledger.exponents else []):
-        if (of_exponent := seen_as(ledger.exponents.get(x.untyped_storage()), x)) is not None:
-            ledger.sums_with_exp.add(result.untyped_storage())
-            variance.addcmul_(of_exponent, result.square())
     return variance
 
 
@@ -82,7 +82,14 @@ def _with_expansion(ledger: Ledger, x: Tensor, variance: Tensor) -> Tensor:
     return variance if squares is None else variance.addcmul_(squares, squares, value=4).mul_(x != 0)
 
 
+def _keep_terms(ledger: Ledger, result: Tensor, a: Any, b: Any) -> None:
+    """A matrix product that is only scaled may still be fused with the bias that follows."""
+    if isinstance(a, Tensor) and not isinstance(b, Tensor) and (terms := ledger.terms.get(a.untyped_storage())):
+        ledger.terms[result.untyped_storage()] = terms
+
+
 def _multiplied(ledger: Ledger, op: Any, result: Tensor, a: Tensor, b: Any) -> Tensor:
+    _keep_terms(ledger, result, a, b)
     variance, of_a, of_b = result.square(), ledger.as_factor(a), ledger.as_factor(b)
     if of_a is not None and isinstance(b, Tensor):
         variance.addcmul_(of_a, ledger.squared(b, of_b))
@@ -94,6 +101,7 @@ def _multiplied(ledger: Ledger, op: Any, result: Tensor, a: Tensor, b: Any) -> T
 
 
 def _divided(ledger: Ledger, op: Any, result: Tensor, a: Any, b: Any) -> Tensor:
+    _keep_terms(ledger, result, a, b)
     variance, above, below = result.square(), *(ledger.as_factor(x) if isinstance(x, Tensor) else None for x in (a, b))
     if below is not None and b.numel():
         relative, sizes = (below / b).div_(b), b.abs()

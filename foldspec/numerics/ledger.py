@@ -112,6 +112,12 @@ class Ledger:
         if variance is not None:
             self._variances[result.untyped_storage()] = laid_out_as(result, variance)
 
+    def widen(self, x: Tensor, more: Tensor) -> None:
+        """`more` is laid out as what is held for the whole of x's storage."""
+        whole = (x.untyped_storage().nbytes() // x.itemsize,), (1,), 0
+        held = self._variances[x.untyped_storage()]
+        self._variances[x.untyped_storage()] = held.as_strided(*whole) + more.as_strided(*whole)
+
     def overwrite(self, target: Tensor, source: Tensor) -> None:
         storage, new = target.untyped_storage(), self.variance(source)
         held = self._variances.get(storage)

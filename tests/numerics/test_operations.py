@@ -104,3 +104,11 @@ def test_a_product_of_two_zeros_has_the_product_of_their_errors(product):
     result, ledger = simulated(f"{zero} {product} {zero}", x=torch.ones(2, 2, dtype=torch.float64))
     assert not result.any()
     assert (SAFETY * UNIT * ledger.variance(result).sqrt() > UNIT**2).all()
+
+
+@pytest.mark.parametrize("expression", ["x @ y * 0.5 + 1e5", "x @ y / 2 + 1e5"])
+def test_a_scaled_product_may_begin_its_sum_with_the_bias(expression):
+    x, y = torch.randn(2, 4097, generator=torch.Generator().manual_seed(0))
+    result, ledger = simulated(expression, x=x[None].double(), y=y[:, None].double())
+    in_order = float(torch.cat([torch.tensor([1e5]), x * y / 2]).numpy().cumsum()[-1])
+    assert 0 < abs(in_order - result[0, 0]) <= SAFETY * UNIT * ledger.variance(result)[0, 0].sqrt() / 4
