@@ -349,7 +349,6 @@ _OPERATIONS: list[tuple[str, Rule]] = [
     ("bmm mm", _contracted),
     ("cumsum index_add scatter_add put unfold_backward", accumulated),
     ("avg_pool2d avg_pool2d_backward _adaptive_avg_pool2d _adaptive_avg_pool2d_backward", accumulated),
-    ("max_pool2d_with_indices_backward", accumulated),
     ("bincount replication_pad1d_backward replication_pad2d_backward upsample_nearest1d_backward", accumulated),
     ("scatter_reduce", _reduced_by_index),
     ("prod cumprod", _multiplied_along),
