@@ -53,6 +53,7 @@ def _run(name: str, session: Session, trials: list[Trial]) -> Run:
         for violation in attempt.violations[:1]:
             print(f"  REJECTED {name} on {case.name}, {dict(case.levels)}: {violation}", flush=True)
         if not attempt.violations and not attempt.shortage and case.elements <= _MEASURED:
+            # A large trial would keep its joined arrays, so a copy makes them.
             names, values, tolerances = (
                 attempt.trial.joined if case.is_small else Trial(attempt.trial.spec, case, expected).joined
             )

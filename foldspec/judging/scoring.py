@@ -20,6 +20,8 @@ from foldspec.runner.protocol import Kind
 _ENOUGH = 3
 # The most that a broken clause earns, as a share of its points.
 _PARTIAL = 0.5
+# A call can be made again without these, so that a fault in them hides no other.
+_REMOVABLE = {general.STRIDED, general.DEFAULTS}
 
 
 def points_of(examination: Examination, blamed: Collection[str]) -> dict[str, tuple[float, float]]:
@@ -68,10 +70,6 @@ def _broken(examination: Examination, blamed: Collection[str]) -> set[str]:
         if plain.outcome.ended_the_process and attempt.trial.case.is_tiny:
             return set(examination.spec.clause)
     return broken
-
-
-# A call can be made again without these, so that a fault in them hides no other.
-_REMOVABLE = {general.STRIDED, general.DEFAULTS}
 
 
 def _without(examination: Examination, attempt: Attempt, excuses: set[str]) -> Attempt:
