@@ -15,10 +15,10 @@ from foldspec.cases.drawing import draw
 from foldspec.definition import tensors
 from foldspec.definition.case import CONNECTED, GRADIENT, Case
 from foldspec.definition.declaration import Declaration
-from foldspec.definition.dispatching import DispatchMode
 from foldspec.definition.generator import Draft, Generator
 from foldspec.definition.parameters import with_tied_axes
 from foldspec.definition.signature import Field, Kind, Returns, Signature, Sizes
+from foldspec.definition.torch_private import DispatchMode
 from foldspec.numerics.ledger import tensors_in
 from foldspec.numerics.reference import unfused
 from foldspec.support.errors import FoldspecError

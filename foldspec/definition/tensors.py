@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from foldspec.definition.packing import Cycle, Packed
+from foldspec.definition.torch_private import run_backward
 
 
 def lay_out(values: torch.Tensor, layout: str) -> torch.Tensor:
@@ -35,14 +36,8 @@ def lay_out(values: torch.Tensor, layout: str) -> torch.Tensor:
 
 def backward(outputs: Mapping[str, torch.Tensor], cotangents: Mapping[str, torch.Tensor], keep: bool = False) -> None:
     """Adds the gradient of sum(output * cotangent) to each leaf. With `keep`, it can be done again."""
-    names = [name for name in cotangents if outputs[name].requires_grad]
-    roots = tuple(outputs[name] for name in names)
-    given = tuple(cotangents[name] for name in names)
-    if roots:
-        # torch.autograd.backward would import sympy to compare the shapes, in each new process.
-        torch.autograd.graph._engine_run_backward(
-            roots, given, keep, False, (), allow_unreachable=True, accumulate_grad=True
-        )
+    if names := [name for name in cotangents if outputs[name].requires_grad]:
+        run_backward([outputs[name] for name in names], [cotangents[name] for name in names], keep)
 
 
 def reorder(inputs: Mapping[str, torch.Tensor]) -> None:

@@ -34,7 +34,8 @@ _OPPOSITES += "softmax log_softmax, sqrt rsqrt, gelu relu, silu sigmoid, zeros_l
 _SWAPS = {old: new for pair in _OPPOSITES.split(", ") for old, new in (pair.split(), pair.split()[::-1])}
 _SWAPS |= {"reshape": "view", "round": "floor", "softplus": "relu", "tanh": "sigmoid", "logsumexp": "amax"}
 _DETACHED = (
-    "lambda X: __import__('torch').utils._pytree.tree_map_only(__import__('torch').Tensor, lambda x: x.detach(), X)"
+    "lambda X: X.detach() if hasattr(X, 'detach') else "
+    "type(X)([x.detach() if hasattr(x, 'detach') else x for x in X]) if isinstance(X, (tuple, list)) else X"
 )
 _ABOUT_A_TENSOR = ("shape", "size", "dtype", "device")
 # The default of each is a choice that a statement makes.

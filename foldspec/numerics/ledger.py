@@ -10,6 +10,7 @@ from torch import Tensor
 
 from foldspec.definition.case import UNIT_ROUNDOFF
 from foldspec.definition.sketch import FILLER
+from foldspec.definition.torch_private import arguments_of
 from foldspec.support.errors import FoldspecError
 
 # A tolerance is this many standard deviations.
@@ -209,6 +210,6 @@ def tensors_in(values: Any) -> Iterator[Tensor]:
 
 
 def named_arguments(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-    schema = op._schema.arguments
+    schema = arguments_of(op)
     defaults = {each.name: each.default_value for each in schema if each.has_default_value()}
     return defaults | {each.name: value for each, value in zip(schema, args, strict=False)} | kwargs

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from foldspec.definition.torch_private import arguments_of
 from foldspec.numerics.ledger import Ledger, is_short, named_arguments, tensors_in, variance_of_constant
 
 _READING = "embedding gather index _unsafe_index index_select masked_select take"
@@ -95,4 +96,4 @@ def _roles(op: Any) -> dict[str, str]:
         kind = str(argument.type)
         return "data" if "Tensor" in kind and argument.name not in _SELECTORS else kind
 
-    return {argument.name: role(argument) for argument in op._schema.arguments}
+    return {argument.name: role(argument) for argument in arguments_of(op)}

@@ -13,7 +13,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from foldspec.definition import tensors
 from foldspec.definition.case import GRADIENT, INFORMATIVE, UNDERFLOW, UNIT_ROUNDOFF, Array, Case, Expected
-from foldspec.definition.packing import PERIOD, Cycle, Packed, narrowed, unpacked
+from foldspec.definition.packing import PERIOD, Packed, narrowed, unpacked
 from foldspec.definition.sketch import FILLER
 from foldspec.numerics.kinks import has_kink
 from foldspec.numerics.ledger import SAFETY, Ledger
@@ -197,11 +197,12 @@ def _meets(reference: Reference, case: Case, expected: Expected) -> bool:
 
 
 def _widened(stored: Packed) -> torch.Tensor:
-    if isinstance(stored, Cycle):
-        stored = stored._replace(pattern=_widened(stored.pattern).numpy())
-    values = unpacked(stored)
-    dtype = np.float64 if values.dtype.kind == "f" else values.dtype
-    return torch.from_numpy(values.astype(dtype, "C", copy=not values.flags.writeable))
+    """In storage that torch owns, which is aligned alike on every run. Kernels round by alignment."""
+    tensor = torch.empty(
+        stored.shape, dtype=getattr(torch, "float64" if stored.dtype.kind == "f" else stored.dtype.name)
+    )
+    tensor.numpy()[...] = unpacked(stored)
+    return tensor
 
 
 def _tolerance(name: str, result: torch.Tensor, ledger: Ledger, dtype: str, scale: float | None) -> torch.Tensor | None:

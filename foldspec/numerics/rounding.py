@@ -11,11 +11,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._decomp import decomposition_table
 
 from foldspec.definition.case import UNIT_ROUNDOFF
-from foldspec.definition.dispatching import DispatchMode
 from foldspec.definition.sketch import FILLER
+from foldspec.definition.torch_private import DispatchMode, decomposition_table, is_composite, is_mutable, overload_name
 from foldspec.numerics import arithmetic, decisions, exactness, moves
 from foldspec.numerics.ledger import Ledger, Unbounded, is_short, tensors_in
 
@@ -89,9 +88,9 @@ class Rounding(DispatchMode):
         """The rules need the operand as it was."""
         name, target = op.overloadpacket.__name__, args[0]
         twin = getattr(torch.ops.aten, name.removesuffix("_") if name[:2] != "__" else f"__{name[3:]}", None)
-        if not name.endswith("_") or not hasattr(twin, op._overloadname):
+        if not name.endswith("_") or not hasattr(twin, overload_name(op)):
             raise Unbounded(f"the reference uses {name} with out=, or in place, which foldspec cannot follow")
-        result = self.__torch_dispatch__(getattr(twin, op._overloadname), (), args, kwargs)
+        result = self.__torch_dispatch__(getattr(twin, overload_name(op)), (), args, kwargs)
         if result.dtype != target.dtype:
             result = self.__torch_dispatch__(torch.ops.aten._to_copy.default, (), (result,), {"dtype": target.dtype})
         states = [exactness.is_whole(self.ledger, each) for each in (target, result) if self._follows_exactness]
@@ -306,7 +305,7 @@ def _handler(op: Any) -> Handler:
     name = op.overloadpacket.__name__
     if torch.Tag.nondeterministic_seeded in op.tags and "attention" not in name:
         raise Unbounded(f"the reference is not deterministic: it draws random numbers with {name.strip('_')}")
-    if op.namespace == "prims" or op.has_kernel_for_dispatch_key(torch._C.DispatchKey.CompositeImplicitAutograd):
+    if op.namespace == "prims" or is_composite(op):
         return Rounding._composed
     if (
         name in _EXACT
@@ -314,4 +313,4 @@ def _handler(op: Any) -> Handler:
         or (op.is_view and name not in ("lift_fresh", "view_as_complex"))
     ):
         return Rounding._passed
-    return Rounding._in_place if op._schema.is_mutable else Rounding._computed
+    return Rounding._in_place if is_mutable(op) else Rounding._computed

@@ -11,8 +11,8 @@ import pytest
 from IPython.lib.pretty import pretty
 
 import foldspec
+from foldspec.definition.torch_private import can_compile
 from foldspec.grading.marking import Marker
-from foldspec.runner.inside import compiling
 from foldspec.runner.sandbox import patience
 from foldspec.runner.sandbox.launcher import Launcher
 from foldspec.runner.sandbox.policy import Policy
@@ -90,7 +90,7 @@ def test_a_second_try_waits_until_it_is_alone():
 
 @pytest.fixture
 def compiler():
-    if not compiling.is_supported():
+    if not can_compile():
         pytest.skip("this torch cannot compile on this Python")
 
 

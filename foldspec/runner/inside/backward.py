@@ -9,6 +9,7 @@ import torch
 
 from foldspec.definition import tensors
 from foldspec.definition.case import CONNECTED, GRADIENT, Array, Arrays
+from foldspec.definition.torch_private import count_of_writes
 
 Tensors = Mapping[str, torch.Tensor]
 # Far above what another order of summation could cause.
@@ -22,12 +23,12 @@ def gradients(
 
     Those `of_the_repeat` are judged by the oracle, which sees far less of a difference than a comparison here can.
     """
-    versions = [each._version for each in cotangents.values()]
+    writes = [*map(count_of_writes, cotangents.values())]
     with _as_returned(leaves if of_the_repeat else {}) as returned:
         tensors.backward(outputs, cotangents, keep=repeat)
     connected = any(leaf.grad is not None for leaf in leaves.values())
     found, flaw = _collect(leaves), None
-    if versions != [each._version for each in cotangents.values()]:
+    if writes != [*map(count_of_writes, cotangents.values())]:
         flaw = "Backward wrote to the gradient that it was given, which its caller may share or reuse."
     elif repeat and connected and (second := _repeat(outputs, cotangents, leaves, keep=of_the_repeat)):
         found, flaw = second if of_the_repeat else found, _change(found, second)

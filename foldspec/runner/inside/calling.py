@@ -16,6 +16,7 @@ from foldspec.definition.case import COTANGENT, Array, Arrays
 from foldspec.definition.packing import Packed, unpacked
 from foldspec.definition.signature import with_tuples
 from foldspec.definition.sketch import Sketch
+from foldspec.definition.torch_private import compiler_is_loaded
 from foldspec.runner.inside import backward, compiling
 from foldspec.runner.inside.inputs import Inputs, Snapshot
 from foldspec.runner.inside.kernels import CheckedKernels
@@ -137,7 +138,7 @@ class Caller:
             self._reusable = None
         reply = {"problems": [problem.as_list() for problem in problems], "seconds": thread_time() - started}
         reply |= {"kernel_fault": True} if kernels and kernels.found_a_fault else {}
-        reply |= {"compiled": how()} if compiling.may_compile() else {}
+        reply |= {"compiled": how()} if compiler_is_loaded() else {}
         return reply | ({"trace": self._tracer.news()} if self._tracer else {}), results
 
     def _staged(self, call: Call) -> tuple[list[Problem], Arrays]:

@@ -1,12 +1,12 @@
 """Code under torch.compile runs as written, since compiling each shape takes seconds, except in calls that ask."""
 
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from importlib import import_module
 from typing import Any
 
 import torch
+
+from foldspec.definition.torch_private import can_compile, compiler_is_loaded, graphs_compiled
 
 # Dynamo and AOTAutograd need no other process. None leaves the choice to the solution, which by default is Inductor.
 _backend: str | None = None
@@ -18,7 +18,7 @@ def hold_back(*, may_start_compilers: bool) -> None:
     _backend, real = None if may_start_compilers else "aot_eager", torch.compile
 
     def first_use(*arguments: Any, **options: Any) -> Any:
-        chosen = real if is_supported() else _as_written
+        chosen = real if can_compile() else _as_written
         if torch.compile is first_use:
             torch.compile = chosen
             torch.compiler.set_stance("force_eager")
@@ -27,28 +27,18 @@ def hold_back(*, may_start_compilers: bool) -> None:
     torch.compile = first_use
 
 
-def is_supported() -> bool:
-    """torch 2.9 refuses to compile on Python 3.14, which is no fault of a solution."""
-    return bool(import_module("torch._dynamo").is_dynamo_supported())
-
-
 def _as_written(model: Any = None, **_: object) -> Any:
     return _as_written if model is None else model
-
-
-def may_compile() -> bool:
-    return "torch._dynamo" in sys.modules
 
 
 @contextmanager
 def stance(*, compiled: bool) -> Iterator[Callable[[], str]]:
     """Yields what says afterwards how code was compiled, if any was."""
-    if not may_compile():
+    if not compiler_is_loaded():
         yield str
         return
-    counters = sys.modules["torch._dynamo.utils"].counters
-    before = counters["stats"]["unique_graphs"]
+    before = graphs_compiled()
     how = "by Dynamo and AOTAutograd, without Inductor" if _backend else "with its own backend"
     name, backend = ("default", _backend) if compiled else ("force_eager", None)
     with torch.compiler.set_stance(name, force_backend=backend):
-        yield lambda: how if counters["stats"]["unique_graphs"] > before else ""
+        yield lambda: how if graphs_compiled() > before else ""

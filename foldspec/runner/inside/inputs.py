@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from foldspec.definition.packing import Array, Cycle, Packed, unpacked
+from foldspec.definition.torch_private import count_of_writes
 
 
 class Inputs:
@@ -60,4 +61,4 @@ class Snapshot:
 
 def _form(tensor: torch.Tensor) -> tuple[object, ...]:
     """The last entry is the count of writes."""
-    return tensor.shape, tensor.stride(), tensor.dtype, tensor.requires_grad, tensor.is_leaf, tensor._version
+    return tensor.shape, tensor.stride(), tensor.dtype, tensor.requires_grad, tensor.is_leaf, count_of_writes(tensor)

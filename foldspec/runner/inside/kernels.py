@@ -5,9 +5,14 @@ from typing import Any
 
 import torch
 from torch.autograd.function import BackwardCFunction
-from torch.utils._pytree import tree_leaves, tree_map_only
 
-from foldspec.definition.dispatching import DispatchMode
+from foldspec.definition.torch_private import (
+    DispatchMode,
+    current_autograd_node,
+    is_mutable,
+    tree_leaves,
+    tree_map_only,
+)
 
 # Of a result's largest element. Another order of summation moves it far less.
 _GROSS = 1e-3
@@ -54,11 +59,11 @@ def _contiguous_copy(x: torch.Tensor) -> torch.Tensor:
 
 def _ignores_strides(op: Any) -> bool:
     """Whether it should. A view depends on them, and so is the caller's choice, unless torch's backward takes it."""
-    if op._schema.is_mutable or torch.Tag.nondeterministic_seeded in op.tags:
+    if is_mutable(op) or torch.Tag.nondeterministic_seeded in op.tags:
         return False
     if any(word in op.__name__ for word in ("stride", "empty", "alias", "unsafe_view", "contiguous")):
         return False
-    node = torch._C._current_autograd_node()
+    node = current_autograd_node()
     return not op.is_view or (node is not None and not isinstance(node, BackwardCFunction))
 
 
