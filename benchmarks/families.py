@@ -14,14 +14,15 @@ from contextlib import suppress
 from itertools import islice
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
+from typing import Any, cast
 
 import torch
 
 from benchmarks.solutions import EXAMPLES, corpus, named
 from foldspec.authoring import registry
-from foldspec.cases.standard import StandardCases
 from foldspec.definition.case import Case
 from foldspec.definition.exercise import Exercise
+from foldspec.generation.stages import StandardCases
 from foldspec.judging.answers import Answers
 from foldspec.judging.comparison import largest_excess
 from foldspec.judging.reference_service import function_in
@@ -47,9 +48,8 @@ Catches = dict[str, list[str]]
 def _families(exercise: Exercise, seed: int) -> tuple[Families, dict[str, float]]:
     """With the seconds that each one's answers took."""
     cases, grouped = StandardCases(exercise, seed), defaultdict[str, list[Case]](list)
-    small = cases.examples + cases.first + cases.small + cases.fine_pairs + cases.more_small(20)
-    for case in small + cases.large + cases.larger + cases.long:
-        grouped[case.kind or ("by hand" if case.is_small else case.name)].append(case)
+    for case in cases.examples + cases.first + cases.small + cases.large + cases.long:
+        grouped[case.kind or "examples"].append(case)
     families, seconds = {}, {}
     with Launcher(Policy(confined=False)) as launcher, Workers(launcher) as workers:
         for family, each in grouped.items():
@@ -79,7 +79,7 @@ def _tried(
     exercise: Exercise, sources: dict[str, str], families: Families, enough: int, jobs: int
 ) -> Iterator[tuple[str, Catches]]:
     """Each in a process of its own, which it may crash."""
-    waiting, running = list(sources)[::-1], dict[object, tuple[str, Catches]]()
+    waiting, running = list(sources)[::-1], dict[Any, tuple[str, Catches]]()
     while waiting or running:
         while waiting and len(running) < jobs:
             name, (ours, theirs) = waiting.pop(), multiprocessing.Pipe(duplex=False)
@@ -87,7 +87,7 @@ def _tried(
             multiprocessing.get_context("fork").Process(target=_try, args=work).start()
             theirs.close()
             running[ours] = name, {}
-        for pipe in wait(list(running)):
+        for pipe in cast(list[Connection], wait(list(running))):
             with suppress(EOFError):
                 running[pipe][1].update([pipe.recv()])
                 continue
@@ -116,7 +116,6 @@ def main() -> None:
         subtle = {x.name: x.solution for x in corpus(name) if x.kind == "subtle"}
         sources = {x: source for x, source in subtle.items() if x.startswith(tuple(given.prefix))}
         alone, passed = Counter[str](), []
-        print({x: (len(families[x]), round(to_make[x], 2), round(to_judge[x], 3)) for x in families}, flush=True)
         for solution, catches in _tried(exercise, sources, families, given.enough, given.jobs):
             catchers = [family for family, found in catches.items() if found]
             alone.update(catchers if len(catchers) == 1 else [])

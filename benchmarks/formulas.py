@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 import torch
 
 from foldspec.authoring import registry
-from foldspec.cases.standard import StandardCases
 from foldspec.definition.exercise import Exercise
+from foldspec.generation.stages import StandardCases
 from foldspec.judging.comparison import excess
 from foldspec.judging.examination import Attempt, Examination
-from foldspec.judging.expecting import promoted, trial_here
+from foldspec.judging.expecting import trial_in_any_dtype
 from foldspec.judging.reference_service import function_in
 from foldspec.judging.trial import Trial
 from foldspec.runner.local import LocalSession
@@ -61,10 +61,10 @@ def exercise_of(name: str, form: str, folder: Path) -> Exercise:
 
 def trials_of(exercise: Exercise, seed: int, most_elements: int) -> Iterator[Trial]:
     cases = StandardCases(exercise, seed)
-    small = cases.first + cases.small + cases.fine_pairs
+    small = cases.first + cases.small
     for case in small + (cases.large if most_elements > max(each.elements for each in small) else []):
         if case.elements <= most_elements:
-            yield from filter(None, [trial_here(exercise, case) or trial_here(exercise, promoted(case))])
+            yield from filter(None, [trial_in_any_dtype(exercise, case)])
 
 
 def judged(exercise: Exercise, form: str, trials: list[Trial]) -> Result:

@@ -6,7 +6,7 @@ from collections import Counter
 
 from benchmarks.solutions import corpus
 from foldspec.authoring import registry
-from foldspec.cases.standard import StandardCases
+from foldspec.generation.stages import StandardCases
 from foldspec.judging.answers import Answers
 from foldspec.judging.workers import Workers
 from foldspec.mistakes.strength import catches, wide

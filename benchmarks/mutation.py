@@ -72,7 +72,7 @@ def _fuzz_survivors(exercise: str, mutants: dict[str, str]) -> set[str]:
                 if examination.failed:
                     return False
                 search.standard()
-                search.aimed()
+                search.extra()
                 return not examination.failed
 
         return {name for _, name, survived in as_finished(survives, mutants, 2) if survived}

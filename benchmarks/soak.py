@@ -17,11 +17,10 @@ import torch
 
 from benchmarks.solutions import EXAMPLES, named, right_sources
 from foldspec.authoring import registry
-from foldspec.cases.standard import StandardCases
-from foldspec.definition.case import Case
+from foldspec.generation.stages import StandardCases
 from foldspec.judging.answers import Answers
 from foldspec.judging.examination import Attempt, Examination
-from foldspec.judging.expecting import promoted, trial_here
+from foldspec.judging.expecting import trial_in_any_dtype
 from foldspec.judging.reference_service import function_in
 from foldspec.judging.trial import Trial
 from foldspec.judging.workers import Workers
@@ -31,11 +30,7 @@ from foldspec.runner.sandbox.launcher import Launcher
 from foldspec.runner.sandbox.policy import CPU_SECONDS, Policy
 from foldspec.runner.session import ProcessSession
 from foldspec.runner.submission import from_source
-from foldspec.suites.entries import sketched
 from foldspec.support.parallel import as_finished, cores
-
-# A larger case is judged by its sketches, as in a suite, which takes half the time. Its margins are not measured.
-_MEASURED = 2**18
 
 
 class Run(NamedTuple):
@@ -52,7 +47,7 @@ def _run(name: str, session: Session, trials: list[Trial]) -> Run:
         expected, case, results = attempt.trial.expected, attempt.trial.case, attempt.outcome.results
         for violation in attempt.violations[:1]:
             print(f"  REJECTED {name} on {case.name}, {dict(case.levels)}: {violation}", flush=True)
-        if not attempt.violations and not attempt.shortage and case.elements <= _MEASURED:
+        if not attempt.violations and not attempt.shortage:
             # A large trial would keep its joined arrays, so a copy makes them.
             names, values, tolerances = (
                 attempt.trial.joined if case.is_small else Trial(attempt.trial.spec, case, expected).joined
@@ -70,30 +65,24 @@ def _run(name: str, session: Session, trials: list[Trial]) -> Run:
     return Run("rejected" if examination.failed else "incomplete" if examination.unfit else "pass", worst)
 
 
-def _small_cases(cases: StandardCases) -> list[Case]:
-    return [each for each in cases.first + cases.small + cases.fine_pairs + cases.more_small(20) if each.is_small]
-
-
 def _in_one_process(name: str, sources: dict[str, str], seed: int) -> list[Run]:
     torch.set_num_threads(1)
     exercise = registry.exercise(named(name))
-    cases = _small_cases(StandardCases(exercise, seed))
-    trials = [x for case in cases if (x := trial_here(exercise, case) or trial_here(exercise, promoted(case)))]
+    cases = StandardCases(exercise, seed)
+    trials = [x for case in cases.first + cases.small if case.is_small and (x := trial_in_any_dtype(exercise, case))]
     functions = {each: function_in.__wrapped__(source, name, None) for each, source in sources.items()}
     return [_run(f"{x} (seed {seed})", LocalSession(functions[x], exercise.spec.signature), trials) for x in sources]
 
 
 def _in_processes(answers: Answers, sources: dict[str, str], seed: int, jobs: int) -> Iterator[Run]:
     cases = StandardCases(answers.exercise, seed)
-    made = answers.trials(_small_cases(cases) + cases.large + cases.larger + cases.long, keep=False)
-    trials = [each if each.case.elements <= _MEASURED else sketched(each, seed) for each in made]
+    trials = list(answers.trials(cases.first + cases.small + cases.large + cases.long))
 
     def run(name: str) -> Run:
         submission, signature = from_source(name, sources[name]), answers.exercise.spec.signature
         with ProcessSession(answers.workers.launcher, submission, [signature]) as session:
             return _run(name, session, trials)
 
-    answers.workers.end_idle()
     return (result for _, _, result in as_finished(run, sources, jobs))
 
 

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from foldspec.api import assert_conforms, assert_matches, fuzz, replay
+    from foldspec.api import assert_conforms, assert_matches, cases, fuzz, replay
     from foldspec.definition.declaration import exercise
     from foldspec.definition.fields import Float, Index, Mask
     from foldspec.definition.generator import Axis
@@ -23,6 +23,7 @@ __all__ = [
     "Report",
     "assert_conforms",
     "assert_matches",
+    "cases",
     "exercise",
     "fuzz",
     "replay",
@@ -30,7 +31,7 @@ __all__ = [
 
 # Loaded on first use: a candidate's process imports this package too, and must not hold the oracles.
 _HOMES = {
-    **dict.fromkeys(("assert_conforms", "assert_matches", "fuzz", "replay"), "api"),
+    **dict.fromkeys(("assert_conforms", "assert_matches", "cases", "fuzz", "replay"), "api"),
     **dict.fromkeys(("Float", "Index", "Mask"), "definition.fields"),
     "Axis": "definition.generator",
     "exercise": "definition.declaration",

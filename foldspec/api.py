@@ -12,6 +12,8 @@ from foldspec.runner.sandbox.policy import CANDIDATE_MARK, Policy
 from foldspec.support.errors import FoldspecError
 
 if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
+
     from foldspec.authoring.registry import Named
     from foldspec.reporting.report import Report
 
@@ -30,13 +32,14 @@ def fuzz(
     size: str | Mapping[str, int] | None = None,
     layout: Collection[str] = (),
     hints: int = 1,
+    memory: str | int = "2GB",
 ) -> "Report":
     """Checks a function in this process, or a file in a process of its own.
 
     For a file that defines several exercises, the report is the first that does not pass, if there is one.
     Raises FoldspecError for a fault of usage or set-up, never for a wrong solution.
     """
-    settings = Settings(exercise, seed, seconds, exhaustive, _listed(waive), size, _listed(layout), hints)
+    settings = Settings(exercise, seed, seconds, exhaustive, _listed(waive), size, _listed(layout), hints, memory)
     reports = fuzz_each(candidate, settings, sandbox=sandbox)
     return next((report for report in reports if not report.passed), reports[0])
 
@@ -49,8 +52,22 @@ def assert_conforms(candidate: Candidate, **options: Any) -> None:
         raise AssertionError(str(report))
 
 
+def cases(exercise: "Named") -> "SearchStrategy[Case]":
+    """A hypothesis strategy for small valid calls of any exercise: by its name, its file or its decorated function."""
+    from foldspec.authoring import registry
+    from foldspec.generation.space import space_of
+    from foldspec.generation.strategy import cases_in
+
+    return cases_in(space_of(registry.exercise(exercise)))
+
+
 def assert_matches(
-    function: Callable[..., Any], case: Case, *, waive: Collection[str] = (), layout: Collection[str] = ()
+    function: Callable[..., Any],
+    case: Case,
+    *,
+    exercise: "Named | None" = None,
+    waive: Collection[str] = (),
+    layout: Collection[str] = (),
 ) -> None:
     """Raises AssertionError unless one call is right by the case's own tolerances, gradients included.
 
@@ -63,9 +80,9 @@ def assert_matches(
     from foldspec.fuzzing.one_case import IllConditioned, mismatch
 
     if not callable(function) or not isinstance(case, Case):
-        raise FoldspecError("assert_matches takes a function and a case, such as one from foldspec.generators")
+        raise FoldspecError("assert_matches takes a function and a case, such as one from foldspec.cases(exercise)")
     try:
-        found = mismatch(registry.exercise_of(case), function, [case], _listed(waive), _listed(layout))
+        found = mismatch(registry.exercise_of(case, exercise), function, [case], _listed(waive), _listed(layout))
     except IllConditioned:
         if hypothesis.currently_in_test_context():
             hypothesis.reject()

@@ -7,5 +7,5 @@ from foldspec.judging.trial import Trial
 
 
 def trial_of(case: Case, exercise: registry.Named | None = None) -> Trial | None:
-    """None if the case is too ill-conditioned to say anything. `exercise` is needed unless it is built in."""
-    return trial_here(registry.exercise(exercise) if exercise else registry.exercise_of(case), case)
+    """None if the case is too ill-conditioned to say anything."""
+    return trial_here(registry.exercise_of(case, exercise), case)

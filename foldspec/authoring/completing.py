@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from foldspec.cases.derived.generator import generator_of
 from foldspec.definition import general
 from foldspec.definition.case import GRADIENT, Arrays, Case
 from foldspec.definition.declaration import Declaration
@@ -23,6 +22,7 @@ from foldspec.definition.sources import source_of
 from foldspec.definition.spec import Spec
 from foldspec.definition.table import Table
 from foldspec.definition.validity import suggestion
+from foldspec.generation.derived.generator import generator_of
 from foldspec.judging.reference_service import function_in
 from foldspec.support.errors import FoldspecError
 from foldspec.support.parsing import parse

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldspec.cases.standard import StandardCases
 from foldspec.definition.case import GRADIENT, Case
 from foldspec.definition.exercise import Exercise
 from foldspec.definition.generator import Generator
+from foldspec.generation.stages import StandardCases
 from foldspec.judging.expecting import trial_here
 from foldspec.judging.reference_service import function_in
 from foldspec.numerics.reference import own_results
@@ -65,14 +65,14 @@ def _example_candidates(exercise: Exercise) -> Iterator[Iterator[Case]]:
     space, rng, signature = standard.space, standard.rng("examples"), exercise.spec.signature
     generator: Generator = exercise.generator
     sizes = {
-        name: 1 if place == 0 < len(generator.axes) - 1 else 3 if axis.narrows or not place else 2
+        name: 1 if place == 0 < len(generator.axes) - 1 else 3 if axis.is_length or not place else 2
         for place, (name, axis) in enumerate(generator.axes.items())
     }
     second = {each.name: [*each.levels][1] for each in generator.options if len(each.levels) > 1}
 
     def candidates(levels: dict[str, str]) -> Iterator[Case]:
         for _ in range(20):
-            case = replace(space.case(rng, space.plain | levels, sizes), cotangents={})
+            case = replace(space.case(rng, space.baseline | levels, sizes), cotangents={})
             case = replace(
                 case,
                 options={

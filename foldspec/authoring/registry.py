@@ -21,11 +21,13 @@ BUILT_IN = {
 }
 
 Named = str | os.PathLike[str] | Declaration
+_COMPLETED: dict[Declaration, Exercise] = {}
 
 
 def exercise(named: Named) -> Exercise:
     if isinstance(named, Declaration):
-        return _completed(named)
+        is_built_in = named.__name__ in BUILT_IN and named is _declaration(named.__name__)
+        return _built_in(named.__name__) if is_built_in else _completed(named)
     if named in BUILT_IN:
         return _built_in(str(named))
     from foldspec.authoring.loading import declaration_in
@@ -45,10 +47,15 @@ def specs() -> list[Spec]:
     return [spec(name) for name in BUILT_IN]
 
 
-def exercise_of(case: Case) -> Exercise:
-    if case.signature.name not in BUILT_IN:
-        raise FoldspecError(f"{case.signature.name} is not built in; pass its file as exercise=")
-    return exercise(case.signature.name)
+def exercise_of(case: Case, named: Named | None = None) -> Exercise:
+    """The one that is named, or else the one that the case was made for."""
+    name, own = case.signature.name, (x for x in _COMPLETED.values() if x.spec.signature is case.signature)
+    found = exercise(named) if named else next(own, None) or (exercise(name) if name in BUILT_IN else None)
+    if not found:
+        raise FoldspecError(f"{name} is not built in; pass its file or its function as exercise=")
+    if found.name != name:
+        raise FoldspecError(f"the case is one of {name}, and not of {found.name}")
+    return found
 
 
 def _declaration(name: str) -> Declaration:
@@ -70,8 +77,9 @@ def _built_in(name: str) -> Exercise:
     return with_parts(_declaration(name), _built_in_spec(name), None)
 
 
-@cache
 def _completed(declaration: Declaration) -> Exercise:
     from foldspec.authoring.vetting import vetted
 
-    return vetted(declaration)
+    if declaration not in _COMPLETED:
+        _COMPLETED[declaration] = vetted(declaration)
+    return _COMPLETED[declaration]

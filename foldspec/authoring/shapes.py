@@ -1,8 +1,8 @@
 """What running the reference shows of its outputs, and of the memory that it needs."""
 
 import math
-from collections import Counter
-from collections.abc import Callable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,14 +11,15 @@ import torch
 from hypothesis import strategies as st
 
 from foldspec.authoring.formulas import formula_for
-from foldspec.cases.drawing import draw
 from foldspec.definition import tensors
+from foldspec.definition.axes import names_in
 from foldspec.definition.case import CONNECTED, GRADIENT, Case
 from foldspec.definition.declaration import Declaration
 from foldspec.definition.generator import Draft, Generator
 from foldspec.definition.parameters import with_tied_axes
 from foldspec.definition.signature import Field, Kind, Returns, Signature, Sizes
 from foldspec.definition.torch_private import DispatchMode
+from foldspec.generation.drawing import draw
 from foldspec.numerics.ledger import tensors_in
 from foldspec.numerics.reference import unfused
 from foldspec.support.errors import FoldspecError
@@ -27,6 +28,10 @@ _PROBES = 36
 _DTYPES = ("float32", "float64", "int64", "int32", "int16", "int8", "uint8", "bool")
 # An operation costs as much as this many elements, however small it is.
 _PER_OPERATION = 300
+# The memory that is reckoned for one tensor holds so many results, with their errors and gradients.
+_RESULTS_PER_TENSOR = 6
+# So many tensors are slight beside one that has a further axis.
+_SLIGHT, _MOST_PROBED = 8, 64
 
 # Calls the reference on a case, or says why it cannot.
 Run = Callable[[Case], Any]
@@ -63,37 +68,37 @@ class Prober:
         return with_tied_axes(replace(self._signature, inputs=inputs, outputs=fields, returns=returns))
 
     def temporaries(self, signature: Signature) -> tuple[tuple[str, ...], ...]:
-        """Each operation's size is seen to grow with each axis in turn, and those that outgrow every tensor count."""
-        options = {
-            each.name: max(self._values(each.name)) if each.annotation == "int" else each.default
-            for each in signature.options
-        }
-        base = self.case(dict.fromkeys(signature.free_axes, 4), "float64", options)
+        """What the reference holds beyond its inputs and outputs. Each operation is seen to grow with each axis."""
+        whole = {each.name: max(self._values(each.name)) for each in signature.options if each.annotation == "int"}
+        options = signature.defaults | whole
+        # Past the options, a size such as min(k,N) has stopped growing.
+        capped = {x for shape in signature.shapes for axis in shape if "min(" in axis for x in names_in(axis)}
+        past = min(max((whole[name] for name in capped & whole.keys()), default=4), _MOST_PROBED)
+        base = self.case({x: max(past, 4) if x in capped else 4 for x in signature.free_axes}, "float64", options)
         grown = {
-            axis: self.case({**base.sizes, axis: 6 * base.sizes[axis]}, "float64", base.options)
-            for axis in signature.free_axes
+            x: self.case({**base.sizes, x: 6 * base.sizes[x]}, "float64", base.options) for x in signature.free_axes
         }
         cases = [base, *grown.values()]
         counts = [self._elements(case) for case in cases]
         if len(set(map(len, counts))) > 1:
             # A Python loop runs along an axis, and costs by all that it does.
             counts = [[sum(each) // 8 + _PER_OPERATION * len(each) // 8] for each in counts]
-        largest = [max(signature.elements(case.sizes | signature.tied_sizes(case.options))) for case in cases]
-        shapes: dict[tuple[str, ...], int] = {}
-        for first, *others in zip(*counts, strict=True):
-            if (
-                first
-                and all(others)
-                and any(own > 1.5 * most for own, most in zip((first, *others), largest, strict=True))
-            ):
-                ratios = {axis: max(case.sizes[axis] / base.sizes[axis], 2) for axis, case in grown.items()}
-                powers = {
-                    axis: math.ceil(math.log(own / first, ratios[axis]) - 0.4)
-                    for axis, own in zip(grown, others, strict=True)
-                }
-                axes = tuple(Counter(powers).elements())
-                shapes[axes] = max(shapes.get(axes, 1), math.ceil(first / math.prod(base.sizes[axis] for axis in axes)))
-        return tuple((*axes, str(factor)) for axes, factor in shapes.items())
+
+        def by_growth(counts: Iterable[Sequence[int]]) -> dict[tuple[str, ...], list[float]]:
+            """For each product of axes, the multiples of it that occur."""
+            found = defaultdict[tuple[str, ...], list[float]](list)
+            for first, *others in filter(all, zip(*counts, strict=True)):
+                ratios = (max(case.sizes[axis] / base.sizes[axis], 2) for axis, case in grown.items())
+                powers = (math.ceil(math.log(x / first, ratio) - 0.4) for x, ratio in zip(others, ratios, strict=True))
+                axes = tuple(Counter(dict(zip(grown, powers, strict=True))).elements())
+                found[axes].append(first / math.prod(base.sizes[axis] for axis in axes))
+            return found
+
+        declared = by_growth(signature.elements(case.sizes | signature.tied_sizes(case.options)) for case in cases)
+        held = {axes: max(*each, sum(each) / _RESULTS_PER_TENSOR) for axes, each in by_growth(counts).items() if axes}
+        excess = {axes: round(factor - sum(declared.get(axes, ()))) for axes, factor in held.items()}
+        wider = {axes: [x for x in (*declared, *held) if Counter(axes) < Counter(x)] for axes in held}
+        return tuple((*axes, str(x)) for axes, x in excess.items() if x > (_SLIGHT if wider[axes] else 0))
 
     def _values(self, option: str) -> list[Any]:
         factor = next(each for each in self._generator.options if each.name == option)

@@ -15,23 +15,23 @@ from foldspec.authoring.completing import source_text, with_parts
 from foldspec.authoring.examples import require_judged, with_drawn_examples
 from foldspec.authoring.loading import located
 from foldspec.authoring.shapes import Prober
-from foldspec.cases import simplifying
-from foldspec.cases.derived import floats
-from foldspec.cases.derived.generator import generator_of
-from foldspec.cases.standard import StandardCases
 from foldspec.definition import tensors
 from foldspec.definition.case import GRADIENT, Case, Expected
 from foldspec.definition.declaration import Declaration
 from foldspec.definition.exercise import Exercise
 from foldspec.definition.spec import Spec
 from foldspec.definition.specifying import check_conditions, spec_of, with_examples
+from foldspec.generation.derived import floats
+from foldspec.generation.derived.generator import generator_of
+from foldspec.generation.shrinking import Shrinker
+from foldspec.generation.stages import BY_NAME, StandardCases
 from foldspec.judging.expecting import exact_values
 from foldspec.judging.reference_service import function_in
 from foldspec.numerics.reference import Imprecise, derive, own_results, results_of
 from foldspec.reporting.evidence import case_lines
 from foldspec.support.errors import FoldspecError
 
-_SHRINKING_CALLS = 250
+_SHRINKING_CALLS = 400
 # So many cases also go through simulated rounding, which is the dear part.
 _BOUNDED = 14
 
@@ -100,8 +100,7 @@ class _Vetting:
         self._bounded: list[tuple[Case, Expected | None]] = []
 
     def run(self) -> None:
-        standard = StandardCases(self._exercise, 0)
-        drawn = [case.with_plain_call() for case in standard.first if case.kind == "plain" and case.is_small]
+        drawn = [x.with_plain_call() for x in StandardCases(self._exercise, 0).of(BY_NAME["plain"]) if x.is_small]
         cases = [*self._exercise.spec.examples.values(), *drawn]
         for case in cases:
             self.require_a_result(case)
@@ -117,7 +116,9 @@ class _Vetting:
 
     def _require(self, check: Check, case: Case) -> None:
         if fault := check(case):
-            small = _shrunk(self._exercise, case, lambda each: (check(each) or "")[:30] == fault[:30])
+            small = Shrinker(
+                self._exercise, case, lambda x: (check(x) or "")[:30] == fault[:30], _SHRINKING_CALLS
+            ).run()
             raise FoldspecError("\n".join([check(small) or fault, *case_lines(small)]))
 
     def _plain_fault(self, case: Case) -> str | None:
@@ -194,26 +195,3 @@ class _Vetting:
     def _leaves_torch(self, case: Case) -> bool:
         expected = self._derived(case.with_dtype("float64"))
         return not expected or not expected.tolerances
-
-
-def _shrunk(exercise: Exercise, case: Case, still_fails: Callable[[Case], bool]) -> Case:
-    calls = iter(range(_SHRINKING_CALLS))
-    for axis in exercise.generator.axes:
-        low = 0
-        while case.sizes[axis] > max(low + 1, simplifying.LONGEST_THINNED):
-            middle = (low + case.sizes[axis]) // 2
-            shorter = (x for x in simplifying.ends(exercise.generator, case, axis, middle) if exercise.admits(x))
-            found = next(filter(still_fails, shorter), None)
-            case, low = (found, low) if found else (case, middle)
-    for family in simplifying.families(exercise.generator, case) * 2:
-        while True:
-            tried = (each for each, _ in zip(family(case), calls, strict=False) if _differs(each, case))
-            simpler = next((each for each in tried if exercise.admits(each) and still_fails(each)), None)
-            if simpler is None:
-                break
-            case = simpler
-    return case
-
-
-def _differs(first: Case, second: Case) -> bool:
-    return case_lines(first) != case_lines(second)

@@ -27,6 +27,7 @@ def fuzz(
     json: options.Json = False,
     waive: options.Waive = None,
     jobs: options.Jobs = None,
+    memory: options.Memory = "2GB",
     cpu_limit: options.CpuLimit = CPU_SECONDS,
     no_sandbox: options.NoSandbox = False,
 ) -> None:
@@ -39,16 +40,17 @@ def fuzz(
     if warning := protection.warning(not no_sandbox):
         typer.echo(f"foldspec: {warning}", err=True)
     policy, status = Policy(confined=not no_sandbox, cpu_seconds=cpu_limit), 0
-    settings = Settings(exercise, seed, time, exhaustive, waive or [], size, layout or [], hints)
+    settings = Settings(exercise, seed, time, exhaustive, waive or [], size, layout or [], hints, memory)
     with (
         campaign(policy, settings, is_for_one=len(solutions) == 1) as started,
         Output("Fuzzing", len(solutions)) as output,
     ):
         from foldspec.fuzzing.candidates import fuzz_submission
-        from foldspec.support.parallel import as_finished, cores
+        from foldspec.support.parallel import as_finished
 
-        submissions = map(read_submission, solutions)
-        for _, submission, reports in as_finished(partial(fuzz_submission, started), submissions, jobs or cores()):
+        submissions, at_once = map(read_submission, solutions), started.workers.memory.jobs(jobs)
+        options.say_if_fewer(jobs and min(jobs, len(solutions)), at_once, memory)
+        for _, submission, reports in as_finished(partial(fuzz_submission, started), submissions, at_once):
             output.advance()
             for report in reports:
                 output.record(report.as_dict()) if json else output.text(f"{report}\n")

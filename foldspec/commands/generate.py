@@ -34,16 +34,18 @@ def generate(
         list[str] | None, typer.Option(metavar="CLAUSE=N", help="Weight a clause. May be repeated.")
     ] = None,
     layout: options.Layout = None,
+    memory: options.Memory = "2GB",
     force: options.Force = False,
 ) -> None:
     """Make hidden test fixtures of measured strength."""
+    from foldspec.definition.memory import Memory
     from foldspec.runner.sandbox.launcher import Launcher
     from foldspec.runner.sandbox.policy import Policy
     from foldspec.suites import auditing, storage
     from foldspec.support import files
 
     files.require_free(out, force=force, contents=storage.CONTENTS)
-    weights = _points(points or [])
+    weights, budget = _points(points or []), Memory.parse(memory)
     with Launcher(Policy(confined=False)) as launcher, Output("Trying the mistakes"):
         from foldspec.authoring import registry
         from foldspec.definition.case_file import read_cases
@@ -68,7 +70,7 @@ def generate(
             for given in public or []
             for name in ([given] if given in by_path else re.findall(r"[^,\s]+", given))
         ]
-        with Workers(launcher) as workers:
+        with Workers(launcher, budget) as workers:
             seed = secrets.randbelow(_SEEDS) if seed is None else seed % _SEEDS
             write_suite(
                 Answers(workers, chosen), seed, out, Wishes(small, own, shown, layout or [], weights), force=force

@@ -1,7 +1,7 @@
 """foldspec grade"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -51,6 +51,7 @@ def grade(
         typer.Option(metavar="POINTS", help="With --gradebook: full marks. [default: the sheet's maximum]"),
     ] = None,
     jobs: options.Jobs = None,
+    memory: options.Memory = "2GB",
     json: options.Json = False,
     csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a CSV file.")] = None,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a JUnit XML file.")] = None,
@@ -68,7 +69,7 @@ def grade(
     """Judge submissions with a suite, without leaking it."""
     from foldspec.grading.grader import Grader
     from foldspec.runner.sandbox import protection
-    from foldspec.support.parallel import as_finished, cores
+    from foldspec.support.parallel import as_finished
 
     if out and (reveal or not students):
         raise FoldspecError("--out holds the students' feedback, so it needs --students, and cannot go with --reveal")
@@ -81,7 +82,8 @@ def grade(
     if out_of is not None and not 0 < out_of <= _MOST_POINTS:
         raise FoldspecError(f"--out-of must be more than 0, and at most {_MOST_POINTS:,}")
     inputs = [*submissions, *filter(None, [gradebook])]
-    settings = {
+    of_a_run: dict[str, Any] = {"hidden": inputs, "retry_alone": True}
+    settings: dict[str, Any] = {
         "waive": waive or [],
         "reveal": reveal,
         "diagnosis": not no_diagnosis,
@@ -89,7 +91,7 @@ def grade(
         "cpu_limit": cpu_limit,
     }
     sandbox = protection.chosen(no_sandbox=no_sandbox, partial_sandbox=partial_sandbox)
-    with Grader(suite, jobs=jobs, sandbox=sandbox, hidden=inputs, retry_alone=True, **settings) as grader:  # type: ignore[arg-type]
+    with Grader(suite, jobs=jobs, memory=memory, sandbox=sandbox, **of_a_run, **settings) as grader:
         # Imported here, while the template imports torch on another core.
         from foldspec.commands import classes, results
         from foldspec.grading.collecting import Collection
@@ -99,6 +101,7 @@ def grade(
 
         if warning := protection.warning(sandbox):
             typer.echo(f"foldspec: {warning}", err=True)
+        options.say_if_fewer(jobs, grader.jobs, memory)
         spec, checksum = grader.suite.spec, grader.suite.manifest["sha256"]
         files = results.Tables(spec.name, csv, junit, [suite, *inputs])
         folder = results.class_folder(out, inputs, force=force) if students and not reveal else None
@@ -118,7 +121,7 @@ def grade(
         try:
             with Output("Grading", len(members) or collection.known_total(), bool(files.texts or folder)) as output:
                 work = classes.handed_in(members, spec.name) if students else collection
-                for position, submission, report in as_finished(report_of, work, (jobs or cores()) + MOST_PAUSED):
+                for position, submission, report in as_finished(report_of, work, grader.jobs + MOST_PAUSED):
                     journal.add(submission, report)
                     finished[position] = tables.Row.of(submission, report)
                     reports |= {position: report} if folder else {}

@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Option, echo
 
 Suite = Annotated[Path, Argument(metavar="SUITE", help="A folder made by `generate`.", show_default=False)]
 Json = Annotated[bool, Option("--json", help="Print JSON Lines, and nothing else, on stdout.")]
 Jobs = Annotated[int | None, Option(min=1, max=256, metavar="N", help="Candidates at once. [default: the cores]")]
+Memory = Annotated[str, Option(metavar="SIZE", help="For the whole run. It limits the jobs and the extra cases.")]
 Waive = Annotated[list[str] | None, Option(metavar="CLAUSE", help="Switch a waivable clause off. May be repeated.")]
 NoSandbox = Annotated[bool, Option("--no-sandbox", help="Run candidates unconfined. Only for code that you trust.")]
 PartialSandbox = Annotated[
@@ -20,6 +21,11 @@ Hints = Annotated[int, Option(min=1, metavar="N", help="Show so many of a mistak
 Layout = Annotated[
     list[str] | None, Option(metavar="labels=activations", help="Move or rename a key of a dict. May be repeated.")
 ]
+
+
+def say_if_fewer(wanted: int | None, jobs: int, memory: str) -> None:
+    if wanted and jobs < wanted:
+        echo(f"foldspec: {memory.strip()} has room for {jobs} of the {wanted} jobs; give --memory more.", err=True)
 
 
 def case_file(given: Path) -> Path:

@@ -1,8 +1,9 @@
 """One call of an exercise's function, and what it should give."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import is_
 from typing import Any, Literal
 
 import numpy as np
@@ -45,6 +46,8 @@ COTANGENT = "cotangent."
 SMALL = 40_000
 # Any solution must find the time and memory for a tiny case: a small one of so few elements, or such short axes.
 _TINY, _TINY_AXIS = 3000, 4
+# The results of a case with more elements are compared as sketches, which saves time and memory.
+MOST_COMPARED_WHOLE = 2**17
 # The most elements in one tensor of any case, and in all of them.
 MOST_IN_A_TENSOR, MOST_IN_A_CASE = 2**27, 2**28
 
@@ -225,7 +228,7 @@ class Case:
     def packed(self) -> "Case":
         if self.is_small:
             return self
-        return replace(self, arrays=as_arrays(packed(self.arrays)), cotangents=as_arrays(packed(self.cotangents)))
+        return replace(self, arrays=_repacked(self.arrays), cotangents=_repacked(self.cotangents))
 
     def with_arrays(self, **arrays: Any) -> "Case":
         """A copy with some inputs replaced; each keeps its dtype."""
@@ -288,6 +291,12 @@ class Case:
         return tensors.arguments(inputs, self.signature.interface, self.options)
 
 
+def _repacked(arrays: Arrays) -> Arrays:
+    """The same mapping if nothing changes, since cases that hold the same one share an answer."""
+    shorter = packed(arrays)
+    return arrays if all(map(is_, shorter.values(), as_stored(arrays).values())) else as_arrays(shorter)
+
+
 def _cast(values: Packed, dtype: str) -> Packed:
     """A broadcast array stays one."""
     if isinstance(values, Cycle):
@@ -318,6 +327,17 @@ class Expected:
     @property
     def says_nothing(self) -> bool:
         return all(np.isinf(self.tolerances.get(name, 0)).all() for name in self.values)
+
+    def sketched(self, seed: int, whole: Collection[str] = ()) -> "Expected":
+        """With a sketch in the place of each large result. Equal results get equal ones, to be stored once."""
+        values, tolerances, sketches = dict(self.values), dict(self.tolerances), dict(self.sketches)
+        for name, right in (each for each in self.values.items() if each[0] not in (*whole, *self.sketches)):
+            rng, is_exact = np.random.default_rng([seed, right.size]), name not in tolerances or right.dtype.kind != "f"
+            if sketch := Sketch.drawn(rng, right, exact=is_exact):
+                allowed = tolerances.get(name, np.zeros(right.shape, np.int8))
+                values[name], tolerances[name] = sketch.of(right), sketch.tolerances(right, allowed)
+                sketches[name] = sketch
+        return Expected(values, tolerances, self.needs_float64, sketches)
 
     def accepts(self, name: str, actual: Array) -> Array:
         """Which elements are right. NaN never is."""

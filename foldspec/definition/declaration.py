@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from foldspec.definition.case import Arrays, Case, Expected
+from foldspec.definition.case import MOST_IN_A_TENSOR, Arrays, Case, Expected
 from foldspec.definition.generator import Axis
 from foldspec.definition.hooks import Hook
 from foldspec.definition.mistake import Edits, Mistake
@@ -38,6 +38,7 @@ def exercise(
     *,
     outputs: Mapping[str, Field] | Sequence[str] = (),
     axes: Mapping[str, Axis | str] | None = None,
+    sizes: Sequence[Mapping[str, int]] = (),
     meanings: Mapping[str, str] | None = None,
     skip_nan: bool = False,
     mutation_is_stated: bool = False,
@@ -45,12 +46,13 @@ def exercise(
     """Makes a whole exercise of a plain torch function, whose docstring is the statement.
 
     `options` lists values to try. `outputs` names the tensors of a tuple, or declares them like the inputs. An entry
-    of `axes` sets the sizes of an axis, or makes it arithmetic on options. `meanings` says what an option is, or what
-    an axis or a product such as "B L" counts. With `skip_nan`, an input on which the function gives NaN is not valid.
+    of `axes` sets the sizes of an axis, or makes it arithmetic on options. `sizes` lists real sizes to reach.
+    `meanings` says what an option is, or what an axis or a product such as "B L" counts. With `skip_nan`, an input on
+    which the function gives NaN is not valid.
     """
     if callable(inputs):
         raise FoldspecError('the decorator needs the inputs: @foldspec.exercise(inputs={"x": Float("B N")})')
-    given = inputs, options or {}, outputs, axes or {}, meanings or {}
+    given = inputs, options or {}, outputs, axes or {}, sizes, meanings or {}
     return lambda function: Declaration(function, *given, skip_nan, mutation_is_stated)
 
 
@@ -64,6 +66,7 @@ class Declaration:
         options: Mapping[str, Sequence[Any]],
         outputs: Mapping[str, Field] | Sequence[str],
         axes: Mapping[str, Axis | str],
+        sizes: Sequence[Mapping[str, int]],
         meanings: Mapping[str, str],
         skip_nan: bool,
         mutation_is_stated: bool,
@@ -89,6 +92,7 @@ class Declaration:
         self.signature = with_tied_axes(replace(signature, outputs=fields, nouns=nouns))
         if strays := sorted((named | set(self.signature.axes)) - {*signature.axes, *dict(self.signature.tied)}):
             raise FoldspecError(f"{strays[0]} is neither an axis of an input nor an option")
+        self.sizes = [self._checked(each) for each in ([sizes] if isinstance(sizes, Mapping) else sizes)]
 
         self.examples: dict[str, Case | dict[str, Any]] = {}
         self.conditions: list[tuple[str, Hook]] = []
@@ -105,6 +109,18 @@ class Declaration:
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         return self.function(*arguments, **keywords)
+
+    def _checked(self, sizes: Mapping[str, int]) -> dict[str, int]:
+        if not isinstance(sizes, Mapping) or not sizes:
+            raise FoldspecError('sizes must be a list of dicts, such as [{"B": 2, "L": 1024}]')
+        for name, size in sizes.items():
+            free, axis = self.signature.free_axes, self.axes.get(name, Axis())
+            if name not in free:
+                raise FoldspecError(f"sizes: {name} is no axis that can be set. Choose from: {', '.join(free)}.")
+            if type(size) is not int or not axis.least <= size <= (axis.most or MOST_IN_A_TENSOR):
+                limits = f"from {axis.least} to {axis.most or MOST_IN_A_TENSOR:,}"
+                raise FoldspecError(f"sizes: {name} must be a whole number {limits}, and not {size!r:.40}")
+        return dict(sizes)
 
     def example(self, name: str, case: Case | None = None, /, **arguments: Any) -> None:
         """A public case: the arguments as lists or tensors, and any other field of a case file.
@@ -196,7 +212,10 @@ class Declaration:
         return function
 
     def cases(self, **parts: Any) -> None:
-        """Fields of `Generator`, which replace those that the engine derives."""
+        """Fields of `Generator`. `factors` are added to the derived ones, and the rest take their place.
+
+        A `build` makes every input but those that are named as `derived`.
+        """
         self.generator_parts |= parts
 
     def _step(self, add: Callable[[Hook], None], text: object = "") -> Step:

@@ -46,6 +46,11 @@ class Field:
         return tuple(length(axis, sizes) for axis in self.axes)
 
     @property
+    def axis_names(self) -> set[str]:
+        """Those in its shape, and the one that its ids count."""
+        return {name for axis in (*self.axes, self.below or "0") for name in names_in(axis)}
+
+    @property
     def ordinary_size(self) -> float:
         return self.scale if self.low is None or self.high is None else (self.high - self.low) / 4
 

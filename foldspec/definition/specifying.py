@@ -33,10 +33,11 @@ def spec_of(declaration: Declaration, signature: Signature) -> Spec:
     declared = list(declaration.clauses.values()) if "regions" in hooks else _with_defaults(declaration, signature)
     share = math.ceil(_OWN_POINTS / max(len(declared), 1))
     own = (each.clause if each.is_weighted else replace(each.clause, points=share) for each in declared)
+    rules = [*_ranges(signature), *_choices(declaration, signature), *(rule for rule, _ in declaration.conditions)]
     spec = Spec(
         signature,
         inspect.getdoc(declaration.function) or f"The function {signature.name}.",
-        (*_ranges(signature), *_choices(declaration, signature), *(rule for rule, _ in declaration.conditions)),
+        tuple(dict.fromkeys(rules)),
         general.with_general_clauses(signature, *own, mutation_is_stated=declaration.mutation_is_stated),
         check_values=partial(check_conditions, declaration),
         regions=hooks["regions"].function if "regions" in hooks else partial(_regions, declared),
@@ -208,7 +209,10 @@ def _ranges(signature: Signature) -> Iterator[str]:
 
 
 def _choices(declaration: Declaration, signature: Signature) -> Iterator[str]:
-    """A solution cannot guess the words that an option takes."""
+    """A solution cannot guess the limits of an axis, or the words that an option takes."""
+    for name, axis in declaration.axes.items():
+        yield from [f"{name} is at least {axis.least}."] if axis.least > 1 else []
+        yield from [f"{name} is at most {axis.most:,}."] if axis.most else []
     for name, default in signature.defaults.items():
         values = [default, *declaration.option_values.get(name, ())]
         if len(words := dict.fromkeys(map(repr, values))) > 1 and any(isinstance(each, str) for each in values):

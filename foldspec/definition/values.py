@@ -1,6 +1,6 @@
 """Floats and masks of any size."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from math import prod
 
@@ -8,10 +8,12 @@ import numpy as np
 from hypothesis import strategies as st
 
 from foldspec.definition.case import Array
-from foldspec.definition.generator import Rng
+from foldspec.definition.generator import Factor, Rng
 from foldspec.definition.packing import PERIOD, Cycle, Packed
 
 _FEW = 16
+# Differences that vanish or change sign in a narrow integer, a float32 or a key packed from two ids.
+FAR = (100, 128, 256, 1000, 10**4, 2**15, 2**16, 10**5, 10**6, 2**20, 2**24, 2**31, 2**32, 2**40)
 
 Shape = tuple[int, ...]
 # Makes a bool [rows, length] array, True where a position takes part.
@@ -134,8 +136,14 @@ ROUND_PATTERNS: dict[str, Pattern] = {
     "round padding": partial(_of_length, lambda length: length - round_below(length)),
     "one past a tile": partial(_of_length, lambda length: round_below(length) // 2 + 1),
 }
-# The levels of a mask that the large array can do without.
-FINE_PATTERNS = ("empty rows", "one dense row", "padded on the left", "padded, with holes", *ROUND_PATTERNS)
+_LOW_PRIORITY = (
+    "empty rows",
+    "one dense row",
+    "padded on the left",
+    "padded, with holes",
+    "alternate",
+    *ROUND_PATTERNS,
+)
 
 
 def patterns(*, few: int) -> dict[str, st.SearchStrategy[Pattern]]:
@@ -151,6 +159,11 @@ def patterns(*, few: int) -> dict[str, st.SearchStrategy[Pattern]]:
         "few a row": st.just(partial(_few_a_row, few)),
         "one dense row": st.just(_one_dense_row),
         "empty rows": st.just(_empty_rows),
+        "alternate": st.just(lambda rng, rows, length: np.tile(np.arange(length) % 2 > 0, (rows, 1))),
         **{name: st.just(pattern) for name, pattern in ROUND_PATTERNS.items()},
         "nothing": st.just(lambda rng, rows, length: np.zeros((rows, length), bool)),
     }
+
+
+def mask_factor(name: str, axes: Collection[str], *, few: int) -> Factor:
+    return Factor(name, patterns(few=few), _LOW_PRIORITY, masking=["nothing"], regular=["whole", "padded"], axes=axes)

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from foldspec.authoring import registry
 from foldspec.authoring.refusing import with_a_small_case
-from foldspec.cases.own_sizes import check_sizes, parse_sizes
 from foldspec.definition.layout import laid_out
 from foldspec.fuzzing.saved import SavedFailures
 from foldspec.fuzzing.search import Search
 from foldspec.fuzzing.settings import Settings
+from foldspec.generation.user_sizes import check_sizes, parse_sizes
 from foldspec.judging.answers import Answers
 from foldspec.judging.causes import root_causes
 from foldspec.judging.compiled import run_compiled
@@ -69,7 +69,7 @@ class Campaign:
                 session.restart()
         search.standard()
         if not examination.failed:
-            search.aimed()
+            search.extra()
         search.notes += run_compiled(examination, plan.first())
         if sizes and not examination.failed:
             search.at_own_sizes(sizes)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from foldspec.definition.memory import Memory
 from foldspec.fuzzing.settings import Settings
 from foldspec.runner.sandbox.launcher import Launcher
 from foldspec.runner.sandbox.policy import Policy
@@ -20,11 +21,12 @@ if TYPE_CHECKING:
 def campaign(policy: Policy, settings: Settings, *, is_for_one: bool = False) -> Iterator["Campaign"]:
     if settings.seed is not None and settings.seed < 0:
         raise FoldspecError("the seed must not be negative")
+    memory = Memory.parse(settings.memory)
     with Launcher(replace(policy, hidden=_files_of(settings.exercise))) as launcher:
         from foldspec.fuzzing.campaign import Campaign
         from foldspec.judging.workers import Workers
 
-        with Workers(launcher) as workers:
+        with Workers(launcher, memory) as workers:
             seed = secrets.randbelow(10**9) if settings.seed is None else settings.seed
             yield Campaign(workers, settings, seed, is_for_one=is_for_one)
 

@@ -18,3 +18,4 @@ class Settings:
     size: str | Mapping[str, int] | None = None
     layout: Collection[str] = ()
     hints: int = 1
+    memory: str | int = "2GB"

@@ -66,7 +66,7 @@ class Adviser:
         if not probing.failed and any(each.violations and not each.trial.is_small for each in graded.attempts):
             _probe(probing, takewhile(lambda _: not probing.failed, plan.large()))
         # Only a failure that needs a size is worth shrinking here, to say which.
-        failing, axes = [each.trial.case for each in probing.attempts if each.violations], plan.exercise.generator.axes
+        failing, axes = [each.trial.case for each in probing.attempts if each.violations], plan.cases.space.axes
         needs_a_size = failing and all(max(case.sizes[axis] for axis in axes) > _ORDINARY_SIZE for case in failing)
         shrunk = shrink_all(plan.answers, probing, root_causes(probing, probing.attempts)[:1]) if needs_a_size else []
         conditions = Conditions(plan.answers, probing, [cause.attempt for cause in shrunk])

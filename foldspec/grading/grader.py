@@ -13,7 +13,6 @@ from foldspec.runner.sandbox.launcher import Launcher
 from foldspec.runner.sandbox.policy import CPU_SECONDS, Policy
 from foldspec.runner.submission import CODE_SUFFIXES, Submission, from_source, read_submission
 from foldspec.support.errors import FoldspecError
-from foldspec.support.parallel import cores
 from foldspec.support.turns import Turns
 
 if TYPE_CHECKING:
@@ -26,7 +25,7 @@ _MOST_REVIVALS = 3
 
 
 class Grader:
-    """Confined, and safe to share between threads, of which `jobs` are served at once.
+    """Confined, and safe to share between threads, of which `jobs` are served at once, as far as `memory` allows.
 
     A str is always source text, and never a path, since a student could name the file of a right solution. Nothing
     in `hidden` can be read by a solution. With `retry_alone`, one that timed out is tried again while all else waits.
@@ -37,6 +36,7 @@ class Grader:
         suite: str | os.PathLike[str],
         *,
         jobs: int | None = None,
+        memory: str | int = "2GB",
         diagnosis: bool = True,
         hints: int = 1,
         waive: Collection[str] = (),
@@ -50,17 +50,24 @@ class Grader:
         path = Path(suite)
         secrets = tuple(str(Path(each).resolve()) for each in (path.parent if path.is_file() else path, *hidden))
         self._policy = Policy(bool(sandbox), torch_only=True, hidden=secrets, cpu_seconds=cpu_limit)
-        self._lock, turns = threading.Lock(), Turns(jobs or cores(), alone=retry_alone)
+        self._lock = threading.Lock()
         self._diagnosis, self._is_closed, self._open = diagnosis, False, ExitStack()
         with self._open as opening:
             launcher = opening.enter_context(Launcher(self._policy))
             # Imported here, while the template imports torch on another core.
+            from foldspec.definition.cost import cost
+            from foldspec.definition.memory import Memory
             from foldspec.grading.marking import Marker
             from foldspec.judging.examination import check_waivers
             from foldspec.suites.storage import read_suite
 
             self.suite, waived = read_suite(path), [waive] if isinstance(waive, str) else list(waive)
             check_waivers(waived, [self.suite.spec])
+            self._memory, largest = Memory.parse(memory), max(cost(trial.case) for trial in self.suite.trials)
+            # Only the diagnosis of a built-in exercise runs its reference.
+            is_needed = diagnosis and not self.suite.manifest.get("own")
+            self.jobs = self._memory.jobs(jobs, largest, reference=largest * is_needed)
+            turns = Turns(self.jobs, alone=retry_alone)
             self._marker = self._with(Marker(launcher, self.suite, waived, reveal, None, hints, turns))
             self._open = opening.pop_all()
 
@@ -128,5 +135,5 @@ class Grader:
         from foldspec.grading.advice import Adviser
         from foldspec.judging.workers import Workers
 
-        workers = self._open.enter_context(Workers(marker.launcher))
+        workers = self._open.enter_context(Workers(marker.launcher, self._memory))
         return replace(marker, advise=Adviser(workers, self.suite)) if self._diagnosis else marker

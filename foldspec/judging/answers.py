@@ -5,20 +5,22 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, groupby, islice
 
-from foldspec.cases.standard import redrawn
 from foldspec.definition.case import Arrays, Case, Expected
+from foldspec.definition.cost import LARGE, cost
 from foldspec.definition.exercise import Exercise
 from foldspec.definition.oracle import NoAnswer
+from foldspec.generation.stages import redrawn
 from foldspec.judging.expecting import exact_values, promoted, question_for, trials_from
 from foldspec.judging.trial import Trial
 from foldspec.judging.workers import Derived, Workers
 from foldspec.support.errors import FoldspecError
 
 _GROUPS_IN_A_CHUNK = 12
-# How far the workers may run ahead of the reader, and so how much memory they use at once.
-_CHUNKS_AHEAD, _ELEMENTS_AHEAD = 8, 2**24
+# How far the workers may run ahead of the reader.
+_CHUNKS_AHEAD = 8
 
 # Cases that share one answer.
 Group = list[Case]
@@ -32,17 +34,20 @@ class ReferenceRaises(FoldspecError):
 
 @dataclass(frozen=True)
 class Answers:
-    """One exercise's trials."""
+    """One exercise's trials. `seed` draws the sketches of those that are made in bulk."""
 
     workers: Workers
     exercise: Exercise
+    seed: int = 0
 
-    def trial(self, case: Case) -> Trial | None:
+    def trial(self, case: Case, *, is_sketched: bool = False) -> Trial | None:
         """None if the case is too ill-conditioned to say anything."""
         question = question_for(case)
-        reply = self.workers.asked(self.exercise, [question])
-        exact = exact_values(self.exercise.oracle, question)
-        (derived,) = reply()
+        reply = self.workers.asked(self.exercise, [question], self.seed if is_sketched else None)
+        try:
+            exact = exact_values(self.exercise.oracle, question)
+        finally:
+            (derived,) = reply()
         return trials_from(self.exercise.spec, [case], derived, exact)[0] if isinstance(derived, Expected) else None
 
     def trials(
@@ -74,7 +79,7 @@ class Trials:
         self._are_extra, self.unused = are_extra, Counter[str]()
         for groups in _chunks(cases):
             self._chunks.append(_Chunk(groups))
-            if at_once:
+            if at_once and cost(groups[0][0]) <= LARGE:
                 # The workers can import the exact oracle of a built-in exercise alone.
                 self._begin(self._chunks[-1], exactly=answers.exercise.file is None)
 
@@ -90,7 +95,8 @@ class Trials:
 
     def _begin(self, chunk: _Chunk, *, exactly: bool = False) -> Future[Derived]:
         if chunk.derived is None:
-            chunk.derived = self._answers.workers.begin(self._answers.exercise, chunk.questions, exactly=exactly)
+            answers = self._answers
+            chunk.derived = answers.workers.begin(answers.exercise, chunk.questions, answers.seed, exactly=exactly)
             chunk.exact = [{}] * len(chunk.questions) if exactly else None
         return chunk.derived
 
@@ -100,10 +106,10 @@ class Trials:
         return chunk.exact
 
     def _made(self, chunk: _Chunk, next_ones: list[_Chunk]) -> list[Trial]:
-        reply, elements = self._begin(chunk), sum(each.elements for each in chunk.questions)
+        reply, ahead = self._begin(chunk), max(map(cost, chunk.questions))
         for later in next_ones:
-            elements += sum(each.elements for each in later.questions)
-            if elements <= _ELEMENTS_AHEAD:
+            # Otherwise a solution and the reference could each be at their largest at once.
+            if (ahead := ahead + max(map(cost, later.questions))) <= self._answers.workers.memory.for_references:
                 self._begin(later)
         exact = self._exact(chunk)
         # While the workers are busy, or torch is still loading, the exact oracle goes on to further chunks.
@@ -124,7 +130,8 @@ class Trials:
     def _stand_ins(self, group: Group) -> Iterator[Trial]:
         for case in group:
             widened = map(promoted, [case] if case.float_names and case.dtype == "float32" else [])
-            trials = map(self._answers.trial, chain(redrawn(self._answers.exercise, case), widened))
+            sketched = partial(self._answers.trial, is_sketched=True)
+            trials = map(sketched, chain(redrawn(self._answers.exercise, case), widened))
             yield from islice(filter(None, trials), 1)
 
 

@@ -27,8 +27,12 @@ def trial_here(exercise: Exercise, case: Case) -> Trial | None:
     )
 
 
+def trial_in_any_dtype(exercise: Exercise, case: Case) -> Trial | None:
+    return trial_here(exercise, case) or trial_here(exercise, promoted(case))
+
+
 def question_for(case: Case) -> Case:
-    """What the oracles are asked. Small cases that differ only in their manner share one answer."""
+    """What the oracles are asked. Small cases that differ only in how they are called share one answer."""
     return case.with_plain_call() if case.is_small else case
 
 
@@ -40,8 +44,7 @@ def exact_values(oracle: Oracle, question: Case) -> Arrays:
 def trials_from(spec: Spec, cases: Sequence[Case], answer: Expected, exact: Arrays) -> list[Trial]:
     answer = with_exact(answer, exact)
     return [
-        Trial(spec, case, _for_its_manner(case, _as_stated(spec, case, answer), spec.needs_graph(case)))
-        for case in cases
+        Trial(spec, case, _for_its_call(case, _as_stated(spec, case, answer), spec.needs_graph(case))) for case in cases
     ]
 
 
@@ -69,7 +72,7 @@ def _is_the_same(example: Case, case: Case) -> bool:
     return settings[0] == settings[1] and all(np.array_equal(example[name], case[name]) for name in example.arrays)
 
 
-def _for_its_manner(case: Case, answer: Expected, needs_graph: bool) -> Expected:
+def _for_its_call(case: Case, answer: Expected, needs_graph: bool) -> Expected:
     """A frozen input has no gradient, and a tensor that is passed twice has the sum of two."""
     values = {name: answer.values[name] for name in case.output_shapes}
     tolerances = {name: answer.tolerances[name] for name in values if name in answer.tolerances}
@@ -79,4 +82,5 @@ def _for_its_manner(case: Case, answer: Expected, needs_graph: bool) -> Expected
         for known, given in ((values, answer.values), (tolerances, {} if needs_graph else answer.tolerances)):
             if parts := [given[use] for use in uses if use in given]:
                 known[GRADIENT + name] = parts[0] if len(uses) == 1 else np.array(parts, np.float64).sum(0)
-    return replace(answer, values=values | ({CONNECTED: np.array(True)} if needs_graph else {}), tolerances=tolerances)
+    values |= {CONNECTED: np.array(True)} if needs_graph else {}
+    return Expected(values, tolerances, answer.needs_float64, {x: y for x, y in answer.sketches.items() if x in values})

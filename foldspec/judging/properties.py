@@ -15,7 +15,6 @@ from foldspec.support.errors import FoldspecError
 # How often each is applied.
 _INVARIANT_CASES = {"small": 100, "large": 4}
 _RELATION_CASES = {"small": 8, "large": 2}
-_MOST_ELEMENTS = 2**21
 
 
 class Properties:
@@ -28,7 +27,7 @@ class Properties:
 
     def check(self, attempt: Attempt) -> None:
         case = attempt.trial.case
-        if attempt.outcome.problems or case.name in self._spec.examples or case.elements > _MOST_ELEMENTS:
+        if attempt.outcome.problems or case.name in self._spec.examples or attempt.trial.expected.sketches:
             return
         if attempt.trial.expected.has_doubts:
             return

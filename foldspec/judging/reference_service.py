@@ -13,7 +13,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from foldspec.definition.case import Arrays, Case, Expected
+from foldspec.definition.case import GRADIENT, MOST_COMPARED_WHOLE, Arrays, Case, Expected
 from foldspec.definition.oracle import NoAnswer
 from foldspec.definition.packing import narrowed
 from foldspec.runner import wire
@@ -75,14 +75,21 @@ def with_exact(answer: Expected, exact: Arrays) -> Expected:
     known = {
         name: np.asarray(exact[name]) if name in answer.tolerances else narrowed(exact[name])
         for name in answer.values.keys() & exact.keys()
+        if name not in answer.sketches
     }
     return replace(answer, values={**answer.values, **known})
 
 
-def _answer(source: str, file: Path | None, is_proven: bool, case: Case, exact: Exact | None) -> Expected | NoAnswer:
-    answer = derived(source, file, is_proven, case)
+def _answer(
+    source: str, file: Path | None, is_proven: bool, case: Case, exact: Exact | None, seed: int | None
+) -> Expected | NoAnswer:
+    if not isinstance(answer := derived(source, file, is_proven, case), Expected):
+        return answer
     with np.errstate(all="ignore"):
-        return with_exact(answer, exact(case)) if isinstance(answer, Expected) and exact else answer
+        answer = with_exact(answer, exact(case)) if exact else answer
+    # The gradients of a tensor that is passed twice are yet to be added.
+    whole = [GRADIENT + name for pair in case.aliases.items() for name in pair]
+    return answer.sketched(seed, whole) if seed is not None and case.elements > MOST_COMPARED_WHOLE else answer
 
 
 def serve(channel: socket.socket) -> None:

@@ -81,7 +81,8 @@ class Trial:
         found |= {general.STRIDED} if self.case.strided_inputs else set()
         found |= {general.FLOAT64} if self.case.float_names and self.case.dtype == "float64" else set()
         informative = cache(self._informative)
-        for region in self.regions():
+        # To find a sketch's cover would take as long as the call.
+        for region in self.spec.regions(self.case, self.expected) if self.expected.sketches else self.regions():
             if not found.issuperset((region.clause, *region.stages)) and _overlap(
                 region.where, informative(region.result)
             ):
@@ -104,7 +105,9 @@ class Trial:
         return earlier is not None and earlier.case.sizes == self.case.sizes
 
     def _informative(self, result: str) -> Array | bool:
-        if result == CONNECTED or result not in self.expected.tolerances:
+        if result not in self.expected.values:
+            return False
+        if result == CONNECTED or result not in self.expected.tolerances or result in self.expected.sketches:
             return True
         return np.asarray(self.expected.tolerances[result] <= INFORMATIVE * self.expected.scale(result))
 

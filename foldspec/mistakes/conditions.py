@@ -10,9 +10,9 @@ from itertools import combinations, islice
 
 import numpy as np
 
-from foldspec.cases.space import space_of
 from foldspec.definition.case import CONNECTED, GRADIENT, MANNER_PHRASES, Case
 from foldspec.definition.signature import Product, product_text, size_of
+from foldspec.generation.space import space_of
 from foldspec.judging.answers import Answers
 from foldspec.judging.examination import Attempt, Examination
 

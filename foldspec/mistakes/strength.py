@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeVar
 
-from foldspec.cases.standard import is_drawn
+from foldspec.definition.cost import cost
+from foldspec.generation.stages import is_drawn
 from foldspec.judging.answers import Answers
 from foldspec.judging.comparison import largest_excess
 from foldspec.judging.trial import Trial
@@ -30,7 +31,10 @@ def catches(
         with VariantRunner(answers.workers.launcher, answers.exercise.spec.signature, answers.exercise.file) as runner:
             return {key: dict(_failures(runner, sources[key], trials, enough)) for key in keys}
 
-    jobs, found = min(cores(), 4), dict[Key, Catches]()
+    jobs, found = (
+        answers.workers.memory.jobs(min(cores(), 4), max((cost(x.case) for x in trials), default=0), reference=0),
+        dict[Key, Catches](),
+    )
     for _, _, share in as_finished(measure, [list(sources)[job::jobs] for job in range(jobs)], jobs):
         found |= share
     return {key: found[key] for key in sources}

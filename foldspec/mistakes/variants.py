@@ -1,6 +1,6 @@
 """The reference with known mistakes in it, alone or in pairs, and the process that runs such solutions."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -8,12 +8,14 @@ from typing import Self
 from foldspec.definition.mistake import Edits, Mistake, apply_edits
 from foldspec.definition.signature import Signature
 from foldspec.judging.trial import Trial
-from foldspec.runner.protocol import Outcome
+from foldspec.runner.protocol import Outcome, Request
 from foldspec.runner.sandbox.launcher import Launcher
 from foldspec.runner.session import ProcessSession
 from foldspec.runner.submission import from_source
 from foldspec.support.errors import FoldspecError
 from foldspec.support.parsing import parse
+
+_BATCH = 32
 
 
 @dataclass(frozen=True)
@@ -79,11 +81,22 @@ class VariantRunner:
 
     def run(self, source: str, trial: Trial) -> Outcome:
         """Consecutive runs of one source share its state."""
+        self._load(source)
+        return self._session.call(trial.request)
+
+    def run_all(self, source: str, requests: Sequence[Request]) -> Iterator[Outcome]:
+        """Small calls, up to one that ends the process."""
+        self._load(source)
+        for start in range(0, len(requests), _BATCH):
+            yield from (outcomes := list(self._session.calls(requests[start : start + _BATCH])))
+            if outcomes[-1].ended_the_process:
+                return
+
+    def _load(self, source: str) -> None:
         if source != self._loaded:
             if problem := self._session.load(replace(self._blank, content=source.encode())).problem:
                 raise FoldspecError(f"a right solution or a known mistake does not load: {problem.message}")
             self._loaded = source
-        return self._session.call(trial.request)
 
     def run_afresh(self, source: str, trials: list[Trial]) -> Iterator[Outcome]:
         self._loaded = ""

@@ -56,13 +56,13 @@ class Problem:
 class Outcome:
     """`results` holds only arrays of the right shape and dtype; `problems` accounts for each one that is missing.
 
-    `ways` are those that it took at its branches, if it was traced. `kernel_fault` is torch's own, and was put right.
+    `branches` are those that it took, if it was traced. `kernel_fault` is torch's own, and was put right.
     `compiled` says how torch.compile compiled it; it is empty if nothing was, and None if no compiler was loaded.
     """
 
     results: Arrays = field(default_factory=dict)
     problems: Sequence[Problem] = ()
-    ways: frozenset[str] = frozenset()
+    branches: frozenset[str] = frozenset()
     printed: str = ""
     compiled: str | None = None
     kernel_fault: bool = False
@@ -144,11 +144,11 @@ class Request:
 
     def outcome(self, header: dict[str, Any], results: Arrays, trace: Trace | None) -> Outcome:
         """Raises Garbled unless the reply is one that an honest process could send."""
-        ways = trace.add(header.get("trace")) if trace else frozenset()
+        branches = trace.add(header.get("trace")) if trace else frozenset()
         printed = str(header.get("printed", ""))[: MOST_PRINTED + 1]
         compiled = str(header["compiled"])[:100] if "compiled" in header else None
         outcome = Outcome(
-            results, parse_problems(header.get("problems")), ways, printed, compiled, "kernel_fault" in header
+            results, parse_problems(header.get("problems")), branches, printed, compiled, "kernel_fault" in header
         )
         excused = (Kind.RAISED, Kind.BACKWARD, Kind.MALFORMED, Kind.OUT_OF_MEMORY)
         if len(results) < len(self._wanted) and not outcome.had(*excused):

@@ -12,28 +12,28 @@ _MOST_LISTED = 12
 
 
 class Trace:
-    """A way is one outcome of a branch, named BRANCH>TARGET."""
+    """A branch is one outcome of a conditional jump, named JUMP>TARGET."""
 
     def __init__(self) -> None:
         self.numbers: set[float] = set()
         self.counts_in_floats = False
-        self._ways: set[str] = set()
+        self._branches: set[str] = set()
         self._lines: set[tuple[str, int]] = set()
         self._ran: set[tuple[str, int]] = set()
 
     def add(self, news: Any) -> frozenset[str]:
-        """Returns the ways that the call took."""
+        """Returns the branches that the call took."""
         try:
-            ways = frozenset(str(way)[:200] for way in news.get("ways", ()))
+            branches = frozenset(str(each)[:200] for each in news.get("branches", ()))
             self.counts_in_floats |= bool(news.get("counts_in_floats"))
-            if len(self._ways) + len(self._lines) + len(self._ran) + len(self.numbers) < _MOST_KEPT:
-                self._ways |= ways
+            if len(self._branches) + len(self._lines) + len(self._ran) + len(self.numbers) < _MOST_KEPT:
+                self._branches |= branches
                 self.numbers.update(number for number in news.get("numbers", ()) if 0 < number < 1e300)
                 for key, known in (("lines", self._lines), ("ran", self._ran)):
                     known.update((str(path)[-300:], int(line)) for path, line in news.get(key, ()))
         except (AttributeError, TypeError, ValueError, OverflowError):
             raise Garbled from None
-        return ways & self._ways
+        return branches & self._branches
 
     def never_ran(self) -> list[str]:
         """For each file, its name and the ranges of lines."""

@@ -4,19 +4,21 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from foldspec.cases.standard import StandardCases, is_drawn
 from foldspec.definition.case import Case
 from foldspec.definition.validity import suggestion
+from foldspec.generation.stages import BY_NAME, StandardCases, is_drawn
 from foldspec.judging.answers import Answers
 from foldspec.judging.trial import Trial
 from foldspec.mistakes.mutants import Mutant, mutants_of
 from foldspec.mistakes.strength import Catches, SomeWrong, catches, measured, weakly_caught, wide
+from foldspec.mistakes.survivors import against
 from foldspec.mistakes.variants import variants_of
 from foldspec.suites import entries
 from foldspec.suites.sampling import few_of
 from foldspec.support.errors import FoldspecError
 
-_POOL = 300
+# A small suite samples its medium cases from so many more.
+_MORE_MEDIUM = 72
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,10 @@ class Choice:
 def choose(answers: Answers, seed: int, own: Sequence[Case], public: Collection[str], *, small: bool) -> Choice:
     """`own` are the author's cases. `public` names some of them or of the examples; by default, the examples."""
     oracle, cases = answers.exercise.oracle, StandardCases(answers.exercise, seed)
-    sketch_seed = int(cases.rng("sketches").integers(2**63))
-
-    unused = Counter[str]()
+    answers, unused = replace(answers, seed=int(cases.rng("sketches").integers(2**63))), Counter[str]()
 
     def hidden(trials: Iterable[Trial]) -> list[Trial]:
-        return [entries.sketched(replace(each, private=True), sketch_seed) for each in trials]
+        return [entries.sketched(replace(each, private=True), answers.seed) for each in trials]
 
     def private(given: list[Case]) -> list[Trial]:
         made = hidden(trials := answers.trials(given, keep=False))
@@ -46,12 +46,12 @@ def choose(answers: Answers, seed: int, own: Sequence[Case], public: Collection[
 
     shown, rest = _split([*cases.examples, *own], public or answers.exercise.spec.examples)
     quick = _each(answers, shown) + hidden(_each(answers, rest))
-    fine = [case for case in cases.fine_pairs if case.is_small]
-    early, swept = private(cases.first + cases.pairs), private(cases.crossed + cases.swept + fine)
+    early, swept = private(cases.first), private(cases.small)
     forms, has_gradients = variants_of(oracle.reference, oracle.mistakes), any(x.case.cotangents for x in early)
     mutants = [] if oracle.equivalent is None else mutants_of(oracle.reference, has_gradients=has_gradients)
     if small:
-        pool = [trial for trial in early + swept if trial.is_small] + private(cases.more_medium())
+        medium = list(cases.of(BY_NAME["medium"]._replace(most=_MORE_MEDIUM + (BY_NAME["medium"].most or 0))))
+        pool = [trial for trial in early + swept + private(medium[-_MORE_MEDIUM:]) if trial.is_small]
         early, swept = few_of(answers, pool, [*forms, *mutants], cases.rng("sample")), []
     quick += early
     large = [] if small else private(cases.large + cases.long)
@@ -65,8 +65,10 @@ def choose(answers: Answers, seed: int, own: Sequence[Case], public: Collection[
     quick += swept
     needed(large)
     weak = [each for each, found in caught.items() if len(wide(found)) < 2 and not each.mistakes[0].past_a_size]
-    if weak or not all(killed.values()):
-        quick += needed(private([each for each in cases.more_small(_POOL) if each.is_small]))
+    survivors = [
+        each.source for each, found in killed.items() if not found and each.id not in (oracle.equivalent or ())
+    ]
+    quick += needed(hidden(against(answers, [*(each.source for each in weak), *survivors], cases)))
     for variant, found in caught.items():
         if not wide(found) and not (small and variant.mistakes[0].past_a_size):
             raise unfit(f"no case catches the known mistake {variant.mistakes[0].id} by a wide margin")

@@ -25,17 +25,14 @@ _MOST_MOVED = 1 / 16
 
 
 def sketched(trial: Trial, seed: int) -> Trial:
-    """The trial with a sketch in the place of each large result. Equal results get equal ones, to be stored once."""
-    values, tolerances, sketches = dict(trial.expected.values), dict(trial.expected.tolerances), {}
-    for name, right in trial.expected.values.items():
-        rng = np.random.default_rng([seed, right.size])
-        if sketch := Sketch.drawn(rng, right, exact=name not in tolerances or right.dtype.kind != "f"):
-            allowed = tolerances.get(name, np.zeros(right.shape, np.int8))
-            values[name], tolerances[name], sketches[name] = sketch.of(right), sketch.tolerances(right, allowed), sketch
-    values |= {name: _rounded(values[name], x) for name, x in tolerances.items() if values[name].dtype.kind == "f"}
-    tolerances = {name: _shortened(each) for name, each in tolerances.items()}
-    expected = Expected(values, tolerances, trial.expected.needs_float64, sketches)
-    return replace(trial, expected=expected, stored_clauses=trial.clauses)
+    """As a suite holds it: with sketches of its large results, and in fewer digits."""
+    expected = trial.expected.sketched(seed)
+    floats = (name for name in expected.tolerances if expected.values[name].dtype.kind == "f")
+    values = {**expected.values, **{x: _rounded(expected.values[x], expected.tolerances[x]) for x in floats}}
+    tolerances = {name: _shortened(each) for name, each in expected.tolerances.items()}
+    return replace(
+        trial, expected=replace(expected, values=values, tolerances=tolerances), stored_clauses=trial.clauses
+    )
 
 
 def _rounded(values: Array, tolerances: Array) -> Array:

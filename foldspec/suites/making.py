@@ -10,11 +10,11 @@ from pathlib import Path
 
 from foldspec import __version__
 from foldspec.authoring.refusing import with_a_small_case
-from foldspec.cases.standard import StandardCases, dispensability, is_drawn
 from foldspec.definition import general
 from foldspec.definition.case import Case
 from foldspec.definition.layout import laid_out
 from foldspec.definition.specifying import with_points
+from foldspec.generation.stages import StandardCases, is_drawn
 from foldspec.judging.answers import Answers
 from foldspec.judging.trial import Trial
 from foldspec.mistakes.strength import WIDE_MARGIN, wide
@@ -135,6 +135,11 @@ def _probes(answers: Answers) -> list[Trial]:
     return list(answers.trials(replace(case, name=f"probe-{case.name}") for case in chosen))
 
 
+def _dispensability(case: Case) -> int:
+    """A long case's level is met at other sizes too. A row has pairs that no other has; a real size comes once."""
+    return {"long-levels": 2, "long-regular": 2, "large": 1, "two-large": 1}.get(case.kind, 0)
+
+
 def _too_many(choice: Choice, parts: Mapping[Trial, entries.Parts], own: Collection[str]) -> set[Trial]:
     """Large cases on which nothing was seen to depend, the most dispensable and bulkiest first, until the rest fit."""
     held = {
@@ -146,7 +151,7 @@ def _too_many(choice: Choice, parts: Mapping[Trial, entries.Parts], own: Collect
     needed = {trial for caught in (*choice.mistakes.values(), *choice.mutants.values()) for trial in wide(caught)[:2]}
     spare = sorted(
         (x for x in choice.trials if not x.is_small and x not in needed and x.case.name not in own),
-        key=lambda trial: (dispensability(trial.case), sum(size / users[key] for key, size in held[trial].items())),
+        key=lambda trial: (_dispensability(trial.case), sum(size / users[key] for key, size in held[trial].items())),
     )
     excess, left_out = sum(sizes.values()) + _BYTES_PER_ENTRY * len(held) - storage.MAX_BYTES, set[Trial]()
     while excess > 0 and spare:

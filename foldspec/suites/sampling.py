@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from itertools import chain, pairwise, zip_longest
 
-from foldspec.cases.standard import is_drawn
 from foldspec.definition.case import Case
 from foldspec.definition.generator import Rng
+from foldspec.generation.stages import is_drawn
 from foldspec.judging.answers import Answers
 from foldspec.judging.trial import Trial
 from foldspec.mistakes.strength import WIDE_MARGIN, Wrong, catches, lacks_a_drawn_catch, measured, weakly_caught, wide
 
 # A case of these kinds says something only after the one before it.
-_CONSECUTIVE = ("forward-sequence", "sequence", "slight", "moved", "narrow")
+_CONSECUTIVE = ("forward-sequence", "sequence", "near-duplicates", "degenerate")
 # A medium case varies every factor and passes the first tiles too, so they take most of the turns.
 _MEDIUM_TURNS = 28
 # In what one small tensor costs to pass and check: the rest of a call, and a whole sample.

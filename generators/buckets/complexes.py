@@ -6,7 +6,8 @@ import numpy as np
 
 from foldspec.definition.case import Array
 from foldspec.definition.generator import Rng
-from foldspec.generators.buckets.layouts import FAR, Layout, Molecule, complex_of, unmasked
+from foldspec.definition.values import FAR
+from foldspec.generators.buckets.layouts import Layout, Molecule, complex_of, unmasked
 from foldspec.spec.buckets.declaration import ID_NAMES
 
 # From the number of tokens, which it may exceed, and the two radii.

@@ -10,9 +10,6 @@ from foldspec.spec.buckets.declaration import ID_NAMES
 
 Layout = dict[str, Array]
 
-# Differences that vanish or change sign in a narrow integer, a float32 or a key packed from two ids.
-FAR = (100, 128, 256, 1000, 10**4, 2**15, 2**16, 10**5, 10**6, 2**20, 2**24, 2**31, 2**32, 2**40)
-
 
 @dataclass(frozen=True)
 class Molecule:

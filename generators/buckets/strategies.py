@@ -5,9 +5,10 @@ from hypothesis import strategies as st
 
 from foldspec.definition.case import Case
 from foldspec.definition.strategies import calls, require_positive, rngs, token_masks
+from foldspec.definition.values import FAR
 from foldspec.generators.buckets import layouts
-from foldspec.generators.buckets.build import DIFFERENTIABLE, WEIGHTS, bucket_case
-from foldspec.generators.buckets.layouts import FAR, Layout, Molecule
+from foldspec.generators.buckets.build import DIFFERENTIABLE, bucket_case
+from foldspec.generators.buckets.layouts import Layout, Molecule
 from foldspec.spec.buckets.declaration import ID_NAMES, SIGNATURE
 
 _MOLECULES = st.builds(
@@ -64,5 +65,4 @@ def bucket_cases(draw: st.DrawFn, *, max_batch: int = 3, max_tokens: int = 12, m
     r, c = (int(options.get(name, default)) for name, default in SIGNATURE.defaults.items())
     layout = draw(chain_layouts(max_batch=max_batch, max_tokens=max_tokens, residue_radius=r, chain_radius=c))
     channels, dtype = draw(st.integers(1, max_channels)), draw(st.sampled_from(["float64", "float32"]))
-    weights = draw(st.just("ordinary") | st.sampled_from(list(WEIGHTS)))
-    return draw(calls(bucket_case(draw(rngs()), layout, channels, dtype, weights, **options), DIFFERENTIABLE))
+    return draw(calls(bucket_case(draw(rngs()), layout, channels, dtype, **options), DIFFERENTIABLE))

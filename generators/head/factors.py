@@ -1,99 +1,21 @@
 """The ways in which calls of the head differ, and a case from one choice of each."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 from hypothesis import strategies as st
 
 from foldspec.definition.case import Array, Case
-from foldspec.definition.generator import Axis, Draft, Factor, Peak, Rng, constants
-from foldspec.definition.values import FINE_PATTERNS, patterns
+from foldspec.definition.generator import Draft, Factor, Rng, constants
+from foldspec.definition.values import mask_factor, patterns
 from foldspec.generators.head.build import IGNORED, MASKED, STATES, UNSELECTED, head_case
 from foldspec.generators.head.regimes import REGIMES
 from foldspec.spec.head.declaration import MODES, REDUCTIONS
 
-AXES = {
-    "B": Axis(thin=(2, 3), middling=3, large=1024),
-    "L": Axis(thin=(4, 7), middling=43, large=4096, narrows=True),
-    "C": Axis(thin=(3, 5), middling=35, large=1024, narrows=True),
-    "V": Axis(thin=(4, 8), middling=131, large=32768, least=2, long=16411),
-}
-
 _LEAST_TILE = 32
-_TELLING = {"targets": "scattered", "ids": "varied", "values": "ordinary", "coincidences": "none"}
-_TELLING |= {"token_mask": "as the targets need"}
-_FEW_TARGETS = _TELLING | {"targets": "few a row", "mode": "causal"}
-PEAKS = {
-    "esm2": Peak(
-        {"B": 1, "L": 1024, "C": 320, "V": 33}, _TELLING | {"dtype": "float32", "company": "before another call"}
-    ),
-    "widest-esm2": Peak({"B": 1, "L": 3, "C": 5120, "V": 33}, _TELLING | {"dtype": "float32"}),
-    "text": Peak({"B": 2, "L": 11, "C": 3, "V": 50257}, _TELLING | {"dtype": "float64"}),
-    "multilingual": Peak({"B": 2, "L": 3, "C": 3, "V": 131101}, _TELLING | {"dtype": "float64"}),
-    "square": Peak({"B": 259, "L": 259, "C": 3, "V": 3}, _TELLING | {"dtype": "float64"}),
-    "many-rows": Peak(
-        {"B": 4357, "L": 2, "C": 3, "V": 3},
-        _TELLING | {"dtype": "float64", "targets": "long runs", "reduction": "mean"},
-    ),
-    "inference": Peak({"B": 2, "L": 523, "C": 3, "V": 1031}, _TELLING | {"dtype": "float32", "gradients": "none"}),
-    **{
-        f"few-{name}": Peak({"B": 7, "L": 523, "C": 3, "V": 5}, _FEW_TARGETS | {"excluded by": name})
-        for name in ("selected", "labels")
-    },
-    "uneven-rows": Peak(
-        {"B": 7, "L": 1031, "C": 3, "V": 5},
-        _TELLING | {"targets": "one dense row", "excluded by": "selected"},
-        is_costly=True,
-    ),
-    # Every tile of a power of two is full.
-    "round-batch": Peak({"B": 32, "L": 2048, "C": 3, "V": 3}, _TELLING | {"dtype": "float64"}, is_costly=True),
-    "few-among-holes": Peak(
-        {"B": 37, "L": 131, "C": 3, "V": 5}, _FEW_TARGETS | {"excluded by": "selected", "token_mask": "scattered"}
-    ),
-    # Each id occurs more often than 16 bits count.
-    "long": Peak({"B": 9, "L": 8209, "C": 3, "V": 2}, _TELLING | {"dtype": "float64", "mode": "causal"}),
-    # A shift by an [L, L] matrix does not fit this.
-    "longest": Peak(
-        {"B": 1, "L": 70005, "C": 3, "V": 2}, _TELLING | {"dtype": "float64", "mode": "causal"}, is_extra=True
-    ),
-    "text-batch": Peak(
-        {"B": 3, "L": 47, "C": 3, "V": 30523},
-        _TELLING | {"dtype": "float32", "gradients": "of all, twice"},
-        is_costly=True,
-    ),
-    # The values whose effect grows with an axis, where that axis is longest.
-    "flat-text": Peak(
-        {"B": 2, "L": 3, "C": 3, "V": 66001}, _TELLING | {"dtype": "float64", "values": "flat-tail"}, is_costly=True
-    ),
-    "offset-esm2": Peak(
-        {"B": 1, "L": 3, "C": 2563, "V": 33},
-        _TELLING | {"dtype": "float64", "values": "offset-activations"},
-        is_costly=True,
-    ),
-    # Neither the rows nor the channels fill their last tile.
-    "odd-esm2": Peak({"B": 3, "L": 173, "C": 531, "V": 33}, _TELLING | {"dtype": "float32"}, is_costly=True),
-    # More logits than float32 can count.
-    "text-evaluation": Peak(
-        {"B": 2, "L": 307, "C": 3, "V": 30011},
-        _TELLING | {"dtype": "float32", "gradients": "none", "targets": "whole", "mode": "masked"},
-        is_costly=True,
-    ),
-    "full-batch": Peak(
-        {"B": 137, "L": 1003, "C": 31, "V": 3},
-        _TELLING | {"dtype": "float32", "targets": "whole", "mode": "causal", "eps": "large"},
-        is_costly=True,
-    ),
-}
-# A product written as a broadcast, of B x L x C x C elements, does not fit these.
-_WIDER = {"esm2": {"B": 2}, "odd-esm2": {"L": 701}, "full-batch": {"B": 67, "C": 63}}
-PEAKS |= {
-    f"wider-{name}": replace(PEAKS[name], sizes={**PEAKS[name].sizes, **sizes}, is_costly=True, is_extra=True)
-    for name, sizes in _WIDER.items()
-}
 
 OPTIONS = (
-    Factor("mode", constants({mode: mode for mode in MODES[::-1]}), usually_plain=True),
+    Factor("mode", constants({mode: mode for mode in MODES[::-1]}), usually_baseline=True),
     Factor("reduction", constants({reduction: reduction for reduction in REDUCTIONS[::-1]})),
     Factor(
         "ignore_index",
@@ -137,18 +59,9 @@ _IDS: dict[str, Callable[[Array, Array, Array], tuple[Array, Array]]] = {
     "one id for padding": lambda tokens, labels, valid: (np.where(valid, tokens * (tokens != _PAD), _PAD), labels),
 }
 FACTORS = (
-    Factor(
-        "values", constants({x: x for x in REGIMES if x not in _COINCIDENCES}), fine=REGIMES.keys() - _BROAD_REGIMES
-    ),
-    Factor("coincidences", constants({"none": "ordinary"} | {x: x for x in _COINCIDENCES}), usually_plain=True),
-    Factor(
-        "targets",
-        patterns(few=1)
-        | {"alternate": st.just(lambda rng, rows, length: np.tile(np.arange(length) % 2 > 0, (rows, 1)))},
-        fine=[*FINE_PATTERNS, "alternate"],
-        narrowing=["nothing"],
-        regular=["whole", "padded"],
-    ),
+    Factor("values", constants({x: x for x in REGIMES if x not in _COINCIDENCES}), REGIMES.keys() - _BROAD_REGIMES),
+    Factor("coincidences", constants({"none": "ordinary"} | {x: x for x in _COINCIDENCES}), usually_baseline=True),
+    mask_factor("targets", "BL", few=1),
     Factor(
         "excluded by",
         constants(
@@ -160,20 +73,23 @@ FACTORS = (
                 "several": STATES[1:],
             }
         ),
+        axes="BL",
     ),
     # In a real batch, token_mask has a pattern of its own, and the targets are chosen among its tokens.
     Factor(
         "token_mask",
         {"as the targets need": st.none(), **{name: patterns(few=1)[name] for name in ("padded", "scattered")}},
-        usually_plain=True,
+        usually_baseline=True,
         regular=["as the targets need", "padded"],
+        axes="BL",
     ),
     Factor(
         "ids",
         constants(_IDS),
-        fine=["counting", "one id for padding"],
-        usually_plain=True,
+        low_priority=["counting", "one id for padding"],
+        usually_baseline=True,
         regular=["varied", "counting", "repeated"],
+        axes="BL",
     ),
 )
 

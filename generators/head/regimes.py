@@ -131,6 +131,15 @@ def _low_rows(case: Case, rng: Rng) -> Case:
     )
 
 
+def _variance_near_eps(case: Case, rng: Rng) -> Case:
+    return _scaled(case, 4 * case.option("eps") ** 0.5, "hidden", "head_bias")
+
+
+def _least_eps(case: Case, rng: Rng) -> Case:
+    """As small as a variance can be in each dtype, below any floor that code may put under it."""
+    return _variance_near_eps(case.with_options(eps=_by_dtype(case, 1e-19, 1e-90)), rng)
+
+
 def _mixed_rows(case: Case, rng: Rng) -> Case:
     scales = 10.0 ** rng.integers(-4, 5, (case.sizes["B"], case.sizes["L"], 1))
     return _scaled(_scaled(case, scales, "hidden"), 0, "head_bias")
@@ -140,7 +149,8 @@ REGIMES: dict[str, Callable[[Case, Rng], Case]] = {
     "ordinary": lambda case, rng: case,
     "gelu-sweep": _gelu_sweep,
     "gelu-tail": lambda case, rng: _shifted(_scaled(case, 0.4, "hidden"), -3.5, "head_bias"),
-    "variance-near-eps": lambda case, rng: _scaled(case, 4 * case.option("eps") ** 0.5, "hidden", "head_bias"),
+    "variance-near-eps": _variance_near_eps,
+    "least-eps": _least_eps,
     "tiny-hidden": lambda case, rng: _scaled(case, 1e-7, "hidden", "head_bias"),
     "huge-hidden": lambda case, rng: _scaled(case, _by_dtype(case, 1e6, 1e12), "hidden"),
     "offset-activations": lambda case, rng: _shifted(case, _by_dtype(case, 3000, 1e7), "head_bias"),

@@ -5,6 +5,7 @@ from typing import Any
 from foldspec.definition.case import Case
 from foldspec.definition.declaration import exercise
 from foldspec.definition.fields import Float, Index, Mask
+from foldspec.definition.generator import Axis
 
 ID_NAMES = ("residue_index", "asym_id", "token_index", "entity_id", "sym_id")
 
@@ -24,7 +25,14 @@ ID_NAMES = ("residue_index", "asym_id", "token_index", "entity_id", "sym_id")
         "features": Float("B N N F", "the one-hot blocks and the same-entity flag", grad=False),
         "embedding": Float("B N N C", "features @ weight"),
     },
-    axes={"F": "4*residue_radius+2*chain_radius+7"},
+    axes={
+        "B": Axis(middling=2, large=256),
+        "N": Axis(thin=(7, 12), middling=33, large=256),
+        "C": Axis(middling=2, large=1024),
+        "F": "4*residue_radius+2*chain_radius+7",
+    },
+    # At the default radii, these features are more than float32 can count.
+    sizes=[{"B": 1, "N": 349, "C": 4}],
     meanings={
         "residue_radius": "r: where residue and token offsets are clipped",
         "chain_radius": "c: where symmetry offsets are clipped",

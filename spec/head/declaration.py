@@ -6,6 +6,7 @@ from typing import Any
 from foldspec.definition.case import Case
 from foldspec.definition.declaration import exercise
 from foldspec.definition.fields import Float, Index, Mask
+from foldspec.definition.generator import Axis
 from foldspec.definition.validity import InvalidCase
 
 MODES = ("masked", "causal")
@@ -39,6 +40,9 @@ REDUCTIONS = ("mean", "sum")
         "token_loss": Float("B L", "each target's loss, at the target's position"),
         "loss": Float("", "sum or mean of the eligible losses"),
     },
+    axes={"L": Axis(middling=43), "C": Axis(thin=(3, 5), middling=35, large=1024), "V": Axis(least=2)},
+    # The smallest ESM-2 at its full length, and a batch of long contexts.
+    sizes=[{"B": 1, "L": 1024, "C": 320, "V": 33}, {"B": 9, "L": 8209, "C": 3, "V": 2}],
     meanings={
         "mode": '"masked" or "causal": which logits predict a target',
         "reduction": '"mean" or "sum" over eligible targets',

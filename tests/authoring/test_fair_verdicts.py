@@ -8,7 +8,7 @@ import foldspec
 from benchmarks import formulas
 from foldspec.authoring import registry
 from foldspec.authoring.refusing import with_a_small_case
-from foldspec.cases.standard import StandardCases
+from foldspec.generation.stages import StandardCases
 from foldspec.judging.answers import Answers
 from foldspec.judging.causes import root_causes
 from foldspec.judging.examination import Examination

@@ -14,8 +14,8 @@ import pytest
 
 from benchmarks.solutions import EXAMPLES, corpus, named
 from foldspec.authoring import registry
-from foldspec.cases.standard import StandardCases
 from foldspec.definition.case import Case
+from foldspec.generation.stages import StandardCases
 from foldspec.judging.comparison import violations
 from foldspec.judging.expecting import trial_here
 from foldspec.judging.reference_service import function_in

@@ -9,17 +9,17 @@ import pytest
 from hypothesis import strategies as st
 
 from foldspec.authoring import registry
-from foldspec.cases.covering import CoveringArray
-from foldspec.cases.drawing import draw, draw_each
-from foldspec.cases.space import space_of
-from foldspec.cases.standard import StandardCases, dispensability
-from foldspec.cases.thresholds import Thresholds
 from foldspec.definition import tensors
 from foldspec.definition.calls import with_layouts
 from foldspec.definition.case import COTANGENT
 from foldspec.definition.generator import Factor, constants
 from foldspec.definition.packing import Cycle
 from foldspec.definition.validity import validate
+from foldspec.generation.covering import CoveringArray
+from foldspec.generation.drawing import draw, draw_each
+from foldspec.generation.space import space_of
+from foldspec.generation.stages import StandardCases, dispensability
+from foldspec.generation.thresholds import Thresholds
 from helpers import BUCKETS, EXERCISES, HEAD, write
 
 
@@ -102,7 +102,7 @@ def test_a_seed_fixes_the_cases_whatever_the_caller_has_imported():
     summary = f"[(case.sizes, case.options, float(case['hidden'].sum())) for case in {cases}]"
     write(
         "caller.py",
-        "import constants\nfrom foldspec.authoring import registry\nfrom foldspec.cases.standard import StandardCases\n"
+        "import constants\nfrom foldspec.authoring import registry\nfrom foldspec.generation.stages import StandardCases\n"
         f"HEAD, seed = {HEAD!r}, 7\nprint({summary})",
     )
     here, other = (

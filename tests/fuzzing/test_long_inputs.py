@@ -8,10 +8,10 @@ import pytest
 import torch
 
 from foldspec.authoring import registry
-from foldspec.cases import long
-from foldspec.cases.space import space_of
 from foldspec.definition.values import ROUND_PATTERNS
 from foldspec.fuzzing.aims import Aims
+from foldspec.generation import long
+from foldspec.generation.space import space_of
 from foldspec.judging.comparison import violations
 from foldspec.judging.expecting import trial_here
 from foldspec.runner.inside.counting import FloatCounting

@@ -8,7 +8,7 @@ from hypothesis import given
 
 import faults
 import foldspec
-from foldspec.cases.own_sizes import check_sizes, parse_sizes
+from foldspec.generation.user_sizes import check_sizes, parse_sizes
 from foldspec.generators import bucket_cases, head_cases
 from foldspec.spec.head.examples import EXAMPLES
 from helpers import BUCKETS, HEAD, clauses, cli, doing, edited, function_of, mistaken, reference, write

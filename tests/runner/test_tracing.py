@@ -38,6 +38,6 @@ def test_numbers_are_read_in_methods_and_without_source():
 
 def test_a_first_call_records_its_branches():
     source = "def f(n):\n    if n:\n        n += 1\n    return n\n"
-    (taken,), (not_taken,) = (news_of(source, n)["ways"] for n in (1, 0))
+    (taken,), (not_taken,) = (news_of(source, n)["branches"] for n in (1, 0))
     assert taken != not_taken
     assert taken.partition(">")[0] == not_taken.partition(">")[0]

@@ -1,4 +1,4 @@
-"""Watching a candidate's own code run: the lines that it reaches, the way each branch goes, the numbers in it."""
+"""Watching a candidate's own code run: the lines that it reaches, the branches that it takes, the numbers in it."""
 
 import dis
 import math
@@ -33,7 +33,7 @@ Follower = Callable[[FrameType, str, Any], Any]
 
 
 class Tracer:
-    """`news` gives what one call added to what earlier ones showed, and every way that it took at a branch."""
+    """`news` gives what one call added to what earlier ones showed, and every branch that it took."""
 
     def __init__(self) -> None:
         # The offsets of each function's conditional jumps; None for a library's function.
@@ -43,7 +43,7 @@ class Tracer:
         self._ran: list[tuple[str, int]] = []
         self._numbers: set[float] = set()
         self._told: set[float] = set()
-        self._ways: set[tuple[CodeType, int, int]] = set()
+        self._branches: set[tuple[CodeType, int, int]] = set()
         self._instructions, self._watches, self._counts_in_floats = 0, count(), False
 
     @contextmanager
@@ -61,10 +61,17 @@ class Tracer:
             self._counts_in_floats |= bool(counting and counting.is_seen)
 
     def news(self) -> dict[str, Any]:
-        ways = [f"{code.co_qualname}:{code.co_firstlineno}:{jump}>{target}" for code, jump, target in self._ways]
-        told = {"lines": self._lines, "ran": self._ran, "numbers": sorted(self._numbers - self._told), "ways": ways}
+        branches = [
+            f"{code.co_qualname}:{code.co_firstlineno}:{jump}>{target}" for code, jump, target in self._branches
+        ]
+        told = {
+            "lines": self._lines,
+            "ran": self._ran,
+            "numbers": sorted(self._numbers - self._told),
+            "branches": branches,
+        }
         self._told |= self._numbers
-        self._lines, self._ran, self._ways = [], [], set()
+        self._lines, self._ran, self._branches = [], [], set()
         lists = {key: items[:2000] for key, items in told.items() if items}  # type: ignore[index]
         return lists | ({"counts_in_floats": True} if self._counts_in_floats else {})
 
@@ -85,7 +92,7 @@ class Tracer:
             nonlocal jump
             if event == "opcode":
                 if jump is not None:
-                    self._ways.add((code, jump, frame.f_lasti))
+                    self._branches.add((code, jump, frame.f_lasti))
                 jump = frame.f_lasti if frame.f_lasti in jumps else None
                 self._instructions -= 1
                 if self._instructions <= 0:

@@ -88,8 +88,8 @@ _KINDS: dict[str, Kind] = {
 
 def id_factor(field: Field) -> Factor:
     kinds = {name: kind for name, kind in _KINDS.items() if not (field.below and name.startswith("far"))}
-    fine = ["few values", "shuffled", "descending", "constant"]
-    return Factor(f"ids of {field.name}", constants(kinds), fine=fine, regular=["counting", "runs"])
+    rare = ["few values", "shuffled", "descending", "constant"]
+    return Factor(f"ids of {field.name}", constants(kinds), rare, regular=["counting", "runs"], axes=field.axis_names)
 
 
 def ids_for(

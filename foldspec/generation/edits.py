@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from foldspec.cases.space import Space
 from foldspec.definition.calls import with_cotangents
 from foldspec.definition.case import Array, Case
 from foldspec.definition.generator import Rng
 from foldspec.definition.values import round_below
+from foldspec.generation.space import Space
 
-BLEMISHES = ("inner", "last", "repeat", "stray", "edge")
+PERTURBATIONS = ("inner", "last", "repeat", "stray", "edge")
 
 
-def blemished(values: Array, kind: str, rng: Rng) -> Array:
+def perturbed(values: Array, kind: str, rng: Rng) -> Array:
     """One element of the last row is flipped, is off by one, or repeats one nearby or, as a stray, the very last.
 
     At an edge, the first element of a tile repeats the last of the tile before it.
@@ -31,20 +31,34 @@ def blemished(values: Array, kind: str, rng: Rng) -> Array:
     return flat.reshape(values.shape)
 
 
+def with_floats_from(numbers: Sequence[float], case: Case, rng: Rng) -> Case:
+    """Each float is 0, one of a few of the numbers, or a sum of two. Differences, sums and ties then meet them too.
+
+    In half of the cases only the first channel is not 0, so that norms and distances do as well.
+    """
+    chosen, is_a_line, arrays = [0, *rng.choice([0.5, 1, *numbers], rng.integers(1, 4))], rng.integers(2), {}
+    for name in [name for name in case.float_names if rng.random() < 0.85]:
+        shape, field = case[name].shape, case.signature.input[name]
+        values = rng.choice(chosen, shape) + rng.choice([0, 0, 1, -1], shape) * rng.choice(chosen, shape)
+        values = values * (rng.choice([1, -1]) * (np.arange(shape[-1]) == 0 if is_a_line and len(shape) > 1 else 1))
+        arrays[name] = np.clip(values + 0.0, field.low, np.inf if field.high is None else field.high)
+    return case.with_arrays(**arrays)
+
+
 @dataclass(frozen=True)
 class RandomEdits:
-    """`numbers` are whole numbers from the candidate's source. No case gets a weight above `heaviest`."""
+    """`numbers` are whole numbers from the candidate's source. No case costs more than `most`."""
 
     space: Space
     rng: Rng
     numbers: Sequence[int]
-    heaviest: int
+    most: int
 
     def of(self, case: Case) -> Case | None:
         """One edit, or a few. None if they made the case invalid."""
         for _ in range(self.rng.choice([1, 1, 2, 3])):
             edits = (self._with_one_input_changed, self._resized, self._rearranged)
-            case = edits[self.rng.choice(3, p=[0.7, 0.15, 0.15]) if self.space.generator.axes else 0](case)
+            case = edits[self.rng.choice(3, p=[0.7, 0.15, 0.15]) if self.space.axes else 0](case)
         return case if self.space.admits(case) else None
 
     def _length(self, size: int) -> int:
@@ -53,7 +67,7 @@ class RandomEdits:
         return int(self.rng.choice(near) if near and self.rng.integers(2) else self.rng.integers(1, size + 1))
 
     def _resized(self, case: Case) -> Case:
-        rng, axes = self.rng, self.space.generator.axes
+        rng, axes = self.rng, self.space.axes
         axis = list(axes)[rng.integers(len(axes))]
         sizes = [axes[axis].least, 2, 2 * case.sizes[axis] + 1, case.sizes[rng.choice(list(axes))]]
         sizes += [
@@ -63,15 +77,13 @@ class RandomEdits:
 
     def _rearranged(self, case: Case) -> Case:
         """In all inputs at once, a stretch of the longest axis moves to the end, or is repeated, or is dropped."""
-        axis = max(self.space.generator.axes, key=case.sizes.__getitem__)
+        axis = max(self.space.axes, key=case.sizes.__getitem__)
         size, start = case.sizes[axis], self._place(case.sizes[axis])
         before, inside, after = np.split(np.arange(size), [start, start + self.rng.choice([1, self._length(size)])])
         orders = ((before, after, inside), (before, inside, inside, after), (before, after))
         kept = np.concatenate(orders[self.rng.integers(3)])
         is_counted = any(field.below == axis for field in case.signature.inputs)
-        return (
-            case if len(kept) < self.space.generator.axes[axis].least or is_counted else self._taken(case, axis, kept)
-        )
+        return case if len(kept) < self.space.axes[axis].least or is_counted else self._taken(case, axis, kept)
 
     def _place(self, size: int) -> int:
         """Anywhere, or on either side of the edge of a tile whose length is one of the numbers."""
@@ -81,7 +93,7 @@ class RandomEdits:
         return int(self.rng.choice(np.arange(tile := self.rng.choice(tiles), size, tile)) - self.rng.integers(2))
 
     def _at(self, case: Case, axis: str, size: int) -> Case:
-        if self.space.weight({**case.sizes, axis: size}) > self.heaviest:
+        if not self.space.fits({**case.sizes, axis: size}, self.most):
             return case
         return self._taken(case, axis, np.sort(np.arange(size) % case.sizes[axis]))
 
@@ -102,9 +114,9 @@ class RandomEdits:
             else change(values).reshape(case[field.name].shape)
         )
         changed = case.with_arrays(**{field.name: new})
-        if field.kind == "int" and 0 <= new.min() <= new.max() < self.heaviest and not self.space.admits(changed):
+        if field.kind == "int" and 0 <= new.min() <= new.max() < self.most and not self.space.admits(changed):
             # The ids may count the places of an axis that is now too short.
-            others = (axis for axis in self.space.generator.axes if axis not in field.axes)
+            others = (axis for axis in self.space.axes if axis not in field.axes)
             longer = (self._at(case, axis, int(new.max()) + 2).with_arrays(**{field.name: new}) for axis in others)
             changed = next((each for each in longer if self.space.admits(each)), case)
         return changed

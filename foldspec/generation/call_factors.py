@@ -9,15 +9,15 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from foldspec.cases import cotangents
 from foldspec.definition.calls import repeated, with_cotangents, with_layouts
 from foldspec.definition.case import Autograd, Case
-from foldspec.definition.generator import Factor, Rng, constants
+from foldspec.definition.generator import Factor, Rng
 from foldspec.definition.validity import layouts_for
+from foldspec.generation import cotangents
 
 Edit = Callable[[Case, Rng], Case]
 
-OUTPUTS, GRADIENTS, COMPANY = "outputs", "gradients", "company"
+OUTPUTS, GRADIENTS, SURROUNDING_CALLS = "outputs", "gradients", "surrounding calls"
 # A larger tensor keeps its plain layout, since the others take several times its memory.
 _LARGEST_LAID_OUT = 2**21
 
@@ -60,7 +60,7 @@ def _one_expanded(case: Case, rng: Rng) -> Case:
     return with_layouts(case, {_pick(rng, case.arrays): "expanded"}, axis=int(rng.choice([0, 0, 1, 2])))
 
 
-def twins(case: Case) -> list[tuple[str, str]]:
+def aliasable(case: Case) -> list[tuple[str, str]]:
     """The inputs for which another could be passed, each with that other."""
     forms = {name: (each.shape, each.dtype, name in case.trainable) for name, each in case.stored.items()}
     return [(name, other) for other, name in combinations(forms, 2) if forms[name] == forms[other]]
@@ -71,7 +71,7 @@ def with_alias(case: Case, name: str, other: str) -> Case:
 
 
 def _aliased(case: Case, rng: Rng) -> Case:
-    return with_alias(case, *_pick(rng, twins(case))) if twins(case) else case
+    return with_alias(case, *_pick(rng, aliasable(case))) if aliasable(case) else case
 
 
 def row_inputs(case: Case) -> list[str]:
@@ -93,13 +93,6 @@ def _like_rows(case: Case, rng: Rng) -> Case:
 
 def _in_one_buffer(case: Case, rng: Rng) -> Case:
     return with_layouts(case, dict.fromkeys(small_enough_to_lay_out(case), "shared"))
-
-
-def in_the_manner_of(other: Case, case: Case) -> Case:
-    for name, twin in other.aliases.items():
-        case = with_alias(case, name, twin)
-    case = with_layouts(case, other.strided_inputs)
-    return replace(case, frozen=other.frozen, company=other.company) if case.cotangents and other.cotangents else case
 
 
 def _frozen(choose: Callable[[Rng, list[str]], Collection[str]], case: Case, rng: Rng) -> Case:
@@ -134,7 +127,7 @@ def _edits(name: str, levels: dict[str, Edit | st.SearchStrategy[Edit]], **trait
     strategies = {
         level: each if isinstance(each, st.SearchStrategy) else st.just(each) for level, each in levels.items()
     }
-    return Factor(name, strategies, usually_plain=True, **traits)
+    return Factor(name, strategies, usually_baseline=True, **traits)
 
 
 def _either(make: Callable[..., Case], *settings: Any) -> st.SearchStrategy[Edit]:
@@ -142,7 +135,7 @@ def _either(make: Callable[..., Case], *settings: Any) -> st.SearchStrategy[Edit
 
 
 # These come before the cotangents are made, since they change which outputs have something to show.
-INPUT_FACTORS = (
+OF_INPUTS = (
     _edits("rows", {"unlike": _as_it_is, "alike": _like_rows}),
     _edits(
         "input layout",
@@ -156,7 +149,7 @@ INPUT_FACTORS = (
     ),
     _edits("aliasing", {"none": _as_it_is, "one tensor twice": _aliased}),
 )
-BACKWARD_FACTORS = (
+OF_BACKWARD = (
     _edits(
         OUTPUTS,
         {
@@ -177,7 +170,7 @@ BACKWARD_FACTORS = (
             "of one sign": cotangents.of_one_sign,
             "tiny or huge": _either(_scaled_cotangents, 1e-12, 1e8),
         },
-        fine=["sparse", "cancelling", "of one sign", "tiny or huge"],
+        low_priority=["sparse", "cancelling", "of one sign", "tiny or huge"],
     ),
     _edits(
         GRADIENTS,
@@ -191,20 +184,19 @@ BACKWARD_FACTORS = (
             "none": _either(_without_backward, "no_grad", "inference_mode"),
             "forward only": partial(_without_backward, "forward_only"),
         },
-        fine=["forward only", "of all, as parameters"],
-        narrowing=["none", "forward only"],
+        low_priority=["forward only", "of all, as parameters"],
+        masking=["none", "forward only"],
     ),
-    Factor(
-        COMPANY,
-        constants({"none": _as_it_is})
-        | {
+    _edits(
+        SURROUNDING_CALLS,
+        {
+            "none": _as_it_is,
             "after evaluation": st.sampled_from(
-                [_setting(company=x) for x in ("after_no_grad", "after_inference_mode")]
+                [_setting(company=f"after_{x}") for x in ("no_grad", "inference_mode")]
             ),
-            "after other contents": st.just(_setting(company="after_other_contents")),
-            "before another call": st.just(_setting(company="before_another_call")),
+            "after other contents": _setting(company="after_other_contents"),
+            "before another call": _setting(company="before_another_call"),
         },
-        usually_plain=True,
     ),
 )
-PLAIN_CALL = {factor.name: next(iter(factor.levels)) for factor in (*INPUT_FACTORS, *BACKWARD_FACTORS)}
+BASELINE = {factor.name: factor.baseline for factor in (*OF_INPUTS, *OF_BACKWARD)}

@@ -3,17 +3,18 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 
-from foldspec.cases import manners
-from foldspec.cases.space import DTYPE, LEFT_OUT, Space
 from foldspec.definition.calls import named
 from foldspec.definition.case import FLOAT_DTYPES, MOST_IN_A_CASE, MOST_IN_A_TENSOR, Case
 from foldspec.definition.generator import Rng
+from foldspec.definition.memory import BYTES_PER_ELEMENT
 from foldspec.definition.signature import Sizes
+from foldspec.generation.call_factors import SURROUNDING_CALLS
+from foldspec.generation.covering import CoveringArray
+from foldspec.generation.space import Space
 from foldspec.support.errors import FoldspecError
 
-# The reference holds about this much for each element of a case, and a plain solution less.
-BYTES_PER_ELEMENT = 64
 _MOST_CASES = 16
 # After one case in each dtype, more are added while they hold no more elements than this in all.
 _ELEMENTS = 2**26
@@ -39,43 +40,38 @@ def parse_sizes(given: str | Mapping[str, int], known: Iterable[str]) -> Sizes:
 
 def check_sizes(space: Space, given: Sizes) -> Sizes:
     """Those of the sizes that belong to the exercise. Raises FoldspecError if no case can have them."""
-    axes = space.generator.axes
-    own = {name: size for name, size in given.items() if name in axes}
+    own = {name: size for name, size in given.items() if name in space.axes}
     if not own:
-        raise FoldspecError(f"size: {space.spec.name} has none of these axes. Choose from: {', '.join(axes)}.")
-    for name, size in own.items():
-        if size < axes[name].least:
-            raise FoldspecError(f"size: {name} must be at least {axes[name].least}")
-    if excess := _excess(space, space.least_sizes(own)):
+        raise FoldspecError(f"size: {space.spec.name} has none of these axes. Choose from: {', '.join(space.axes)}.")
+    for name, axis in space.axes.items():
+        if not axis.least <= own.get(name, axis.least) <= axis.most:
+            limit = f"least {axis.least}" if own[name] < axis.least else f"most {axis.most}"
+            raise FoldspecError(f"size: {name} must be at {limit}")
+    if excess := _excess(space, space.with_tied(_least(space, own), space.shortest)):
         raise FoldspecError(f"size: {excess}")
     return own
 
 
+def _least(space: Space, given: Sizes) -> Sizes:
+    return {**{name: axis.least for name, axis in space.axes.items()}, **given}
+
+
 def cases_at(space: Space, rng: Rng, given: Sizes) -> Iterator[Case]:
     """First an ordinary call in each dtype, with the default options if they fit. Axes that are left out stay small."""
-    array, elements = space.array_at_given_sizes(rng), 0
-    defaults = {
-        factor.name: LEFT_OUT for factor in space.generator.options if LEFT_OUT in space.factors[factor.name].levels
-    }
-    rows = [space.plain | defaults | {DTYPE: space.spec.signature.float_dtypes[-1]}, space.plain]
-    rows += [dict(array.row({manners.COMPANY: "none"}, may_narrow=False)) for _ in range(_MOST_CASES - len(rows))]
+    array, elements = CoveringArray(space.common, rng, large=True), 0
+    rows = [space.baseline | space.defaults | space.float32, space.baseline]
+    rows += [dict(array.row({SURROUNDING_CALLS: "none"}, may_mask=False)) for _ in range(_MOST_CASES - len(rows))]
     for number, row in enumerate(rows, start=1):
-        plainer = row | {name: space.plain[name] for name in defaults}
-        least = {name: size for name, size in space.least_sizes(given).items() if name in space.generator.axes}
-        attempts = ((row, given), (plainer, given), (plainer, least))
+        attempts = ((row, given), ({**row, **space.shortest}, given), ({**row, **space.shortest}, _least(space, given)))
         drafts = ((levels, space.draft(rng, levels, sizes)) for levels, sizes in attempts)
-        for levels, draft in drafts:
-            if not _excess(space, draft.sizes):
-                elements += space.elements(draft.sizes)
-                if number > len(FLOAT_DTYPES) and elements > _ELEMENTS:
-                    return
-                case = space.build(rng, draft, levels)
-                if number == 1 and not given.items() <= case.sizes.items():
-                    raise FoldspecError(
-                        f"size: the exercise's conditions allow no such case; one has {case.sizes_text}"
-                    )
-                yield named(f"own-size-{number}", case)
-                break
+        for levels, draft in islice((each for each in drafts if not _excess(space, each[1].sizes)), 1):
+            elements += sum(space.signature.elements(draft.sizes))
+            if number > len(FLOAT_DTYPES) and elements > _ELEMENTS:
+                return
+            case = space.build(rng, draft, levels, freezes=False)
+            if number == 1 and not given.items() <= case.sizes.items():
+                raise FoldspecError(f"size: the exercise's conditions allow no such case; one has {case.sizes_text}")
+            yield named(f"own-size-{number}", case)
 
 
 def _excess(space: Space, sizes: Sizes) -> str | None:

@@ -1,7 +1,7 @@
 """A valid case from a level of each derived factor, under the author's strategies and conditions."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -13,18 +13,19 @@ import numpy as np
 from hypothesis import strategies as st
 from hypothesis.errors import HypothesisException
 
-from foldspec.cases.derived import floats, ids
-from foldspec.cases.drawing import Rejected, draw
 from foldspec.definition.axes import length
 from foldspec.definition.case import Array, Case
 from foldspec.definition.declaration import Declaration
-from foldspec.definition.generator import Draft, Factor, Rng, constants
+from foldspec.definition.generator import Draft, Extent, Factor, Rng, constants
 from foldspec.definition.hooks import Hook, as_array, error_text
+from foldspec.definition.packing import Packed, as_arrays
 from foldspec.definition.signature import Field, Sizes
 from foldspec.definition.spec import Spec
 from foldspec.definition.specifying import is_true
 from foldspec.definition.validity import InvalidCase, validate
-from foldspec.definition.values import FINE_PATTERNS, patterns
+from foldspec.definition.values import mask_factor
+from foldspec.generation.derived import floats, ids
+from foldspec.generation.drawing import Rejected, draw
 from foldspec.support.errors import FoldspecError
 
 # An author's strategy that cannot draw at the sizes asked for draws at these, and its values are stretched.
@@ -34,16 +35,30 @@ _TRIES, _OTHER_OPTIONS = 300, 12
 
 
 class Builder:
-    """`numbers` are the whole numbers in the reference's source."""
+    """`numbers` are the whole numbers in the reference's source.
 
-    def __init__(self, declaration: Declaration, spec: Spec, numbers: Sequence[int]) -> None:
+    An exercise's own `build` makes the case from its `own` factors, and from the arrays of the `derived` inputs.
+    """
+
+    def __init__(
+        self,
+        declaration: Declaration,
+        spec: Spec,
+        axes: Mapping[str, Extent],
+        numbers: Sequence[int],
+        build: Callable[[Rng, Draft], Case] | None,
+        own: Sequence[Factor],
+        derived: Collection[str],
+    ) -> None:
         self._declaration, self._spec, self._signature, self._numbers = declaration, spec, spec.signature, numbers
+        self._axes, self._build, self._own = axes, build, own
         self._strategies: dict[tuple[str, ...], list[Hook]] = {}
         for names, hook in declaration.strategies:
             self._strategies.setdefault(names, []).append(hook.check(spec.signature))
         self._by_hand = {name for names in self._strategies for name in names}
         if len(self._by_hand) < sum(map(len, self._strategies)):
             raise FoldspecError("strategies that share an input must be for the same inputs, in the same order")
+        self._by_hand |= {name for name in spec.signature.input if build and name not in derived}
         self._described = set().union(*(hook.inputs_named(spec.signature) for _, hook in declaration.conditions))
         settings = {*self._signature.defaults, *self._signature.axes}
         self._of_sizes = [hook for _, hook in declaration.conditions if settings.issuperset(hook.names)]
@@ -55,11 +70,10 @@ class Builder:
 
     @cached_property
     def factors(self) -> tuple[Factor, ...]:
-        found = floats.float_factors(self._signature, self._by_hand)
+        found = [*self._own, *floats.float_factors(self._signature, self._by_hand)]
         for field in self._signature.inputs:
             if field.kind == "bool" and field.name not in self._by_hand:
-                name, regular = f"mask {field.name}", ["whole", "padded"]
-                found.append(Factor(name, patterns(few=2), FINE_PATTERNS, narrowing=["nothing"], regular=regular))
+                found.append(mask_factor(f"mask {field.name}", field.axis_names, few=2))
             elif field.kind == "int" and field.name not in self._by_hand:
                 found.append(ids.id_factor(field))
             if field.optional:
@@ -77,9 +91,11 @@ class Builder:
         """Where no condition says what is valid, only what the author listed or drew is known to be."""
         options = case.options.keys() & self._signature.defaults.keys() - self._described
         opaque = (names for names in self._strategies if not self._described.issuperset(names))
-        return all(case.options[name] in self.values_of(name) for name in options) and all(
-            _digest(case, names) in self._drawn for names in opaque
-        )
+        is_listed = all(case.options[name] in self.values_of(name) for name in options)
+        return is_listed and self._in_range(case.sizes) and all(_digest(case, names) in self._drawn for names in opaque)
+
+    def _in_range(self, sizes: Sizes) -> bool:
+        return all(axis.least <= sizes[name] <= axis.most for name, axis in self._axes.items())
 
     def build(self, rng: Rng, draft: Draft) -> Case:
         """Where the conditions refuse the draft, it gives way: first its values, and last its sizes."""
@@ -100,15 +116,16 @@ class Builder:
     def _loosened(self, rng: Rng, draft: Draft, turn: int) -> Draft:
         if turn < 3:
             return draft
-        is_plain = turn % 3 == 0
+        is_baseline = turn % 3 == 0
         chosen = [each for each in self.factors if turn > 12 or rng.integers(2)]
         levels = {
-            each.name: list(each.levels.values())[0 if is_plain else rng.integers(len(each.levels))] for each in chosen
+            each.name: list(each.levels.values())[0 if is_baseline else rng.integers(len(each.levels))]
+            for each in chosen
         }
         drawn = {**draft.drawn, **draw(st.fixed_dictionaries(levels), rng)}
         if turn < 24:
             return replace(draft, drawn=drawn)
-        sizes = {axis: min(size, int(rng.integers(1, 8))) for axis, size in draft.sizes.items()}
+        sizes = {x: min(draft.sizes[x], axis.least + int(rng.integers(7))) for x, axis in self._axes.items()}
         return Draft(sizes, draft.dtype, self._any_options(rng) if turn > 60 else draft.options, drawn)
 
     def _any_options(self, rng: Rng) -> dict[str, Any]:
@@ -148,8 +165,7 @@ class Builder:
 
     def _fit(self, sizes: Sizes, options: Mapping[str, Any]) -> bool:
         signature, values = self._signature, {**self._signature.defaults, **options, **sizes}
-        least = {name: axis.least for name, axis in self._declaration.axes.items()}
-        if any(size < least.get(axis, 1) for axis, size in sizes.items() if axis in signature.free_axes):
+        if not self._in_range(sizes):
             return False
         lengths = [size for field in signature.inputs + signature.outputs for size in field.shape(sizes)]
         lengths += [length(field.below, sizes) - int(field.low or 0) for field in signature.inputs if field.below]
@@ -160,13 +176,15 @@ class Builder:
     def _case(self, rng: Rng, draft: Draft, *, fills_rows: bool) -> Case:
         inputs = self._signature.inputs
         absent = {field.name: None for field in inputs if draft.drawn.get(f"{field.name} is")}
-        arrays = {field.name: self._array(rng, draft, field, fills_rows) for field in inputs}
-        case = Case(self._signature, arrays, {**draft.options, **absent})
+        made = (field for field in inputs if not (self._build and field.name in self._by_hand))
+        arrays = {field.name: self._array(rng, draft, field, fills_rows) for field in made}
+        draft = replace(draft, options={**draft.options, **absent}, arrays=arrays)
+        case = self._build(rng, draft) if self._build else Case(self._signature, as_arrays(arrays), draft.options)
         for names in self._strategies:
             case = case.with_arrays(**self._from_strategy(rng, case, names, draft.drawn[f"strategy of {names}"]))
         return case
 
-    def _array(self, rng: Rng, draft: Draft, field: Field, fills_rows: bool) -> Array:
+    def _array(self, rng: Rng, draft: Draft, field: Field, fills_rows: bool) -> Packed:
         shape, drawn = field.shape(draft.sizes), draft.drawn
         if field.name in self._by_hand:
             return np.zeros(shape, field.dtype(draft.dtype))

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from foldspec.definition.case import Array
 from foldspec.definition.generator import Factor, Rng, constants
-from foldspec.definition.packing import unpacked
+from foldspec.definition.packing import Cycle, Packed, unpacked
 from foldspec.definition.signature import Field, Signature
 from foldspec.definition.values import normal
 
@@ -42,6 +42,11 @@ def _nearly_tied(rng: Rng, values: Array, dtype: str) -> Array:
     return np.asarray(np.floor(values * 1e3) % 3 - 1 + gap * values)
 
 
+def _on_a_line(rng: Rng, values: Array, dtype: str) -> Array:
+    """Halves in the first channel alone, so that norms and distances are exact, and can meet a threshold."""
+    return np.asarray(np.round(2 * values) / 2 * (np.arange(values.shape[-1]) == 0 if values.ndim > 1 else 1))
+
+
 _KINDS: dict[str, Kind | st.SearchStrategy[Kind]] = {
     "ordinary": lambda rng, values, dtype: values,
     "wide": _times(3, 10),
@@ -56,6 +61,7 @@ _KINDS: dict[str, Kind | st.SearchStrategy[Kind]] = {
     "few values": lambda rng, values, dtype: np.floor(values * 1e3) % 5 - 2,
     "nearly tied": _nearly_tied,
     "sparse quarters": lambda rng, values, dtype: np.round(4 * values) / 4 * (rng.random(values.shape) < 0.35),
+    "on a line": _on_a_line,
     "one sign": lambda rng, values, dtype: rng.choice([-1, 1]) * np.abs(values),
     "constant": lambda rng, values, dtype: np.full_like(values, values.flat[0]),
     "repeated rows": _repeated_rows,
@@ -71,11 +77,16 @@ def float_factors(signature: Signature, drawn_by_hand: set[str]) -> list[Factor]
     names = [each.name for each in signature.inputs if each.kind == "float" and each.name not in drawn_by_hand]
     kinds = {name: kind if isinstance(kind, st.SearchStrategy) else st.just(kind) for name, kind in _KINDS.items()}
     chosen = {"all": names} | {f"{name} alone": [name] for name in names if len(names) > 1}
-    return [Factor(VALUES, kinds, fine=kinds.keys() - _BROAD), Factor(CHOSEN, constants(chosen))] if names else []
+    axes = {axis for name in names for axis in signature.input[name].axis_names}
+    found = [Factor(VALUES, kinds, kinds.keys() - _BROAD, axes=axes), Factor(CHOSEN, constants(chosen), axes=axes)]
+    return found if names else []
 
 
-def floats_for(rng: Rng, field: Field, shape: tuple[int, ...], dtype: str, kind: Kind | None) -> Array:
+def floats_for(rng: Rng, field: Field, shape: tuple[int, ...], dtype: str, kind: Kind | None) -> Packed:
     low, high = field.low, field.high
+    if low is high is None and kind in (None, _KINDS["ordinary"]):
+        drawn = normal(rng, shape, field.scale)
+        return drawn._replace(pattern=drawn.pattern.astype(dtype)) if isinstance(drawn, Cycle) else drawn.astype(dtype)
     if low is not None and high is not None:
         ordinary = unpacked(normal(rng, shape, field.ordinary_size)) + (high + low) / 2
         return np.asarray(np.clip(kind(rng, ordinary, dtype) if kind else ordinary, low, high), dtype)

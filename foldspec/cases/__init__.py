@@ -1,1 +1,0 @@
-"""Factors, their combination, and the cases drawn from them."""
