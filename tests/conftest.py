@@ -19,7 +19,7 @@ from foldspec.runner.sandbox.policy import Policy
 from foldspec.runner.submission import read_submission
 from foldspec.suites.making import Wishes, write_suite
 from foldspec.suites.storage import read_suite
-from helpers import HEAD, STORED_SUITE, without_mistakes, write
+from helpers import HEAD, SUITE, without_mistakes, write
 
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
 hypothesis.settings.load_profile("seeded")
@@ -81,9 +81,8 @@ def fuzz(quick_campaign):
 
 @pytest.fixture(scope="session")
 def marker():
-    """With the stored suite of format 1, whose 20 cases take no time."""
     with Launcher(Policy(confined=True, torch_only=True)) as launcher:
-        yield Marker(launcher, read_suite(STORED_SUITE))
+        yield Marker(launcher, read_suite(SUITE))
 
 
 @pytest.fixture(scope="session")

@@ -1,18 +1,44 @@
 import ast
+import atexit
 import json
+import shutil
 import subprocess
 import sys
+import tempfile
 from dataclasses import replace
+from hashlib import sha256
 from pathlib import Path
 
 from benchmarks.solutions import corpus
 from foldspec.authoring import registry
 from foldspec.definition.mistake import apply_edits
 from foldspec.runner.local import LocalSession
+from foldspec.suites import entries, storage
+from foldspec.suites.manifest import Manifest
 
 ROOT = Path(__file__).resolve().parent.parent
-STORED_SUITE = ROOT / "tests" / "data" / "suite-format-1"
+FORMAT_1, FORMAT_2 = (ROOT / "tests" / "data" / f"suite-format-{number}" for number in (1, 2))
 HEAD, BUCKETS = EXERCISES = tuple(registry.BUILT_IN)
+HEADER = "import torch\nimport torch.nn.functional as F\n"
+ROWS = 'inputs={"x": Float("B N")}'
+
+
+def _rewritten(old):
+    """The same 20 cases of the head, which take no time, in today's format."""
+    folder, suite = Path(tempfile.mkdtemp(prefix="suite-")), storage.read_suite(old)
+    atexit.register(shutil.rmtree, folder)
+    stored = [entries.stored(trial) for trial in suite.trials]
+    tensors, copies = storage.pack({entry["name"]: parts for entry, parts in stored})
+    cases = [{**was, **now, "drawn": False} for was, (now, _) in zip(suite.manifest["cases"], stored, strict=True)]
+    changed = {"format": storage.FORMAT, "small": False, "cases": cases, "copies": copies}
+    manifest = Manifest(**suite.manifest | changed | {"tensors_sha256": sha256(tensors).hexdigest()}).model_dump()
+    (folder / storage.MANIFEST).write_text(json.dumps(manifest | {"sha256": storage.checksum(manifest)}, indent=1))
+    (folder / storage.TENSORS).write_bytes(tensors)
+    folder.chmod(0o755)
+    return folder
+
+
+SUITE = _rewritten(FORMAT_1)
 
 
 def reference(exercise):
@@ -60,6 +86,12 @@ def function_of(exercise, source):
     names = {}
     exec(source, names)
     return names[exercise]
+
+
+def declared(body, declaration=ROWS, parameters="x", steps="", name="f"):
+    function = f"@exercise({declaration})\ndef {name}({parameters}):\n    {body}\n"
+    path = write(f"{abs(hash(function + steps))}.py", f"{HEADER}from foldspec import *\n{function}{steps}\n")
+    return registry.exercise(path)
 
 
 def write(name, content):

@@ -1,10 +1,11 @@
 import os
+import re
 import shutil
 import sysconfig
 import zipfile
 from pathlib import Path
 
-from helpers import ROOT, STORED_SUITE, cli, python, records
+from helpers import ROOT, SUITE, cli, python, records
 
 FOLDERS = {"foldspec": "foldspec", **{name: f"foldspec/{name}" for name in ("spec", "oracles", "generators")}}
 
@@ -33,7 +34,15 @@ def test_the_wheel_holds_every_file_and_works_outside_the_checkout():
     assert [found[Path(name).name]["verdict"] for name in examples] == ["pass", "fail"]
 
     # -S leaves out the editable install, whose finder would supply whatever the export lacks.
-    assert cli("export", STORED_SUITE, "--to", "pytest", "--out", "exported", env=environment).returncode == 0
+    assert cli("export", SUITE, "--to", "pytest", "--out", "exported", env=environment).returncode == 0
     environment["PYTHONPATH"] += os.pathsep + sysconfig.get_path("purelib")
     done = python("-S", "exported", ROOT / "examples" / "head_right.py", env=environment)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_one_module_holds_every_use_of_torchs_private_interfaces():
+    private = re.compile(r"\btorch[\w.]*\._[A-Za-z]|\._(schema|version|overloadname)\b")
+    users = [
+        path.name for folder in FOLDERS for path in (ROOT / folder).rglob("*.py") if private.search(path.read_text())
+    ]
+    assert users == ["torch_private.py"]

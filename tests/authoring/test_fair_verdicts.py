@@ -6,33 +6,20 @@ import pytest
 
 import foldspec
 from benchmarks import formulas
-from foldspec.authoring import registry
 from foldspec.authoring.refusing import with_a_small_case
-from foldspec.generation.stages import StandardCases
+from foldspec.generation.stages import BY_NAME, StandardCases
 from foldspec.judging.answers import Answers
 from foldspec.judging.causes import root_causes
 from foldspec.judging.examination import Examination
 from foldspec.judging.expecting import trial_here
 from foldspec.judging.scoring import points_of, score_of
 from foldspec.runner.local import LocalSession
-from helpers import function_of, write
-
-HEADER = "import torch\nimport torch.nn.functional as F\n"
-ROWS = 'inputs={"x": Float("B N")}'
-
-
-def declared(body, declaration=ROWS, parameters="x", steps="", name="f"):
-    function = f"@exercise({declaration})\ndef {name}({parameters}):\n    {body}\n"
-    return registry.exercise(
-        write(f"{abs(hash(function + steps))}.py", f"{HEADER}from foldspec import *\n{function}{steps}\n")
-    )
+from helpers import HEADER, ROWS, declared, function_of
 
 
 def trials_of(exercise, *kinds):
     cases = StandardCases(exercise, 1)
-    chosen = (
-        case for case in cases.first + cases.small if case.is_tiny and case.kind in (kinds or ("plain", "crossed"))
-    )
+    chosen = (case for kind in kinds or ("plain", "combinations") for case in cases.of(BY_NAME[kind]) if case.is_tiny)
     return [replace(trial, private=True) for case in chosen if (trial := trial_here(exercise, case))]
 
 
@@ -76,7 +63,7 @@ def test_right_forms_pass_and_unstable_ones_fail(name, reference, tmp_path):
 def test_the_gradient_of_a_softmax_on_many_equal_values_passes():
     exercise = declared("return x.softmax(-1)")
     cases = StandardCases(exercise, 1)
-    levels = cases.space.plain | {"float values": "constant", "dtype": "float32"}
+    levels = cases.space.baseline | {"float values": "constant", "dtype": "float32"}
     trials = [trial_here(exercise, cases.space.case(cases.rng(str(n)), levels, {"N": n})) for n in (736, 1500, 4097)]
     assert not blamed(trials, "e = (x - x.max(-1, True).values).exp(); return e / e.sum(-1, True)")
 
@@ -144,7 +131,7 @@ def test_a_count_in_floats_is_exact(count):
         f"return x * 0.1, ({count}).long()", 'inputs={"x": Float("B N"), "mask": Mask("B N")}', "x, mask"
     )
     cases = StandardCases(exercise, 1)
-    case = cases.space.case(cases.rng(""), cases.space.plain, {"N": 7001})
+    case = cases.space.case(cases.rng(""), cases.space.baseline, {"N": 7001})
     assert "result[1]" not in trial_here(exercise, case).expected.tolerances
 
 
@@ -160,7 +147,7 @@ def test_an_exercise_may_be_named_like_a_torch_function():
 )
 def test_sizes_give_way_to_a_cap(condition, size):
     cases = StandardCases(declared("return x * 2", steps=f"f.condition('Short.')(lambda N: {condition})"), 1)
-    assert size / 2 < cases.space.case(cases.rng(""), cases.space.plain, {"N": 32771}).sizes["N"] <= size
+    assert size / 2 < cases.space.case(cases.rng(""), cases.space.baseline, {"N": 32771}).sizes["N"] <= size
 
 
 def test_a_reference_that_raises_at_size_stops_the_run_with_a_small_case(campaign):

@@ -15,7 +15,7 @@ import pytest
 from benchmarks.solutions import EXAMPLES, corpus, named
 from foldspec.authoring import registry
 from foldspec.definition.case import Case
-from foldspec.generation.stages import StandardCases
+from foldspec.generation.stages import BY_NAME, StandardCases
 from foldspec.judging.comparison import violations
 from foldspec.judging.expecting import trial_here
 from foldspec.judging.reference_service import function_in
@@ -46,7 +46,7 @@ SHAPES = {
 def tried(name):
     exercise = registry.exercise(f"{ZOO}::{name}" if name in SHAPES else named(name))
     cases = StandardCases(exercise, 1)
-    chosen = (case for case in cases.first + cases.crossed if case.elements < 3000)
+    chosen = (case for case in (*cases.first, *cases.of(BY_NAME["combinations"])) if case.elements < 3000)
     return exercise, [trial for case in chosen if (trial := trial_here(exercise, case))]
 
 
@@ -152,13 +152,13 @@ def test_a_seed_fixes_a_suite_and_a_survivor_can_be_called_equivalent():
 
 
 @pytest.mark.parametrize(
-    ("name", "solution", "peak"),
-    [("pair_bias_attention", "b_subtle_08", "shifted"), ("packed_positions", "b_subtle_14", "longest")],
+    ("name", "solution", "stage"),
+    [("pair_bias_attention", "b_subtle_08", "masked-tiles"), ("packed_positions", "b_subtle_14", "real")],
 )
-def test_a_peak_catches_what_pairs_of_levels_miss(name, solution, peak):
+def test_a_stage_catches_what_pairs_of_levels_miss(name, solution, stage):
     exercise, source = tried(name)[0], next(each.solution for each in corpus(name) if each.name == solution)
     session = LocalSession(function_in(source, name, exercise.file), exercise.spec.signature)
-    trials = (trial_here(exercise, case) for case in StandardCases(exercise, 1).large if case.name.startswith(peak))
+    trials = (trial_here(exercise, case) for case in StandardCases(exercise, 1).of(BY_NAME[stage]))
     assert any(violations(trial, session.call(trial.request)) for trial in trials if trial)
 
 

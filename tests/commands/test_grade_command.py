@@ -16,7 +16,7 @@ from foldspec.grading.folders import found_in
 from foldspec.reporting.tables import pass_at
 from foldspec.runner.sandbox import confinement
 from foldspec.support import files
-from helpers import BUCKETS, HEAD, STORED_SUITE, cli, doing, mistaken, notebook, records, reference, write
+from helpers import BUCKETS, HEAD, SUITE, cli, doing, mistaken, notebook, records, reference, write
 
 # Only private cases have seven positions.
 TELLTALE = doing(HEAD, "assert labels.shape[1] != 7, f'LEAK {hidden}'")
@@ -30,9 +30,9 @@ def test_a_class_is_graded_into_tables():
     write("class/ana/solution.py", reference(HEAD))
     write("class/work.ipynb", notebook("%time 1", mistaken(HEAD, "tanh-gelu")))
     write("class/.ipynb_checkpoints/old.ipynb", "")
-    Path("class/link.py").symlink_to(STORED_SUITE / "manifest.json")
+    Path("class/link.py").symlink_to(SUITE / "manifest.json")
     formula = write("=1+1\x07.py", "raise ValueError('<b>\\x00')")
-    done = cli("grade", STORED_SUITE, "class", formula, "--csv", "out/marks.csv", "--junit", "marks.xml")
+    done = cli("grade", SUITE, "class", formula, "--csv", "out/marks.csv", "--junit", "marks.xml")
     assert done.returncode == 1
     for part in (
         "public: 7 ran, 7 passed; private: 13 ran, 13 passed",
@@ -53,14 +53,14 @@ def test_a_class_is_graded_into_tables():
 
 def test_private_cases_give_away_only_the_clause_unless_the_author_asks():
     paths = write("telltale.py", TELLTALE), write("detached.py", mistaken(HEAD, "norm-statistics-detached"))
-    done = cli("grade", STORED_SUITE, *paths, "--json", "--csv", "marks.csv", "--junit", "marks.xml")
+    done = cli("grade", SUITE, *paths, "--json", "--csv", "marks.csv", "--junit", "marks.xml")
     assert "LEAK" not in done.stdout + done.stderr + Path("marks.csv").read_text() + Path("marks.xml").read_text()
     found = records(done)
     for name, clause, message in UNSEEN:
         (failure,) = found[name]["failures"]
         assert (failure["clause"], failure["message"], failure["evidence"]) == (clause, message, [])
     assert found["detached.py"]["diagnosis"]["mistake"] == "norm-statistics-detached"
-    assert "LEAK" in cli("grade", STORED_SUITE, paths[0], "--reveal", "--no-diagnosis").stdout
+    assert "LEAK" in cli("grade", SUITE, paths[0], "--reveal", "--no-diagnosis").stdout
 
 
 def test_samples_get_pass_at_k_and_a_bad_line_stops_nothing():
@@ -74,7 +74,7 @@ def test_samples_get_pass_at_k_and_a_bad_line_stops_nothing():
     ]
     lines = [*(json.dumps(sample, ensure_ascii=False) for sample in samples), "", "{broken", "[1]", "x" * 2**22]
     write("samples.jsonl", "\ufeff" + "\r\n".join([*lines, lines[0].replace("t/é", "other")]))
-    done = cli("grade", STORED_SUITE, "samples.jsonl", "--json", "--no-diagnosis")
+    done = cli("grade", SUITE, "samples.jsonl", "--json", "--no-diagnosis")
     found = {int(name.split(":")[1]): record for name, record in records(done).items()}
     verdicts = {"pass": [1, 2, 11], "fail": [3, 4], "invalid": [5, 8, 9, 10]}
     assert {line: record["verdict"] for line, record in found.items()} == {n: v for v in verdicts for n in verdicts[v]}
@@ -89,15 +89,15 @@ def test_pass_at_k():
 
 def test_a_table_never_replaces_a_submission_or_a_pipe():
     os.mkfifo("pipe")
-    assert "a device or a pipe" in cli("grade", STORED_SUITE, "a.py", "--csv", "pipe").stderr
+    assert "a device or a pipe" in cli("grade", SUITE, "a.py", "--csv", "pipe").stderr
     first, second = write("a.py", "a"), write("b.py", "b")
-    assert cli("grade", STORED_SUITE, "--csv", first, second).returncode == 2
+    assert cli("grade", SUITE, "--csv", first, second).returncode == 2
     assert first.read_text() == "a"
 
 
 def test_grade_refuses_where_it_cannot_confine(monkeypatch):
     monkeypatch.setattr(confinement, "obstacle", lambda: "the kernel does not offer Landlock")
-    arguments = ["grade", str(STORED_SUITE), str(write("right.py", reference(HEAD)))]
+    arguments = ["grade", str(SUITE), str(write("right.py", reference(HEAD)))]
     assert "--no-sandbox" in str(CliRunner().invoke(app, arguments).exception)
     assert CliRunner().invoke(app, [*arguments, "--no-sandbox"]).exit_code == 0
 
@@ -122,7 +122,7 @@ def test_an_interrupt_leaves_no_process_and_no_half_result(tmp_path, ending):
         "-m",
         "foldspec",
         "grade",
-        STORED_SUITE,
+        SUITE,
         *paths,
         "--json",
         "--jobs",
@@ -156,7 +156,7 @@ def test_every_students_folder_gets_a_row_with_the_cause():
     Path("class/fay").mkdir()
     Path("class/gus").symlink_to("ana")
     subprocess.run(["mkdir", "-p", "class/hal" + "/d" * 1100], check=True)
-    done = cli("grade", STORED_SUITE, "class", "--csv", "marks.csv")
+    done = cli("grade", SUITE, "class", "--csv", "marks.csv")
     subprocess.run(["rm", "-r", "class/hal"], check=True)
     rows = list(csv.DictReader(Path("marks.csv").read_text().splitlines()))
     causes = [
@@ -191,7 +191,7 @@ def test_an_unreadable_folder_gets_a_row(monkeypatch):
 
 def test_an_interrupted_run_keeps_its_results_and_the_same_command_goes_on():
     paths = write("first.py", reference(HEAD)), write("second.py", "import time; time.sleep(600)")
-    arguments = ["grade", STORED_SUITE, *paths, "--json", "--jobs", "1", "--csv", "marks.csv"]
+    arguments = ["grade", SUITE, *paths, "--json", "--jobs", "1", "--csv", "marks.csv"]
     with subprocess.Popen([sys.executable, "-m", "foldspec", *arguments], stdout=subprocess.PIPE) as grading:
         first = json.loads(grading.stdout.readline())
         grading.terminate()
@@ -206,7 +206,7 @@ def test_an_interrupted_run_keeps_its_results_and_the_same_command_goes_on():
 
 @pytest.mark.parametrize(("table", "status"), [(["--csv", "marks.csv"], 0), ([], 2)])
 def test_a_closed_output_loses_nothing(table, status):
-    command = [sys.executable, "-m", "foldspec", "grade", STORED_SUITE, write("right.py", reference(HEAD)), *table]
+    command = [sys.executable, "-m", "foldspec", "grade", SUITE, write("right.py", reference(HEAD)), *table]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as grading:
         grading.stdout.close()
         assert ("output was closed" in grading.stderr.read()) == (not table)
@@ -216,13 +216,11 @@ def test_a_closed_output_loses_nothing(table, status):
 def test_one_table_that_cannot_be_written_does_not_cost_the_other(monkeypatch):
     monkeypatch.setattr(files, "require_writable", lambda path: None)
     blocked = write("a.py", "") / "marks.csv"
-    result = CliRunner().invoke(
-        app, ["grade", str(STORED_SUITE), "a.py", "--csv", str(blocked), "--junit", "marks.xml"]
-    )
+    result = CliRunner().invoke(app, ["grade", str(SUITE), "a.py", "--csv", str(blocked), "--junit", "marks.xml"])
     assert ("cannot write" in str(result.exception), Path("marks.xml").exists()) == (True, True)
 
 
 def test_json_output_is_json():
     write("samples.jsonl", '{"solution": "", "score": -1e999, "other": NaN}')
-    done = cli("grade", STORED_SUITE, "samples.jsonl", "--json")
+    done = cli("grade", SUITE, "samples.jsonl", "--json")
     assert json.loads(done.stdout, parse_constant=pytest.fail)["sample_score"] == "-1e999"

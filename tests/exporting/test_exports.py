@@ -12,7 +12,7 @@ from foldspec.exporting import bundle
 from foldspec.suites.storage import read_suite
 from foldspec.support import files
 from foldspec.support.errors import FoldspecError
-from helpers import HEAD, STORED_SUITE, cli, doing, mistaken, notebook, python, records, reference, write
+from helpers import HEAD, SUITE, cli, doing, mistaken, notebook, python, records, reference, write
 
 UNNEEDED = ["hypothesis", "mpmath", "pydantic", "rich", "sympy", "typer", "py_landlock", "pyseccomp"]
 
@@ -25,14 +25,14 @@ def without(packages):
 
 
 def test_a_pytest_folder_stands_alone_and_agrees_with_grade():
-    assert cli("export", STORED_SUITE, "--to", "pytest", "--out", "the tests").returncode == 0
+    assert cli("export", SUITE, "--to", "pytest", "--out", "the tests").returncode == 0
     assert not [path for path in Path("the tests").rglob("*") if path.name in ("oracles", "generators")]
     sources = {
         "right.py": reference(HEAD),
         "private.py": mistaken(HEAD, "view-of-strided-input"),
         "broken.py": "def f(:",
     }
-    graded = records(cli("grade", STORED_SUITE, *map(write, sources, sources.values()), "--json", "--no-diagnosis"))
+    graded = records(cli("grade", SUITE, *map(write, sources, sources.values()), "--json", "--no-diagnosis"))
     assert [graded[name]["verdict"] for name in sources] == ["pass", "fail", "invalid"]
     for name in sources:
         done = python("the tests", name, "-v", env=without(UNNEEDED))
@@ -43,13 +43,13 @@ def test_a_pytest_folder_stands_alone_and_agrees_with_grade():
     assert python("-m", "pytest", "the tests", "--candidate", "right.py").returncode == 0, (
         "beside an installed foldspec"
     )
-    assert "--force" in cli("export", STORED_SUITE, "--to", "pytest", "--out", "the tests").stderr
-    assert cli("export", STORED_SUITE, "--to", "pytest", "--out", "the tests", "--force").returncode == 0
+    assert "--force" in cli("export", SUITE, "--to", "pytest", "--out", "the tests").stderr
+    assert cli("export", SUITE, "--to", "pytest", "--out", "the tests", "--force").returncode == 0
 
 
 @pytest.fixture
 def autograde(tmp_path):
-    assert cli("export", STORED_SUITE, "--to", "gradescope", "--out", "autograder.zip").returncode == 0
+    assert cli("export", SUITE, "--to", "gradescope", "--out", "autograder.zip").returncode == 0
     with zipfile.ZipFile("autograder.zip") as archive:
         archive.extractall("autograder/source")
     subprocess.run(["bash", "-n", "autograder/source/setup.sh"], check=True)
@@ -117,7 +117,7 @@ def test_gradescope_has_memory_enough_for_a_checkpoint(autograde):
 
 @pytest.mark.parametrize("working_folder", [".", "student"])
 def test_nothing_beside_a_submission_is_obeyed(tmp_path, working_folder):
-    assert cli("export", STORED_SUITE, "--to", "pytest", "--out", "exported").returncode == 0
+    assert cli("export", SUITE, "--to", "pytest", "--out", "exported").returncode == 0
     solution, mark = write(tmp_path / "student" / "solution.py", mistaken(HEAD, "always-sum")), tmp_path / "ran"
     write("student/pytest.ini", "[pytest]\npythonpath = .\naddopts = -p plugin -k interface")
     for name in ("plugin", "conftest", "pytest", "numpy"):
@@ -127,7 +127,7 @@ def test_nothing_beside_a_submission_is_obeyed(tmp_path, working_folder):
 
 
 def test_plain_pytest_gives_no_verdict_under_the_submissions_settings(tmp_path):
-    cli("export", STORED_SUITE, "--to", "pytest", "--out", "exported")
+    cli("export", SUITE, "--to", "pytest", "--out", "exported")
     write("pytest.ini", "[pytest]\naddopts = -k interface")
     done = python("-m", "pytest", "exported", "--candidate", write("solution.py", mistaken(HEAD, "always-sum")))
     assert (done.returncode, "Use: python FOLDER FILE" in done.stderr) == (4, True)
@@ -135,7 +135,7 @@ def test_plain_pytest_gives_no_verdict_under_the_submissions_settings(tmp_path):
 
 @pytest.mark.parametrize("export", [bundle.export_pytest, bundle.export_gradescope])
 def test_an_export_is_private_and_never_replaces_one_that_appeared_meanwhile(monkeypatch, export):
-    suite, target = read_suite(STORED_SUITE), Path("exported")
+    suite, target = read_suite(SUITE), Path("exported")
     export(suite, target, [], force=False)
     before = target.stat()
     assert before.st_mode & 0o077 == 0

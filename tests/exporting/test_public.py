@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -40,7 +41,7 @@ def test_students_get_rules_examples_and_a_test_in_the_suites_layout(small_suite
 
 def test_the_author_adds_cases_and_chooses_the_public_ones(campaign):
     answers = without_mistakes(campaign.plan(BUCKETS).answers)
-    own = [case for case in campaign.plan(BUCKETS).cases.more_small(2) if case.is_small][:2]
+    own = [replace(case, name=f"own-{case.name}") for case in campaign.plan(BUCKETS).cases.first[4:6]]
     with pytest.raises(FoldspecError, match="Did you mean one-chain"):
         write_suite(answers, 2, Path("suite"), Wishes(True, own, ["one-chian"]), force=False)
     write_suite(answers, 2, Path("suite"), Wishes(True, own, [own[1].name, "one-chain"]), force=False)

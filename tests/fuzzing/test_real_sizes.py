@@ -15,13 +15,13 @@ from helpers import BUCKETS, HEAD, clauses, cli, doing, edited, function_of, mis
 
 OBSERVED = {
     "means_of_pieces": ("reduction", "more than 1,024 positions (B x L > 1,024)"),
-    "unscaled_blocks": (None, "more than 4,096 ids in the vocabulary"),
+    "unscaled_blocks": ("token-loss", "more than 4,096 ids in the vocabulary"),
     "last_chunk_alone": ("tied-gradient", "more than 512 positions (B x L > 512)"),
     "ids_in_16_bits": ("lookup", "more than 32,768 ids"),
     "frozen_with_hidden": ("gradients", "only when hidden needs no gradient"),
-    "last_stride_alone": ("strided-inputs", ""),
-    "kept_from_inference": ("stateless", ""),
-    "columns_in_half_precision": ("feature-layout", ""),
+    "last_stride_alone": ("strided-inputs", "With contiguous inputs, it goes right"),
+    "kept_from_inference": ("stateless", "the same call goes right"),
+    "columns_in_half_precision": ("feature-layout", "features["),
     "rows_past_a_tile": ("embedding", "more than 512 tokens in a row"),
     "gradient_of_a_sum": ("gradients", "gradient that reaches an output is not contiguous"),
 }
@@ -31,8 +31,8 @@ OBSERVED = {
 def test_a_standard_case_shows_it_and_the_report_says_what_it_needs(fuzz_in_full, name):
     report, (clause, needs) = fuzz_in_full(faults.AT_SIZE[name][1]), OBSERVED[name]
     assert (report.verdict, "aimed" in report.cases) == ("fail", False)
-    assert clause in (None, *clauses(report))
-    assert needs in " ".join(report.observations)
+    assert clause in clauses(report)
+    assert needs in " ".join(str(report).split())
     assert not re.search("eps|ignore_index|mode", " ".join(report.observations)), "a condition that is false"
 
 
@@ -61,7 +61,7 @@ def test_a_pass_gives_the_largest_sizes_and_the_lines_that_never_ran(fuzz_in_ful
     report = fuzz_in_full(source)
     line = source.splitlines().index("        raise NotImplementedError") + 1
     assert (report.passed, report.never_ran) == (True, [f"solution.py, line {line}"])
-    assert "N=1,031" in str(report)
+    assert "N=1,057" in str(report)
 
 
 def test_equal_values_with_zeros_of_both_signs_are_not_a_write():

@@ -8,7 +8,7 @@ import pytest
 from downloads import CLASS, RIGHT, WRONG, canvas_name, download, zipped
 from foldspec.grading.classes.choosing import submission_from
 from foldspec.grading.classes.platforms import read_download
-from helpers import HEAD, STORED_SUITE, cli, write
+from helpers import HEAD, SUITE, cli, write
 
 
 def chosen(files, as_zip=True):
@@ -25,7 +25,7 @@ def test_a_messy_class_gets_one_mark_each_feedback_and_a_page():
     sheet = "Identifier,Full name,Status,Grade,Maximum Grade\n"
     sheet += "".join(f"Participant {number},{name},Submitted,,20.00\n" for number, name in people)
     options = "--students", "--json", "--gradebook", write("my sheet.csv", sheet), "--out-of", 10
-    done = cli("grade", STORED_SUITE, write("class.zip", zipped(download("moodle"))), *options)
+    done = cli("grade", SUITE, write("class.zip", zipped(download("moodle"))), *options)
     found = {record["student"]: record for record in map(json.loads, done.stdout.splitlines())}
     assert len(done.stdout.splitlines()) == len(CLASS) >= 30
     for student, (_, verdict, words) in CLASS.items():
@@ -106,7 +106,7 @@ def test_a_link_is_not_followed_and_earlier_marks_are_kept():
     Path("class/ben").mkdir()
     Path("class/ben/solution.py").symlink_to(Path("class/ana/solution.py").resolve())
     edited = write("marks/feedback/ana.txt", "Well done.")
-    assert "solution.py is a symbolic link" in cli("grade", STORED_SUITE, "class", "--students").stdout
+    assert "solution.py is a symbolic link" in cli("grade", SUITE, "class", "--students").stdout
     assert (edited.read_text(), Path("marks-2/index.html").exists()) == ("Well done.", True)
 
 

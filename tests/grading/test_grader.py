@@ -14,14 +14,14 @@ from pathlib import Path
 import pytest
 
 import foldspec
-from helpers import HEAD, ROOT, STORED_SUITE, cli, doing, mistaken, records, reference, write
+from helpers import HEAD, ROOT, SUITE, cli, doing, mistaken, records, reference, write
 
 RIGHT, WRONG = reference(HEAD), mistaken(HEAD, "always-sum")
 
 
 @pytest.fixture(scope="module")
 def grader():
-    with foldspec.Grader(STORED_SUITE) as opened:
+    with foldspec.Grader(SUITE) as opened:
         yield opened
 
 
@@ -37,7 +37,7 @@ def test_submit_gives_what_grade_does(grader):
     path = write("wrong.py", WRONG)
     assert (
         json.loads(json.dumps(grader.submit(path).as_dict()))
-        == records(cli("grade", STORED_SUITE, path, "--json"))["wrong.py"]
+        == records(cli("grade", SUITE, path, "--json"))["wrong.py"]
     )
 
 
@@ -69,7 +69,7 @@ def test_threads_get_their_own_results_although_the_template_dies(grader):
 
 
 def test_a_closed_grader_says_so():
-    with foldspec.Grader(STORED_SUITE) as closed:
+    with foldspec.Grader(SUITE) as closed:
         pass
     with pytest.raises(foldspec.FoldspecError, match="closed"):
         closed.run(RIGHT)
@@ -79,7 +79,7 @@ def test_the_guides_backend_serves_run_and_submit():
     (program,) = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs" / "serving.md").read_text())
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    Path("suite").symlink_to(STORED_SUITE)
+    Path("suite").symlink_to(SUITE)
 
     def post(path, source):
         connection = HTTPConnection("127.0.0.1", port)

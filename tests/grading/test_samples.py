@@ -8,7 +8,7 @@ from foldspec import __version__
 from foldspec.authoring import registry
 from foldspec.grading.collecting import Collection
 from foldspec.support.errors import FoldspecError
-from helpers import BUCKETS, HEAD, STORED_SUITE, cli, mistaken, reference, write
+from helpers import BUCKETS, HEAD, SUITE, cli, mistaken, reference, write
 
 TEXTS = [reference(HEAD), mistaken(HEAD, "always-sum")]
 LINES = "".join(json.dumps({"task_id": HEAD, "solution": text}) + "\n" for text in TEXTS)
@@ -150,8 +150,8 @@ def test_what_is_not_samples_is_a_fault_of_usage(name, content, cause):
 
 
 def test_standard_input_gives_a_result_that_can_be_published():
-    done = cli("grade", STORED_SUITE, "-", "--json", input=LINES)
-    checksum = json.loads(Path(STORED_SUITE, "manifest.json").read_text())["sha256"]
+    done = cli("grade", SUITE, "-", "--json", input=LINES)
+    checksum = json.loads(Path(SUITE, "manifest.json").read_text())["sha256"]
     found = [json.loads(line) for line in done.stdout.splitlines()]
     assert {(each["suite_sha256"], each["foldspec_version"]) for each in found} == {(checksum, __version__)}
     rows = [line.split() for line in done.stderr.splitlines()]

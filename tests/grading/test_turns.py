@@ -11,13 +11,13 @@ import pytest
 import foldspec
 from foldspec.runner.submission import from_source
 from foldspec.support.turns import MOST_PAUSED, Turn, Turns
-from helpers import HEAD, STORED_SUITE, doing, reference
+from helpers import HEAD, SUITE, doing, reference
 
 
 def test_solutions_that_sleep_hold_no_job(monkeypatch):
     paused, pause = threading.Semaphore(0), Turn.pause
     monkeypatch.setattr(Turn, "pause", lambda turn: (pause(turn), paused.release()))
-    with ThreadPoolExecutor(2) as pool, foldspec.Grader(STORED_SUITE, jobs=1, cpu_limit=100) as grader:
+    with ThreadPoolExecutor(2) as pool, foldspec.Grader(SUITE, jobs=1, cpu_limit=100) as grader:
         sleepers = [pool.submit(grader.submit, doing(HEAD, "import time; time.sleep(600)")) for _ in range(2)]
         assert all(paused.acquire(timeout=120) for _ in sleepers)
         assert grader.submit(reference(HEAD)).passed

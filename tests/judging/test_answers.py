@@ -24,13 +24,13 @@ def test_the_exact_oracle_gives_the_values_in_either_process(campaign, exercise,
 
 def test_a_plan_for_one_candidate_can_give_its_large_trials_a_second_time(campaign):
     plan = Plan(campaign.plan(BUCKETS).answers, 1, is_for_one=True)
-    plan.cases.large, plan.cases.larger = campaign.plan(BUCKETS).cases.large[:2], []
+    plan.cases.large = campaign.plan(BUCKETS).cases.large[:2]
     assert [len(list(plan.large(at_once=True))) for _ in range(2)] == [2, 2]
 
 
 def test_a_large_row_that_says_nothing_in_float32_gets_the_magnitudes_of_float64(campaign):
     plan = campaign.plan(HEAD)
-    levels = {**plan.cases.space.plain, "dtype": "float32", "values": "offset-activations"}
+    levels = {**plan.cases.space.baseline, "dtype": "float32", "values": "offset-activations"}
     case = named("large-1", plan.cases.space.case(np.random.default_rng(0), levels, {"C": 2000}), "large")
     (trial,) = plan.answers.trials([case])
     assert (trial.case.name, trial.case.dtype) == ("large-1-float32-redrawn", "float64")

@@ -53,7 +53,7 @@ def test_a_key_must_be_whole(campaign, stage):
     exercise, values, line, parts = STAGES[stage]
     cases = [trial for trial in campaign.plan(exercise).first() if trial.is_small and not trial.case.cotangents]
     # In the short rows of the first cases, another mask or id may change no result.
-    cases += [trial for trial in campaign.plan(exercise).small() if trial.case.kind == "moved"]
+    cases += [trial for trial in campaign.plan(exercise).small() if trial.case.kind == "near-duplicates"]
 
     def passes(left_out):
         key = ", ".join(part for part in parts if part != left_out)
@@ -69,7 +69,7 @@ def test_a_key_of_row_sums_is_not_whole(campaign, name):
     exercise, values, line, parts = STAGES["targets"]
     key = ", ".join(f"{part}.sum(1)" if part == name else part for part in parts)
     source = edited(exercise, line, f"    {values} = cached({values}, key=[{key}])\n{line}") + CACHED
-    cases = [trial for trial in campaign.plan(HEAD).small() if trial.case.kind == "moved"]
+    cases = [trial for trial in campaign.plan(HEAD).small() if trial.case.kind == "near-duplicates"]
     with VariantRunner(campaign.workers.launcher, registry.spec(HEAD).signature) as runner:
         assert any(map(violations, cases, runner.run_afresh(source, cases)))
 

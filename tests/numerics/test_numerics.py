@@ -1,5 +1,7 @@
 """The reference against the exact oracles, and the tolerances against right solutions."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -72,3 +74,23 @@ def test_a_sketch_allows_every_tolerance_and_shows_any_one_wrong_element(place, 
     assert passes(values + 0.999 * tolerances * np.sign(np.resize(sketch.weights, values.size)))
     assert not passes(values + 1e-3 * (np.arange(values.size) == place))
     assert not passes(np.where(np.arange(values.size) == place, np.nan, values))
+
+
+def test_expected_values_do_not_depend_on_where_the_inputs_lie_in_memory(campaign):
+    def shifted(arrays):
+        buffers = {name: np.empty(each.size + 1, each.dtype)[1:].reshape(each.shape) for name, each in arrays.items()}
+        for name, each in buffers.items():
+            each[...] = arrays[name]
+        return buffers
+
+    plan, seen = campaign.plan(HEAD), []
+    case = plan.cases.space.case(np.random.default_rng(0), plan.cases.space.baseline, {"C": 65, "V": 65})
+
+    def reference(activations, parameters, **others):
+        seen.extend(each.data_ptr() % 64 for each in (*activations.values(), *parameters.values()))
+        return function_of(HEAD, plan.exercise.oracle.reference)(activations, parameters, **others)
+
+    moved = replace(case, arrays=shifted(case.arrays), cotangents=shifted(case.cotangents))
+    first, second = (derive(reference, each, is_proven=True).values for each in (case, moved))
+    assert set(seen) == {0}
+    assert all(first[name].tobytes() == second[name].tobytes() for name in first)

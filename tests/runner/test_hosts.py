@@ -12,7 +12,7 @@ from foldspec.runner.sandbox.policy import Policy
 from foldspec.runner.submission import from_source
 from foldspec.suites.storage import read_suite
 from foldspec.support.errors import FoldspecError
-from helpers import HEAD, STORED_SUITE, python, reference, write
+from helpers import HEAD, SUITE, python, reference, write
 
 # A ruleset that handles only the rights of an older version gets that version's behaviour from the kernel.
 UNDER_AN_OLD_LANDLOCK = """
@@ -124,7 +124,7 @@ def test_a_package_that_torch_has_seen_can_be_imported_when_grading(tmp_path, mo
     monkeypatch.setenv("PYTHONPATH", str(stranger.parent))
     codes = ["import optree; optree.two + 0", "import stranger; stranger.two()", f"open({str(stranger)!r})"]
     with Launcher(Policy(confined=True, torch_only=True)) as launcher:
-        marker = Marker(launcher, read_suite(STORED_SUITE))
+        marker = Marker(launcher, read_suite(SUITE))
         seen, *others = (marker.run(from_source("a", f"{code}\n{reference(HEAD)}")) for code in codes)
     assert seen.passed, seen
     assert "No module named 'stranger'" in others[0].failures[0].message

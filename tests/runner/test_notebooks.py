@@ -9,7 +9,7 @@ from foldspec.runner.sandbox.launcher import Launcher
 from foldspec.runner.sandbox.policy import Policy
 from foldspec.runner.submission import read_submission
 from foldspec.suites.storage import read_suite
-from helpers import HEAD, STORED_SUITE, doing, mistaken, notebook, reference, write
+from helpers import HEAD, SUITE, doing, mistaken, notebook, reference, write
 
 RIGHT, WRONG = reference(HEAD), mistaken(HEAD, "always-sum")
 PROMPTED = "".join(f"{'... ' if line[:1] in ' )' else '>>> '}{line}\n" for line in RIGHT.splitlines()[2:])
@@ -18,7 +18,7 @@ PROMPTED = "".join(f"{'... ' if line[:1] in ' )' else '>>> '}{line}\n" for line 
 @pytest.fixture(scope="module")
 def grade():
     with Launcher(Policy(confined=True, torch_only=True, cpu_seconds=2)) as launcher:
-        grader = Marker(launcher, read_suite(STORED_SUITE))
+        grader = Marker(launcher, read_suite(SUITE))
         yield lambda name, content: grader.grade(read_submission(write(name, content)))
 
 

@@ -15,7 +15,7 @@ from foldspec.runner.sandbox.launcher import Launcher
 from foldspec.runner.sandbox.policy import Policy
 from foldspec.runner.submission import from_source
 from foldspec.suites.storage import read_suite
-from helpers import HEAD, ROOT, STORED_SUITE, cli, doing, records, reference, write
+from helpers import HEAD, ROOT, SUITE, cli, doing, records, reference, write
 
 
 @pytest.fixture(scope="module")
@@ -23,9 +23,9 @@ def graders():
     """A confined grader, and an unconfined one on which the same attempts must succeed."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("COURSE_SECRET", "hush")
-        policy = Policy(confined=True, torch_only=True, hidden=(str(STORED_SUITE),))
+        policy = Policy(confined=True, torch_only=True, hidden=(str(SUITE),))
         with Launcher(policy) as confined, Launcher(Policy(confined=False)) as unconfined:
-            yield [Marker(launcher, read_suite(STORED_SUITE)) for launcher in (confined, unconfined)]
+            yield [Marker(launcher, read_suite(SUITE)) for launcher in (confined, unconfined)]
 
 
 def attempt(grader, code):
@@ -39,7 +39,7 @@ def attempt(grader, code):
     [
         "open({file!r}).read()",
         "os.listdir({folder!r})",
-        f"open({str(STORED_SUITE / 'tensors.safetensors')!r}, 'rb').read()",
+        f"open({str(SUITE / 'tensors.safetensors')!r}, 'rb').read()",
         f"open({str(ROOT / 'oracles/head/solutions/reference.py')!r}).read()",
         f"open({pytest.__file__!r}).read()",
         "os.symlink({file!r}, 'link'); open('link').read()",
@@ -168,7 +168,7 @@ def test_a_suite_inside_a_readable_package_stays_hidden(tmp_path):
     # torch looks for this package, and does without it.
     package = write(tmp_path / "packages" / "monkeytype" / "README", "readable").parent
     write(package / "__init__.py", "raise ImportError")
-    suite = Path(shutil.copytree(STORED_SUITE, package / "suite"))
+    suite = Path(shutil.copytree(SUITE, package / "suite"))
     other = write(package / "other.py", reference(HEAD))
     targets = {"package": package / "README", "suite": suite / "manifest.json", "submission": other}
     readers = [write(f"{name}.py", f"open({str(path)!r})\n{reference(HEAD)}") for name, path in targets.items()]
@@ -189,6 +189,6 @@ def test_fuzz_is_confined_to_the_candidates_folder(fuzz, tmp_path):
 def test_an_ordinary_user_is_confined_too():
     with tempfile.NamedTemporaryFile() as public, Launcher(Policy(True, torch_only=True, user="nobody")) as launcher:
         Path(public.name).chmod(0o666)
-        grader = Marker(launcher, read_suite(STORED_SUITE))
+        grader = Marker(launcher, read_suite(SUITE))
         assert attempt(grader, "assert os.getuid(); open('notes.txt', 'w')") == ""
         assert "PermissionError" in attempt(grader, f"open({public.name!r})")

@@ -19,7 +19,7 @@ from foldspec.runner.sandbox.policy import Policy
 from foldspec.runner.submission import from_source, read_submission
 from foldspec.suites.storage import read_suite
 from foldspec.support.turns import Turns
-from helpers import BUCKETS, HEAD, STORED_SUITE, cli, doing, edited, mistaken, mistakes, records, reference, write
+from helpers import BUCKETS, HEAD, SUITE, cli, doing, edited, mistaken, mistakes, records, reference, write
 
 
 def spent_on(program, monkeypatch, *, stopped=False, gap=0.1):
@@ -143,7 +143,7 @@ def test_where_a_fork_cannot_run_backward_processes_are_spawned_and_still_confin
     secret = write(tmp_path / "secret.txt", "42")
     source = f"try: open({str(secret)!r})\nexcept PermissionError: pass\nelse: 1 / 0\n{reference(HEAD)}"
     with Launcher(Policy(confined=True, torch_only=True)) as launcher:
-        assert Marker(launcher, read_suite(STORED_SUITE)).grade(from_source("right", source)).passed
+        assert Marker(launcher, read_suite(SUITE)).grade(from_source("right", source)).passed
         assert not launcher.forks
 
 

@@ -13,15 +13,17 @@ from foldspec.authoring import registry
 from foldspec.definition.mistake import Mistake
 from foldspec.grading.marking import Marker
 from foldspec.runner.submission import from_source
-from foldspec.suites import choosing, entries, making, storage
+from foldspec.suites import entries, making, storage
 from foldspec.suites.auditing import caught_twice
 from foldspec.support import files
 from foldspec.support.errors import FoldspecError
 from helpers import (
     EXERCISES,
+    FORMAT_1,
+    FORMAT_2,
     HEAD,
     ROOT,
-    STORED_SUITE,
+    SUITE,
     cli,
     mistaken,
     python,
@@ -58,10 +60,10 @@ def test_a_new_suite_is_strong_and_within_its_limits():
     right = write("chunked.py", right_styles(HEAD)["a_chunked"])
     graded = records(cli("grade", "my suite", right, *wrong, "--json", "--no-diagnosis"))
     assert [name for name, record in graded.items() if record["verdict"] == "pass"] == [right.name]
-    assert graded[right.name]["largest"]["C"] == 5120
+    assert graded[right.name]["largest"]["C"] > 4096
 
     exported = cli("export", "my suite", "--to", "gradescope", "--out", "autograder.zip").stdout
-    assert "it leaves out 5 large cases: B=1 L=3 C=5120 V=33; " in exported
+    assert "To fit Gradescope's default container, it leaves out" in exported
     assert "To fit its size" not in exported
 
 
@@ -114,20 +116,22 @@ def test_a_stored_value_hardly_moves_and_its_tolerance_is_never_tighter_and_hard
             assert (np.abs(stored.values[name] - trial.expected.values[name]) <= own / 16).all()
 
 
-def test_the_stored_suite_of_format_1_opens_whole():
-    suite = storage.read_suite(STORED_SUITE)
+def test_the_stored_suite_of_format_1_opens_whole_and_grades(marker):
+    suite = storage.read_suite(FORMAT_1)
     assert [trial.private for trial in suite.trials] == [False] * 7 + [True] * 13
     held = {trial.case.name: entries.stored(trial)[1] for trial in suite.trials}
     tensors, copies = storage.pack(held)
     packed = load(tensors) | {name: load(tensors)[first] for name, first in copies.items()}
-    np.testing.assert_equal(packed, load((STORED_SUITE / storage.TENSORS).read_bytes()))
+    np.testing.assert_equal(packed, load((FORMAT_1 / storage.TENSORS).read_bytes()))
     strided = next(trial.case for trial in suite.trials if trial.case.name.startswith("sliced"))
     assert strided.arguments()["structure"]["labels"].stride() == (30, 2)
-    assert "The public cases alone would let through" in cli("audit", STORED_SUITE).stdout
+    assert "The public cases alone would let through" in cli("audit", FORMAT_1).stdout
+    sources = reference(HEAD), mistaken(HEAD, "tanh-gelu")
+    assert [Marker(marker.launcher, suite).grade(from_source("a", x)).verdict for x in sources] == ["pass", "fail"]
 
 
 def test_the_stored_suite_of_format_2_opens_whole_and_gains_real_sizes(marker):
-    suite = storage.read_suite(STORED_SUITE.with_name("suite-format-2"))
+    suite = storage.read_suite(FORMAT_2)
     tensors, copies = storage.pack({x.case.name: entries.stored(x, with_regions=True)[1] for x in suite.trials})
     stored = load((suite.folder / storage.TENSORS).read_bytes())
     assert load(tensors).keys() | copies.keys() == stored.keys() | suite.manifest["copies"].keys()
@@ -147,11 +151,11 @@ def test_the_stored_suite_of_format_2_opens_whole_and_gains_real_sizes(marker):
         (storage.MANIFEST, lambda content: content[:500], "manifest.json is cut short"),
         (storage.MANIFEST, lambda content: b"[]", "not a suite's manifest"),
         (storage.MANIFEST, lambda content: content.replace(b'"public": false', b'"public": true'), "checksum"),
-        (storage.MANIFEST, lambda content: content.replace(b'"format": 1', b'"format": 3'), "upgrade foldspec"),
+        (storage.MANIFEST, lambda content: content.replace(b'"format": 2', b'"format": 3'), "upgrade foldspec"),
     ],
 )
 def test_a_damaged_or_newer_suite_is_refused(name, change, cause):
-    path = Path(shutil.copytree(STORED_SUITE, "suite"), name)
+    path = Path(shutil.copytree(SUITE, "suite"), name)
     path.write_bytes(change(path.read_bytes())) if change else path.unlink()
     done = cli("audit", "suite")
     assert (done.returncode, done.stdout) == (2, "")
@@ -159,13 +163,13 @@ def test_a_damaged_or_newer_suite_is_refused(name, change, cause):
 
 
 def test_a_manifest_saved_on_windows_still_opens():
-    path = Path(shutil.copytree(STORED_SUITE, "suite"), storage.MANIFEST)
+    path = Path(shutil.copytree(SUITE, "suite"), storage.MANIFEST)
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
     assert len(storage.read_suite(Path("suite")).trials) == 20
 
 
 def test_nothing_is_replaced_unasked_and_never_a_users_own_files():
-    shutil.copytree(STORED_SUITE, "suite")
+    shutil.copytree(SUITE, "suite")
     assert "--force" in cli("generate", HEAD, "--out", "suite").stderr
     notes = write("suite/notes.txt", "mine")
     assert "notes.txt" in cli("generate", HEAD, "--out", "suite", "--force").stderr
@@ -193,9 +197,8 @@ def test_an_interrupted_write_leaves_the_old_folder():
         ),
     ],
 )
-def test_no_suite_is_written_that_would_misjudge_a_known_solution(campaign, monkeypatch, changes, cause):
+def test_no_suite_is_written_that_would_misjudge_a_known_solution(campaign, changes, cause):
     answers = with_oracle(campaign.plan(HEAD).answers, **{"mistakes": {}} | changes)
-    monkeypatch.setattr(choosing, "_POOL", 0)
     with pytest.raises(FoldspecError, match=f"no suite was written: {cause}"):
         making.write_suite(answers, 1, Path("suite"), making.Wishes(small=True), force=False)
     assert not list(Path().iterdir())

@@ -44,7 +44,12 @@ def _nearly_tied(rng: Rng, values: Array, dtype: str) -> Array:
 
 def _on_a_line(rng: Rng, values: Array, dtype: str) -> Array:
     """Halves in the first channel alone, so that norms and distances are exact, and can meet a threshold."""
-    return np.asarray(np.round(2 * values) / 2 * (np.arange(values.shape[-1]) == 0 if values.ndim > 1 else 1))
+    return np.asarray(np.round(2 * values) / 2 * (_channels(values) == 0))
+
+
+def _channels(values: Array) -> Array:
+    """A vector has one."""
+    return np.arange(values.shape[-1]) if values.ndim > 1 else np.array(0)
 
 
 _KINDS: dict[str, Kind | st.SearchStrategy[Kind]] = {
@@ -62,6 +67,7 @@ _KINDS: dict[str, Kind | st.SearchStrategy[Kind]] = {
     "nearly tied": _nearly_tied,
     "sparse quarters": lambda rng, values, dtype: np.round(4 * values) / 4 * (rng.random(values.shape) < 0.35),
     "on a line": _on_a_line,
+    "widened with zeros": lambda rng, values, dtype: values * (3 * _channels(values) < _channels(values).size),
     "one sign": lambda rng, values, dtype: rng.choice([-1, 1]) * np.abs(values),
     "constant": lambda rng, values, dtype: np.full_like(values, values.flat[0]),
     "repeated rows": _repeated_rows,

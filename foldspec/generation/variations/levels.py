@@ -137,7 +137,7 @@ def real_calls(at: Baseline) -> Iterator[Case]:
     space, spent, given = at.space, 0, at.shape.levels
     calls = [
         {**given, GRADIENTS: "of all, twice", SURROUNDING_CALLS: "before another call"},
-        {**space.defaults, **given, **space.float32},
+        {**space.defaults, **given, **space.float32, SURROUNDING_CALLS: "before another call"},
         {**space.defaults, **given, **space.float32, GRADIENTS: "none"},
     ]
     for call in calls:

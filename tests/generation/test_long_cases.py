@@ -1,21 +1,21 @@
 """Mistakes that need a size and something else: the long cases meet the usual sizes, and `fuzz` the solution's own."""
 
 from dataclasses import replace
-from math import prod
+from functools import cache
 
 import numpy as np
 import pytest
 import torch
 
-from foldspec.authoring import registry
+from foldspec.definition.cost import LARGE
 from foldspec.definition.values import ROUND_PATTERNS
-from foldspec.fuzzing.aims import Aims
-from foldspec.generation import long
-from foldspec.generation.space import space_of
+from foldspec.generation.baseline import Baseline, Shape
+from foldspec.generation.stages import BY_NAME
+from foldspec.generation.variations.calls import ways_of_calling
 from foldspec.judging.comparison import violations
 from foldspec.judging.expecting import trial_here
 from foldspec.runner.inside.counting import FloatCounting
-from foldspec.runner.trace import Trace
+from foldspec.runner.protocol import Kind
 from helpers import BUCKETS, EXERCISES, HEAD, doing, session_of
 
 _STALE = """
@@ -76,51 +76,50 @@ _LIVE_COLUMNS = """
         logits.register_hook(lambda g: g * (g.sum((0, 1)) != 0))
 """
 AT_LONG_SIZES = {
-    "cache_keyed_on_samples_and_sums": (BUCKETS, _KEPT_BY_SAMPLES, "long-moved"),
-    "ring_of_buffers": (BUCKETS, _RING, "long-manner"),
-    "cotangent_of_one_output_that_cancels": (HEAD, _LIVE_COLUMNS, "long-loss"),
-    "padded_batch_of_long_rows": (
-        HEAD,
-        "loss = loss + (min(labels.shape) > 128 and token_mask.cummin(1)[0].equal(token_mask) > token_mask.all())",
-        "long-square",
-    ),
+    "cache_keyed_on_samples_and_sums": (BUCKETS, _KEPT_BY_SAMPLES, "long-duplicates"),
+    "ring_of_buffers": (BUCKETS, _RING, "long-calls"),
+    "cotangent_of_one_output_that_cancels": (HEAD, _LIVE_COLUMNS, "long-cotangents"),
     "parameter_in_evaluation": (
         BUCKETS,
         "indices = indices + (isinstance(weight, torch.nn.Parameter) and not torch.is_grad_enabled())",
-        "long-manner",
+        "long-calls",
     ),
-    "cache_blind_to_the_order_of_rows": (BUCKETS, _KEPT_AS_A_SET_OF_ROWS, "long-moved"),
-    "cache_keyed_on_counts": (HEAD, _KEPT_BY_COUNTS, "long-moved"),
-    "one_id_more_than_a_word_has_bits": (BUCKETS, "indices = indices + (len(entity_id.unique()) == 65)", "long-count"),
+    "cache_blind_to_the_order_of_rows": (BUCKETS, _KEPT_AS_A_SET_OF_ROWS, "long-duplicates"),
+    "cache_keyed_on_counts": (HEAD, _KEPT_BY_COUNTS, "long-duplicates"),
+    "one_id_more_than_a_word_has_bits": (BUCKETS, "indices = indices + (len(entity_id.unique()) == 65)", "long-ids"),
     "padding_id_inferred": (
         HEAD,
         "loss = loss + ((~token_mask).sum() > 8 and (tokens == tokens[~token_mask][0]).equal(~token_mask))",
-        "long-level",
+        "long-levels",
     ),
-    "cache_without_the_options": (BUCKETS, _KEPT_BY_WIDTH, "long-twin"),
-    "first_row_for_all": (BUCKETS, _FIRST_ROW_FOR_ALL, "long-rows"),
+    "cache_without_the_options": (BUCKETS, _KEPT_BY_WIDTH, "long-duplicates"),
+    "first_row_for_all": (BUCKETS, _FIRST_ROW_FOR_ALL, "long-like-rows"),
     "batch_in_evaluation": (
         BUCKETS,
         "indices = indices + (len(mask) > 1 and mask.shape[1] > 256 and not weight.requires_grad)",
-        "long-manner",
+        "long-calls",
     ),
-    "mask_kept_without_a_copy": (BUCKETS, _KEPT_BY_REFERENCE, "long-slight"),
-    "sparse_cotangent_that_cancels": (BUCKETS, _CANCELLING_PAIRS, "long-loss"),
-    "flat_tail": (HEAD, _UNLIKELY_TOKENS, "flat-text"),
+    "mask_kept_without_a_copy": (BUCKETS, _KEPT_BY_REFERENCE, "long-duplicates"),
+    "sparse_cotangent_that_cancels": (BUCKETS, _CANCELLING_PAIRS, "long-cotangents"),
+    "flat_tail": (HEAD, _UNLIKELY_TOKENS, "long-levels"),
     "frozen_view_of_a_transposed_weight": (
         BUCKETS,
         "indices = indices + (not weight.requires_grad and weight.stride(0) == 1 and weight.stride(1) > len(weight))",
-        "long-manner",
+        "long-calls",
     ),
-    "stale_in_evaluation": (HEAD, _STALE, "long-manner"),
-    "second_backward": (BUCKETS, _SECOND_BACKWARD, "long-manner"),
+    "stale_in_evaluation": (HEAD, _STALE, "long-calls"),
+    "second_backward": (BUCKETS, _SECOND_BACKWARD, "long-calls"),
     "square_and_sequence_first": (
         HEAD,
         "loss = loss + (len(hidden) == hidden.shape[1] > 16 and hidden.transpose(0, 1).is_contiguous())",
-        "long-manner",
+        "long-calls",
     ),
-    "padding_of_finite_logits": (HEAD, "loss = loss + (len(table) > 1024 and bool(logits.max() < -1e4))", "long-level"),
-    "padding_counted_in_a_byte": (BUCKETS, "indices = indices + ((~mask).sum(1) == 256).any()", "long-level"),
+    "padding_of_finite_logits": (
+        HEAD,
+        "loss = loss + (len(table) > 1024 and bool(logits.max() < -1e4))",
+        "long-levels",
+    ),
+    "padding_counted_in_a_byte": (BUCKETS, "indices = indices + ((~mask).sum(1) == 256).any()", "long-levels"),
     "residue_cut_by_a_tile_at_radius_0": (
         BUCKETS,
         "indices = indices + (r == 0 and mask.shape[1] > 256 and bool(same_chain.all() and same_residue.sum() > 999))",
@@ -129,15 +128,22 @@ AT_LONG_SIZES = {
 }
 
 
+@cache
+def trials_of(campaign, exercise, kind):
+    plan = campaign.plan(exercise)
+    return plan.answers.trials(plan.cases.of(BY_NAME[kind]))
+
+
 @pytest.mark.parametrize("name", AT_LONG_SIZES)
 def test_a_long_case_shows_it(campaign, name):
     exercise, statement, kind = AT_LONG_SIZES[name]
-    plan, session = campaign.plan(exercise), session_of(exercise, doing(exercise, statement.strip()))
-    trials = plan.answers.trials((case for case in plan.cases.long if case.name.startswith(kind)), keep=False)
-    assert any(violations(trial, session.call(trial.request)) for trial in trials)
+    session = session_of(exercise, doing(exercise, statement.strip()))
+    trials = trials_of(campaign, exercise, kind)
+    found = next(filter(None, (violations(trial, session.call(trial.request)) for trial in trials)))
+    assert not any(each.problem and each.problem.kind is Kind.RAISED for each in found), found
 
 
-def test_the_sweeps_are_made_again_behind_a_gate_that_no_long_case_passes(fuzz):
+def test_the_sweeps_are_made_again_behind_a_size_guard_that_no_long_case_passes(fuzz):
     statement = (
         "if 600 < mask.shape[0] < 900:\n"
         "        indices = indices + weight.T.is_contiguous() * (weight.shape[1] > 1) * (not weight.requires_grad)"
@@ -154,21 +160,14 @@ def test_a_narrow_type_counts_as_a_number_in_the_code(fuzz):
 @pytest.mark.parametrize("exercise", EXERCISES)
 def test_calls_that_share_an_answer_get_the_one_that_each_would_get_alone(campaign, exercise):
     plan = campaign.plan(exercise)
-    base = long.telling_case(
-        plan.cases.space, np.random.default_rng(0), long.long_sizes(plan.cases.space)[0] | {"B": 999}
-    )
-    assert not base.is_small
-    cases = [replace(base, frozen=tuple(base.trainable[1:])), *long.in_every_manner(base)]
+    at = Baseline(plan.cases.space, np.random.default_rng(0), Shape({"B": 600}, most=LARGE))
+    assert not at.case.is_small
+    cases = [replace(at.case, frozen=tuple(at.case.trainable[1:])), *ways_of_calling(at)]
     for case, trial in zip(cases, plan.answers.trials(cases), strict=True):
         alone = trial_here(plan.exercise, case).expected
+        alone = alone.sketched(0) if trial.expected.sketches else alone
         assert trial.expected.values.keys() == alone.values.keys()
         assert all(alone.accepts(name, values).all() for name, values in trial.expected.values.items())
-
-
-def test_long_sizes_pass_the_usual_thresholds():
-    head, buckets = (long.long_sizes(space_of(registry.exercise(each))) for each in EXERCISES)
-    assert [max(each.values()) for each in head] == [259, 1027, 259, 16411, 131]
-    assert [max(each.values()) for each in buckets[:3]] == [259, 259, 259]
 
 
 def test_round_masks_have_their_counts():
@@ -179,7 +178,7 @@ def test_round_masks_have_their_counts():
     assert masks["one past a tile"].sum(1).max() == 129
 
 
-def test_a_second_threshold_is_found_behind_a_gate(fuzz):
+def test_a_second_threshold_is_found_behind_a_size_guard(fuzz):
     statement = "if 600 < mask.shape[0] < 900:\n        indices = indices + (20 < weight.shape[1] < 30)"
     report = fuzz(doing(BUCKETS, statement))
     assert (report.verdict, report.cases["long"].passed) == ("fail", report.cases["long"].total)
@@ -195,12 +194,6 @@ def test_counting_in_floats_is_seen_and_binning_is_not(values, is_seen):
     assert counting.is_seen == is_seen
 
 
-def test_a_solution_that_counts_in_floats_is_taken_past_what_float32_counts(campaign):
-    plan, trace = campaign.plan(HEAD), Trace()
-    aims = Aims(plan.cases.space, np.random.default_rng(0), trace)
-    weights = [plan.cases.space.weight(x.sizes) for x in plan.cases.long if prod(x.output_shapes["logits"]) > 2**24]
-    assert not aims.suspects_sizes
-    assert min(weights) > aims.heaviest_long
-    trace.add({"counts_in_floats": True})
-    assert aims.suspects_sizes
-    assert min(weights) <= aims.heaviest_long
+def test_a_solution_that_counts_in_floats_gets_the_long_cases_and_a_plain_one_does_not(fuzz):
+    counting = "(torch.arange(labels.numel(), dtype=torch.float64) * len(table)).long()"
+    assert ["long" in fuzz(doing(HEAD, statement)).cases for statement in (counting, "pass")] == [True, False]

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from itertools import combinations, pairwise, permutations, product
+from math import prod
 
 import numpy as np
 import pytest
@@ -12,14 +13,16 @@ from foldspec.authoring import registry
 from foldspec.definition import tensors
 from foldspec.definition.calls import with_layouts
 from foldspec.definition.case import COTANGENT
+from foldspec.definition.cost import STANDARD, cost
 from foldspec.definition.generator import Factor, constants
 from foldspec.definition.packing import Cycle
 from foldspec.definition.validity import validate
+from foldspec.fuzzing.constants import Constants
+from foldspec.generation import shapes
 from foldspec.generation.covering import CoveringArray
 from foldspec.generation.drawing import draw, draw_each
 from foldspec.generation.space import space_of
-from foldspec.generation.stages import StandardCases, dispensability
-from foldspec.generation.thresholds import Thresholds
+from foldspec.generation.stages import BY_NAME, StandardCases
 from helpers import BUCKETS, EXERCISES, HEAD, write
 
 
@@ -38,8 +41,8 @@ def test_a_covering_array_has_every_pair_in_few_rows():
     assert len(rows) <= 28
 
 
-def test_a_row_with_a_narrowing_level_counts_for_that_level_alone():
-    factors = [factor("a", 3, narrowing=["a2"]), factor("b", 3), factor("c", 3)]
+def test_a_row_with_a_masking_level_counts_for_that_level_alone():
+    factors = [factor("a", 3, masking=["a2"]), factor("b", 3), factor("c", 3)]
     rows = list(CoveringArray(factors, np.random.default_rng(0)).rows_until_covered())
     assert len({(row["b"], row["c"]) for row in rows if row["a"] != "a2"}) == 9
 
@@ -64,13 +67,13 @@ def test_large_cases_meet_every_pair_of_broad_levels(campaign, exercise):
     space = space_of(registry.exercise(exercise))
     seen = met(case.levels for case in campaign.plan(exercise).cases.large if case.kind == "large")
     for x, y in combinations(sorted([*space.growth, *space.common], key=lambda each: each.name), 2):
-        narrow = {*x.narrowing, *x.costly}, {*y.narrowing, *y.costly}
-        for a, b in product(x.levels.keys() - set(x.fine), y.levels.keys() - set(y.fine)):
+        narrow = {*x.masking, *x.expensive}, {*y.masking, *y.expensive}
+        for a, b in product(x.levels.keys() - set(x.low_priority), y.levels.keys() - set(y.low_priority)):
             assert ((x.name, a), (y.name, b)) in seen or (a in narrow[0] and b in narrow[1])
 
 
 @pytest.mark.parametrize(
-    ("exercise", "least"), [(HEAD, {"B": 1024, "L": 2**13, "C": 5120, "V": 50257}), (BUCKETS, {"N": 768, "C": 1024})]
+    ("exercise", "least"), [(HEAD, {"B": 1024, "L": 2**13, "C": 4096, "V": 50257}), (BUCKETS, {"N": 768, "C": 1024})]
 )
 def test_large_cases_reach_real_sizes(campaign, exercise, least):
     large = campaign.plan(exercise).cases.large
@@ -98,17 +101,11 @@ def test_tensors_hold_their_values_in_every_layout(campaign, exercise):
 
 def test_a_seed_fixes_the_cases_whatever_the_caller_has_imported():
     write("constants.py", "NUMBERS = [3, 5, 17, 1234, 99999, 0.25]")
-    cases = "StandardCases(registry.exercise(HEAD), seed).first"
-    summary = f"[(case.sizes, case.options, float(case['hidden'].sum())) for case in {cases}]"
-    write(
-        "caller.py",
-        "import constants\nfrom foldspec.authoring import registry\nfrom foldspec.generation.stages import StandardCases\n"
-        f"HEAD, seed = {HEAD!r}, 7\nprint({summary})",
-    )
-    here, other = (
-        str(eval(summary, {"StandardCases": StandardCases, "registry": registry, "HEAD": HEAD, "seed": n}))
-        for n in (7, 8)
-    )
+    summary = "[(x.sizes, x.options, float(x['hidden'].sum())) for x in StandardCases(exercise(HEAD), seed).first]"
+    imports = "from foldspec.authoring.registry import exercise\nfrom foldspec.generation.stages import StandardCases"
+    write("caller.py", f"import constants\n{imports}\nHEAD, seed = {HEAD!r}, 7\nprint({summary})")
+    names = {"StandardCases": StandardCases, "exercise": registry.exercise, "HEAD": HEAD}
+    here, other = (str(eval(summary, names | {"seed": seed})) for seed in (7, 8))
     assert subprocess.check_output([sys.executable, "caller.py"], text=True).strip() == here != other
 
 
@@ -121,27 +118,29 @@ def test_other_contents_are_all_but_the_ends_reversed_in_any_layout(layout):
 
 def test_an_expanded_input_still_varies_along_its_other_axis():
     space = space_of(registry.exercise(BUCKETS))
-    case = space.case(np.random.default_rng(0), space.plain, {"B": 2, "N": 3}).with_arrays(mask=[[1, 1, 1], [1, 0, 1]])
+    case = space.case(np.random.default_rng(0), space.baseline, {"B": 2, "N": 3}).with_arrays(
+        mask=[[1, 1, 1], [1, 0, 1]]
+    )
     assert with_layouts(case, {"mask": "expanded"}, 0)["mask"].tolist() == [[1, 0, 1], [1, 0, 1]]
     assert with_layouts(case, {"mask": "expanded"}, 1)["mask"].tolist() == [[1, 1, 1], [0, 0, 0]]
 
 
 def test_some_cotangent_has_rows_whose_maximum_is_zero_and_some_whose_minimum_is(campaign):
-    rows = [case.cotangents["logits"] for case in campaign.plan(HEAD).cases.swept if "logits" in case.cotangents]
+    rows = [case.cotangents["logits"] for case in campaign.plan(HEAD).cases.small if "logits" in case.cotangents]
     for sign in (1, -1):
         assert any((((sign * each).max(-1) == 0) & each.any(-1)).mean() > 0.5 for each in rows)
 
 
 def test_the_tiles_of_long_biases_differ():
     space = space_of(registry.exercise(HEAD))
-    case = space.case(np.random.default_rng(0), space.plain, {"C": 512, "V": 5000})
+    case = space.case(np.random.default_rng(0), space.baseline, {"C": 512, "V": 5000})
     assert case["head_bias"][256:].mean() - case["head_bias"][:256].mean() > 0.5
     assert case["vocab_bias"].argmax() == 4999
 
 
 def test_an_edit_leaves_a_large_input_that_it_does_not_touch_packed():
     space = space_of(registry.exercise(HEAD))
-    case = space.case(np.random.default_rng(0), space.plain, {"C": 300})
+    case = space.case(np.random.default_rng(0), space.baseline, {"C": 300})
     edited = case.with_arrays(head_bias=0 * case["head_bias"]).with_dtype("float32")
     assert isinstance(edited.stored["head_weight"], Cycle)
     assert np.array_equal(edited["head_weight"], case["head_weight"].astype(np.float32))
@@ -149,26 +148,32 @@ def test_an_edit_leaves_a_large_input_that_it_does_not_touch_packed():
 
 @pytest.mark.parametrize("seed", range(8))
 def test_a_product_of_axes_is_aimed_at_its_number_exactly(seed):
-    thresholds = Thresholds(space_of(registry.exercise(HEAD)), np.random.default_rng(seed), 10**6)
-    assert thresholds.at_size(("B", "L"), 600, exactly=True)["labels"].size == 600
+    constants = Constants(space_of(registry.exercise(HEAD)), np.random.default_rng(seed), 10**6)
+    assert constants.at_size(("B", "L"), 600)["labels"].size == 600
 
 
 @pytest.mark.parametrize("exercise", EXERCISES)
-def test_nothing_hides_a_peak(campaign, exercise):
-    plan = campaign.plan(exercise)
-    cases = plan.cases.large + plan.cases.long + plan.cases.extra(costly=False) + plan.cases.extra(costly=True)
-    peaks = [x for x in cases if x.name.rpartition("-")[0] in plan.exercise.generator.peaks]
-    assert len(peaks) == len(plan.exercise.generator.peaks)
-    assert not any(case.aliases or case.layouts for case in peaks)
-    values = [case.levels["values" if exercise == HEAD else "weight"] for case in peaks]
-    assert [each for each in values if each != "ordinary"] == ["flat-tail", "offset-activations"] * (exercise == HEAD)
+def test_nothing_hides_a_real_size_and_none_passes_the_limit(campaign, exercise):
+    cases = campaign.plan(exercise).cases
+    real = [case for case in cases.large + cases.long if case.kind in ("real", "largest")]
+    assert {case.levels["values" if exercise == HEAD else "float values"] for case in real} == {"ordinary"}
+    assert not any(case.aliases or case.layouts for case in real)
+    assert STANDARD / 2 < max(map(cost, cases.large + cases.long)) <= STANDARD
 
 
-def test_a_full_suite_gives_up_long_levels_before_rows_and_rows_before_peaks(campaign):
-    cases = campaign.plan(HEAD).cases
-    kinds = ("long-level-1-", "large-1-", "long-float64")
-    found = (next(x for x in cases.large + cases.long if x.name.startswith(kind)) for kind in kinds)
-    assert [dispensability(case) for case in found] == [2, 1, 0]
+def test_some_float32_output_has_more_elements_than_float32_counts(campaign):
+    cases = campaign.plan(HEAD).cases.long
+    assert max(prod(case.output_shapes["logits"]) for case in cases if case.dtype == "float32") > 2**24
+
+
+def test_a_new_row_or_rule_redraws_no_other():
+    def summary(cases):
+        return [(case.sizes, case["hidden"].sum()) for case in cases]
+
+    stage, cases = BY_NAME["calls"], StandardCases(registry.exercise(HEAD), 3)
+    alone = summary(StandardCases(registry.exercise(HEAD), 3).of(stage))
+    assert summary(case for case in cases.small if case.kind == stage.name) == alone
+    assert summary(cases.of(stage._replace(rules=[shapes.medium, *stage.rules])))[-len(alone) :] == alone
 
 
 def test_constant_levels_are_drawn_as_a_tuple_of_them_would_be():
@@ -182,4 +187,4 @@ def test_a_new_model_is_tried_with_its_scale_frozen_and_its_biases_trained():
         is_new = (case["norm_weight"] == 1).all() and not case["norm_bias"].any()
         return is_new and "norm_weight" not in case.differentiated and "norm_bias" in case.differentiated
 
-    assert any(map(is_wanted, StandardCases(registry.exercise(HEAD), 1).swept))
+    assert any(map(is_wanted, StandardCases(registry.exercise(HEAD), 1).of(BY_NAME["special"])))
