@@ -17,7 +17,7 @@ from foldspec.grading.marking import Marker
 from foldspec.runner.sandbox.launcher import Launcher
 from foldspec.runner.sandbox.policy import Policy
 from foldspec.runner.submission import read_submission
-from foldspec.suites.making import Wishes, write_suite
+from foldspec.suites.making import SuiteOptions, write_suite
 from foldspec.suites.storage import read_suite
 from helpers import HEAD, SUITE, without_mistakes, write
 
@@ -32,7 +32,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def campaign():
-    """One confined template and one seeded set of cases, for every test that fuzzes."""
+    """One confined fork server and one seeded set of cases, for every test that fuzzes."""
     with start_campaign(Policy(confined=True), Settings(seed=1)) as started:
         yield started
 
@@ -89,5 +89,7 @@ def marker():
 def small_suite(campaign, tmp_path_factory):
     """Of the head, made without trying the known mistakes, and with its labels among the activations."""
     folder, answers = tmp_path_factory.mktemp("suites") / "small", campaign.plan(HEAD).answers
-    write_suite(without_mistakes(answers), 1, folder, Wishes(small=True, layout=["labels=activations"]), force=False)
+    write_suite(
+        without_mistakes(answers), 1, folder, SuiteOptions(small=True, layout=["labels=activations"]), force=False
+    )
     return folder

@@ -1,4 +1,4 @@
-"""Wrong solutions that need a size, a manner of calling or an earlier call. Each stands for a kind."""
+"""Wrong solutions that need a size, a way of calling or an earlier call. Each stands for a kind."""
 
 from helpers import BUCKETS, HEAD, doing, edited
 

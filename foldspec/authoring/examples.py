@@ -53,7 +53,7 @@ def with_drawn_examples(exercise: Exercise) -> Exercise:
     examples = {}
     for number, cases in enumerate(_example_candidates(exercise), start=1):
         trials = filter(None, (trial_here(exercise, case) for case in cases if exercise.admits(case)))
-        if trial := next((each for each in trials if each.is_small and not each.expected.has_doubts), None):
+        if trial := next((each for each in trials if each.is_small and not each.expected.is_ambiguous), None):
             examples[f"example-{number}"] = replace(trial.case, name="", levels={})
     if not examples:
         raise FoldspecError("no small case could be drawn as an example; add one with .example(...)")

@@ -20,7 +20,7 @@ from foldspec.definition.parameters import with_tied_axes
 from foldspec.definition.signature import Field, Kind, Returns, Signature, Sizes
 from foldspec.definition.torch_private import DispatchMode
 from foldspec.generation.drawing import draw
-from foldspec.numerics.ledger import tensors_in
+from foldspec.numerics.error_state import tensors_in
 from foldspec.numerics.reference import unfused
 from foldspec.support.errors import FoldspecError
 

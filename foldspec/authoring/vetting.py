@@ -32,7 +32,7 @@ from foldspec.reporting.evidence import case_lines
 from foldspec.support.errors import FoldspecError
 
 _SHRINKING_CALLS = 400
-# So many cases also go through simulated rounding, which is the dear part.
+# So many cases also go through simulated rounding, which is the expensive part.
 _BOUNDED = 14
 
 # What is wrong with the reference on a case, if anything.
@@ -164,7 +164,7 @@ class _Vetting:
         broken = [
             x.statement
             for x in self._exercise.spec.invariants
-            if not expected.has_doubts and x.holds(case, results) is False
+            if not expected.is_ambiguous and x.holds(case, results) is False
         ]
         return f'the reference breaks the invariant "{broken[0]}"' if broken else None
 

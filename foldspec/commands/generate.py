@@ -51,7 +51,7 @@ def generate(
         from foldspec.definition.case_file import read_cases
         from foldspec.judging.answers import Answers
         from foldspec.judging.workers import Workers
-        from foldspec.suites.making import Wishes, write_suite
+        from foldspec.suites.making import SuiteOptions, write_suite
 
         chosen, own = registry.exercise(exercise), []
         for path in case or []:
@@ -73,7 +73,7 @@ def generate(
         with Workers(launcher, budget) as workers:
             seed = secrets.randbelow(_SEEDS) if seed is None else seed % _SEEDS
             write_suite(
-                Answers(workers, chosen), seed, out, Wishes(small, own, shown, layout or [], weights), force=force
+                Answers(workers, chosen), seed, out, SuiteOptions(small, own, shown, layout or [], weights), force=force
             )
     typer.echo(auditing.summary(auditing.audit_record(storage.read_suite(out))))
 

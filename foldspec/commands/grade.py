@@ -92,7 +92,7 @@ def grade(
     }
     sandbox = protection.chosen(no_sandbox=no_sandbox, partial_sandbox=partial_sandbox)
     with Grader(suite, jobs=jobs, memory=memory, sandbox=sandbox, **of_a_run, **settings) as grader:
-        # Imported here, while the template imports torch on another core.
+        # Imported here, while the fork server imports torch on another core.
         from foldspec.commands import classes, results
         from foldspec.grading.collecting import Collection
         from foldspec.grading.journal import Journal

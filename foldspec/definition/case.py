@@ -52,7 +52,7 @@ MOST_COMPARED_WHOLE = 2**17
 MOST_IN_A_TENSOR, MOST_IN_A_CASE = 2**27, 2**28
 
 # The fields of a case that say how the call is made.
-MANNER = ("layouts", "frozen", "aliases", "autograd", "company", "other_options")
+CALL_FIELDS = ("layouts", "frozen", "aliases", "autograd", "company", "other_options")
 Autograd = Literal[
     "", "no_grad", "inference_mode", "forward_only", "upstream", "as_parameters", "backward_twice", "compiled"
 ]
@@ -65,7 +65,7 @@ Company = Literal[
     "before_another_call",
     "before_many_calls",
 ]
-MANNER_PHRASES = {
+CALL_PHRASES = {
     "no_grad": "under no_grad",
     "inference_mode": "under inference_mode",
     "forward_only": "with gradients on and no backward",
@@ -151,9 +151,9 @@ class Case:
         return {name: layout for name, layout in self.layouts.items() if name in self.arrays}
 
     @property
-    def manner(self) -> dict[str, Any]:
+    def call_fields(self) -> dict[str, Any]:
         """Those of the fields that are not the plain ones."""
-        return {key: value for key in MANNER if (value := vars(self)[key])}
+        return {key: value for key in CALL_FIELDS if (value := vars(self)[key])}
 
     @cached_property
     def dtype(self) -> str:
@@ -310,7 +310,7 @@ def _cast(values: Packed, dtype: str) -> Packed:
 @dataclass(frozen=True, eq=False)
 class Expected:
     """Right results by name. One without an entry in `tolerances` is compared exactly, and an element with an infinite
-    tolerance says nothing. A result with an entry in `sketches` is known, and asked for, only as that sketch of it.
+    tolerance is not judged. A result with an entry in `sketches` is known, and asked for, only as that sketch of it.
 
     `needs_float64` marks a case that float32 arithmetic could not be expected to get near.
     """
@@ -321,11 +321,11 @@ class Expected:
     sketches: Mapping[str, Sketch] = field(default_factory=dict)
 
     @property
-    def has_doubts(self) -> bool:
+    def is_ambiguous(self) -> bool:
         return any(each.max() == np.inf for each in self.tolerances.values())
 
     @property
-    def says_nothing(self) -> bool:
+    def is_ill_conditioned(self) -> bool:
         return all(np.isinf(self.tolerances.get(name, 0)).all() for name in self.values)
 
     def sketched(self, seed: int, whole: Collection[str] = ()) -> "Expected":

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from foldspec.definition.case import MANNER, Case
+from foldspec.definition.case import CALL_FIELDS, Case
 from foldspec.definition.packing import Cycle, Packed, packed
 from foldspec.definition.spec import Spec
 from foldspec.definition.validity import InvalidCase, parse_case, validate, with_call_details
@@ -61,7 +61,7 @@ def _record(case: Case) -> dict[str, Any]:
         entry.name: _written(inputs[entry.name]) for entry in case.signature.inputs if entry.name not in case.options
     }
     backward = {"cotangents": {name: _written(each) for name, each in cotangents.items()}} if cotangents else {}
-    return {"dtype": case.dtype, **case.options, **tensors, **case.manner, **backward}
+    return {"dtype": case.dtype, **case.options, **tensors, **case.call_fields, **backward}
 
 
 def _written(values: Packed) -> Any:
@@ -99,5 +99,5 @@ def case_from(spec: Spec, record: dict[str, Any]) -> Case:
     dtype, details = record.pop("dtype", "float64"), {key: record.pop(key, {}) for key in ("layouts", "cotangents")}
     if strays := [key for key, value in details.items() if not isinstance(value, dict)]:
         raise InvalidCase(f"{strays[0]}: must be a JSON object")
-    manner = {key: record.pop(key) for key in MANNER if key in record}
-    return validate(spec, with_call_details(parse_case(spec.signature, record, dtype), **details, **manner)).packed()
+    call = {key: record.pop(key) for key in CALL_FIELDS if key in record}
+    return validate(spec, with_call_details(parse_case(spec.signature, record, dtype), **details, **call)).packed()

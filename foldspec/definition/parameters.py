@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from foldspec.definition.axes import names_in
-from foldspec.definition.case import MANNER
+from foldspec.definition.case import CALL_FIELDS
 from foldspec.definition.signature import Field, Option, Signature
 from foldspec.definition.validity import suggestion, type_name
 from foldspec.support.errors import FoldspecError
@@ -15,7 +15,7 @@ from foldspec.support.errors import FoldspecError
 Inputs = Mapping[str, Field | Mapping[str, Field]]
 
 # A case file has these beside the arguments.
-_RESERVED = (*MANNER, "format", "exercise", "dtype", "cotangents", "earlier")
+_RESERVED = (*CALL_FIELDS, "format", "exercise", "dtype", "cotangents", "earlier")
 _SETTINGS = (bool, int, float, str, type(None))
 
 

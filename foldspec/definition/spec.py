@@ -12,7 +12,7 @@ from foldspec.definition.signature import Signature
 class Clause:
     """One requirement.
 
-    `after` names clauses whose failure would make this one fail too, as an echo. `within` names a wider clause
+    `after` names clauses whose failure would make this one fail too, downstream. `within` names a wider clause
     that this one is a stage of: outputs alone show only the wider one, and a diagnosis narrows it. `reading`
     gives the reason where the statement is silent. `example` names the entry of `Spec.examples` that shows it.
     `points` is its weight in a score.
@@ -97,11 +97,11 @@ class Spec:
         return {clause.id: clause for clause in self.clauses}
 
     def causes(self, clause: str) -> set[str]:
-        """Every clause of whose failure `clause` could be an echo."""
+        """Every clause from whose failure that of `clause` could follow."""
         direct = self.clause[clause].after
         return set(direct).union(*map(self.causes, direct))
 
     def roots(self, broken: Iterable[str]) -> list[str]:
-        """The broken clauses that are no echo of another, in the order of the specification."""
+        """The broken clauses that are downstream of no other, in the order of the specification."""
         found = set(broken)
         return [clause.id for clause in self.clauses if clause.id in found and not self.causes(clause.id) & found]

@@ -99,7 +99,7 @@ def with_points(spec: Spec, points: Mapping[str, float]) -> Spec:
 
 
 def _with_defaults(declaration: Declaration, signature: Signature) -> list[DeclaredClause]:
-    """Each output has a clause for whatever no other governs, and so have the gradients. Narrower ones echo it."""
+    """Each output has a clause for whatever no other governs, and so have the gradients. Narrower ones follow it."""
     first, gradients = signature.outputs[0].name, [GRADIENT + x.name for x in signature.inputs if x.differentiable]
     results = [*signature.output, *([GRADIENTS] if gradients else [])]
     given = [

@@ -59,8 +59,8 @@ def parse_case(signature: Signature, arguments: Mapping[str, Any], dtype: str = 
     return Case(signature, {name: arrays[name] for name in signature.input}, options)
 
 
-def with_call_details(case: Case, layouts: Mapping[str, str], cotangents: Mapping[str, Any], **manner: Any) -> Case:
-    """`manner` holds the other fields of `Case.manner`."""
+def with_call_details(case: Case, layouts: Mapping[str, str], cotangents: Mapping[str, Any], **call: Any) -> Case:
+    """`call` holds the other fields of `Case.call_fields`."""
     outputs = {field.name: field for field in case.signature.outputs if field.differentiable}
     if strays := [name for name in cotangents if name not in outputs]:
         raise InvalidCase(f"cotangents: {strays[0]} is not an output with gradients. {suggestion(strays[0], outputs)}")
@@ -70,9 +70,9 @@ def with_call_details(case: Case, layouts: Mapping[str, str], cotangents: Mappin
         if name not in tensors or layout not in layouts_for(tensors[name].ndim):
             choices = f"{', '.join(LAYOUTS)} or permuted-AXES"
             raise InvalidCase(f"layouts: each maps an input to one of {choices}; found {name}: {layout}")
-    _check_manner(case, manner)
-    manner["frozen"] = tuple(manner.get("frozen", ()))
-    return replace(case, layouts=dict(layouts), cotangents=arrays, **manner)
+    _check_call(case, call)
+    call["frozen"] = tuple(call.get("frozen", ()))
+    return replace(case, layouts=dict(layouts), cotangents=arrays, **call)
 
 
 def layouts_for(rank: int) -> list[str]:
@@ -81,8 +81,8 @@ def layouts_for(rank: int) -> list[str]:
     return [*LAYOUTS, *("permuted-" + "".join(map(str, order)) for order in orders)]
 
 
-def _check_manner(case: Case, manner: Mapping[str, Any]) -> None:
-    frozen, aliases, others = manner.get("frozen", ()), manner.get("aliases", {}), manner.get("other_options", {})
+def _check_call(case: Case, call: Mapping[str, Any]) -> None:
+    frozen, aliases, others = call.get("frozen", ()), call.get("aliases", {}), call.get("other_options", {})
     if not isinstance(frozen, list | tuple) or any(name not in case.trainable for name in frozen):
         raise InvalidCase(f"frozen: must list some of {', '.join(case.trainable)}")
     if not isinstance(aliases, Mapping):
@@ -94,7 +94,7 @@ def _check_manner(case: Case, manner: Mapping[str, Any]) -> None:
         if not known or case[name].dtype != case[other].dtype or not np.array_equal(case[name], case[other]):
             raise InvalidCase(f"aliases: each maps an input to another with the same values; found {name}: {other}")
     for key, choices in (("autograd", get_args(Autograd)), ("company", get_args(Company))):
-        if manner.get(key, "") not in choices:
+        if call.get(key, "") not in choices:
             raise InvalidCase(f"{key}: must be one of {', '.join(choices[1:])}")
 
 

@@ -23,7 +23,7 @@ def fuzz_submission(campaign: Campaign, submission: Submission) -> list[Report]:
     likely: list[str | None] = [
         name for name in campaign.specs if submission.mentions(name) or len(campaign.specs) == 1
     ]
-    # The oracles work while the template is still importing torch.
+    # The oracles work while the fork server is still importing torch.
     if likely and likely[0]:
         with suppress(ReferenceRaises):
             next(iter(campaign.plan(likely[0]).first()))

@@ -1,4 +1,4 @@
-"""Starting a run of `fuzz`. Light to import, so that the template begins to import torch at once."""
+"""Starting a run of `fuzz`. Light to import, so that the fork server begins to import torch at once."""
 
 import secrets
 from collections.abc import Iterator

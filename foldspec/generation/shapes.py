@@ -25,7 +25,7 @@ _REGULAR = 138
 # Past two tiles of 256.
 _TILES = 541
 # No budget of rows divides a prime batch evenly.
-_FULL_BATCH = 11
+_FULL_BATCH = 17
 
 
 def small(space: Space, rng: Rng) -> Iterator[Shape]:
@@ -175,7 +175,9 @@ def each_longest(space: Space, rng: Rng) -> Iterator[Shape]:
 def full_batch(space: Space, rng: Rng) -> Iterator[Shape]:
     for name in _lengths(space) if space.batch else ():
         sizes = {str(space.batch): _FULL_BATCH, name: space.axes[name].longest}
-        yield _real(space, space.cut(space.with_tied(sizes, space.shortest), STANDARD, kept=sizes), space.shortest)
+        fitting = space.cut(space.with_tied(sizes, space.shortest), STANDARD, kept=sizes)
+        odd = max(fitting[name] - 1 | 1, space.axes[name].least)
+        yield _real(space, {**fitting, name: odd}, {**space.shortest, **space.unmasked})
 
 
 def huge_outputs(space: Space, rng: Rng) -> Iterator[Shape]:
@@ -185,7 +187,9 @@ def huge_outputs(space: Space, rng: Rng) -> Iterator[Shape]:
         free = [name for name in space.axes if name in field.axis_names]
         start = space.with_tied(_one_row(space), space.shortest)
         grown = (_reaching(space, field, elements, start, each) for each in (set(free) - {space.batch}, free))
-        yield from (_real(space, sizes, space.shortest) for sizes in islice(filter(None, grown), 1))
+        yield from (
+            _real(space, sizes, {**space.shortest, **space.unmasked}) for sizes in islice(filter(None, grown), 1)
+        )
 
 
 def _reaching(space: Space, field: Field, elements: int, start: Sizes, growing: Collection[Any]) -> Sizes | None:

@@ -98,7 +98,7 @@ def _calls(case: Case) -> int:
 
 def _fingerprint(case: Case) -> int:
     arrays = [(x, y.shape, y.tobytes()) for part in (case.arrays, case.cotangents) for x, y in sorted(part.items())]
-    return hash((*arrays, *case.options.items(), str(case.manner)))
+    return hash((*arrays, *case.options.items(), str(case.call_fields)))
 
 
 def _ends(generator: Generator, case: Case, axis: str, length: int) -> Iterator[Case]:
@@ -118,7 +118,7 @@ def with_round_floats(case: Case) -> Case:
 
 def _plainer_calls(generator: Generator, case: Case) -> Iterator[Case]:
     plain = case.with_plain_call()
-    yield from (replace(case, **{key: vars(plain)[key]}) for key in case.manner)
+    yield from (replace(case, **{key: vars(plain)[key]}) for key in case.call_fields)
     yield from (replace(case, cotangents=kept) for kept in _none_or_one(case.cotangents))
     yield from (replace(case, layouts=kept) for kept in _none_or_one(case.layouts)[1:])
     yield from (replace(case, frozen=tuple(each for each in case.frozen if each != name)) for name in case.frozen)
@@ -147,8 +147,8 @@ def _shorter(generator: Generator, axis: str, case: Case) -> Iterator[Case]:
 
 
 def _plainer_input(name: str, case: Case) -> Iterator[Case]:
-    twins = [each for each in case.arrays if case.aliases.get(each, each) == case.aliases.get(name, name)]
-    return (case.with_arrays(**dict.fromkeys(twins, values)) for values in _plainer(case[name]))
+    aliased = [each for each in case.arrays if case.aliases.get(each, each) == case.aliases.get(name, name)]
+    return (case.with_arrays(**dict.fromkeys(aliased, values)) for values in _plainer(case[name]))
 
 
 def _plainer_cotangents(case: Case) -> Iterator[Case]:

@@ -42,6 +42,7 @@ class Space:
         self.baseline = {factor.name: factor.baseline for factor in self.common}
         self.regular = {factor.name: factor.most_regular for factor in (*self.options, *self.generator.factors)}
         self.unusual = {each.name: [*each.levels][:2][-1] for each in self.options if not each.expensive}
+        self.unmasked = {each.name: "whole" for each in self.generator.factors if "nothing" in each.levels}
         self.defaults = dict.fromkeys(signature.omissible, LEFT_OUT)
         self.float32 = {DTYPE: signature.float_dtypes[-1]}
         self.batch = next(iter(axes)) if len(axes) > 1 else None

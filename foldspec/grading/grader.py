@@ -54,7 +54,7 @@ class Grader:
         self._diagnosis, self._is_closed, self._open = diagnosis, False, ExitStack()
         with self._open as opening:
             launcher = opening.enter_context(Launcher(self._policy))
-            # Imported here, while the template imports torch on another core.
+            # Imported here, while the fork server imports torch on another core.
             from foldspec.definition.cost import cost
             from foldspec.definition.memory import Memory
             from foldspec.grading.marking import Marker

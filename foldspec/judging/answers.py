@@ -70,7 +70,7 @@ class _Chunk:
 class Trials:
     """Made as they are first read or, `at_once`, as their cases come. Unless they are kept, they can be read only once.
 
-    A case that says nothing is drawn anew or used in float64, where that helps. `unused` counts the rest so far.
+    An ill-conditioned case is drawn anew or used in float64, where that helps. `unused` counts the rest so far.
     """
 
     def __init__(self, answers: Answers, cases: Iterable[Case], keep: bool, at_once: bool, are_extra: bool) -> None:

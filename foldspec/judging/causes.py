@@ -51,7 +51,7 @@ def root_causes(examination: Examination, attempts: Sequence[Attempt]) -> list[C
 
 def _plainest_first(attempt: Attempt) -> tuple[int, ...]:
     trial = attempt.trial
-    complicated = len(trial.case.manner.keys() - {"autograd"}) + bool(trial.case.left_out)
+    complicated = len(trial.case.call_fields.keys() - {"autograd"}) + bool(trial.case.left_out)
     confusing = trial.case.equal_axes * any(problem.is_about_shapes for problem in attempt.outcome.problems)
     return trial.private, not trial.is_small, confusing, complicated, trial.expected.needs_float64, trial.case.elements
 

@@ -56,7 +56,7 @@ def wrong_results(expected: Expected, results: Arrays, names: Iterable[str] | No
 
 def violations(trial: Trial, outcome: Outcome) -> list[Violation]:
     found = [Violation(_clause_of(problem, trial), problem) for problem in outcome.problems]
-    for name in wrong_results(trial.expected, outcome.results, _in_doubt(trial, outcome)):
+    for name in wrong_results(trial.expected, outcome.results, _left_to_compare(trial, outcome)):
         found += _blame(trial, name, outcome.results[name])
     return found
 
@@ -66,11 +66,11 @@ def largest_excess(trial: Trial, outcome: Outcome) -> float:
     if outcome.problems:
         return math.inf
     expected, results = trial.expected, outcome.results
-    wrong = wrong_results(expected, results, _in_doubt(trial, outcome))
+    wrong = wrong_results(expected, results, _left_to_compare(trial, outcome))
     return max((float(excess(expected, x, results[x]).max()) for x in wrong), default=0)
 
 
-def _in_doubt(trial: Trial, outcome: Outcome) -> list[str] | None:
+def _left_to_compare(trial: Trial, outcome: Outcome) -> list[str] | None:
     """Small results cost numpy far less in one row than one by one. None stands for all."""
     if outcome.problems or not trial.is_small:
         return None

@@ -18,7 +18,7 @@ def run_compiled(examination: Examination, trials: Iterable[Trial]) -> list[str]
         return []
     has_gradients = any(field.differentiable for field in examination.spec.signature.outputs)
     plain = (x for x in trials if bool(x.case.cotangents) == has_gradients and x.case.name not in x.spec.examples)
-    plain = (each for each in plain if each.is_small and not each.case.manner and examination.admits(each))
+    plain = (each for each in plain if each.is_small and not each.case.call_fields and examination.admits(each))
     done = []
     for trial in {each.case.dtype: each for each in reversed(list(plain))}.values():
         attempt = examination.attempt(replace(trial, case=replace(trial.case, autograd="compiled")))

@@ -42,7 +42,7 @@ class Attempt:
 
 
 class Examination:
-    """When it `is_for_a_score`, a failure that may lie only in the manner of calling does not spare the large cases.
+    """When it `is_for_a_score`, a failure that may lie only in how it is called does not spare the large cases.
 
     `unfit` holds the standard cases that did not fit the solution's time or memory, by which, and `unfit_extras` the
     others. `skipped` says that large cases were spared, and `has_sizes` that some case was not tiny.
@@ -171,7 +171,7 @@ class Examination:
         count.passed += not attempt.violations
         count.total = max(count.total, count.ran)
         self.coverage.update(trial.clauses)
-        if general.STATELESS not in trial.clauses and trial.follows_its_twin(self._last):
+        if general.STATELESS not in trial.clauses and trial.has_the_sizes_of(self._last):
             self.coverage[general.STATELESS] += 1
         inputs = trial.case.tensor_sizes[: len(self.spec.signature.inputs)]
         if attempt.violations and inputs in self._input_sizes:

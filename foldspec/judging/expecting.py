@@ -49,12 +49,12 @@ def trials_from(spec: Spec, cases: Sequence[Case], answer: Expected, exact: Arra
 
 
 def promoted(case: Case) -> Case:
-    """A case that says nothing in float32 is used in float64."""
+    """A case that is ill-conditioned in float32 is used in float64."""
     return replace(case.with_dtype("float64"), name=case.name and f"{case.name}-promoted").packed()
 
 
 def _as_stated(spec: Spec, case: Case, answer: Expected) -> Expected:
-    """An example that states its results is judged even where a tie puts them in doubt.
+    """An example that states its results is judged even where a tie makes them ambiguous.
 
     Vetting has seen that the reference gives them. It is known by its contents, so that a saved case is too.
     """

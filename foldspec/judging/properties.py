@@ -29,7 +29,7 @@ class Properties:
         case = attempt.trial.case
         if attempt.outcome.problems or case.name in self._spec.examples or attempt.trial.expected.sketches:
             return
-        if attempt.trial.expected.has_doubts:
+        if attempt.trial.expected.is_ambiguous:
             return
         with np.errstate(all="ignore"):
             for invariant in self._spec.invariants:

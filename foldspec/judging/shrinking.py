@@ -135,6 +135,6 @@ def _with_round_numbers(answers: Answers, examination: Examination, cause: Cause
 
 def _histories(attempts: list[Attempt], witness: Attempt) -> Iterator[list[Trial]]:
     before = [attempt.trial for attempt in attempts[: attempts.index(witness)]]
-    twins = [trial for trial in before if witness.trial.follows_its_twin(trial)]
-    yield from ([trial] for trial in dict.fromkeys([*twins[-1:], *twins[:1], *before[-1:], *before[:1], witness.trial]))
+    alike = [trial for trial in before if witness.trial.has_the_sizes_of(trial)]
+    yield from ([trial] for trial in dict.fromkeys([*alike[-1:], *alike[:1], *before[-1:], *before[:1], witness.trial]))
     yield from (before[-length:] for length in (4, 16, len(before)))

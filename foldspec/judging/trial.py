@@ -101,7 +101,7 @@ class Trial:
             return shares or bool(case.aliases) or case.company.startswith("after")
         return clause == general.FLOAT64 and self.expected.needs_float64
 
-    def follows_its_twin(self, earlier: "Trial | None") -> bool:
+    def has_the_sizes_of(self, earlier: "Trial | None") -> bool:
         return earlier is not None and earlier.case.sizes == self.case.sizes
 
     def _informative(self, result: str) -> Array | bool:

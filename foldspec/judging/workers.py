@@ -1,4 +1,4 @@
-"""The processes, forked from the template, that work out right answers."""
+"""The processes, forked from the fork server, that work out right answers."""
 
 import socket
 import threading

@@ -10,7 +10,7 @@ from itertools import combinations, islice
 
 import numpy as np
 
-from foldspec.definition.case import CONNECTED, GRADIENT, MANNER_PHRASES, Case
+from foldspec.definition.case import CALL_PHRASES, CONNECTED, GRADIENT, Case
 from foldspec.definition.signature import Product, product_text, size_of
 from foldspec.generation.space import space_of
 from foldspec.judging.answers import Answers
@@ -76,7 +76,7 @@ class Conditions:
         return [f"Among the cases tried, it goes wrong only {', and only '.join(told)}."] if told else []
 
     def _fails(self, case: Case) -> bool | None:
-        """None if the case says nothing."""
+        """None if the case is ill-conditioned."""
         trial = self._answers.trial(case.packed()) if self._space.admits(case) else None
         attempt = self._examination.attempt(trial) if trial else None
         return bool(attempt.violations) if attempt and (attempt.violations or not attempt.shortage) else None
@@ -132,7 +132,7 @@ class Conditions:
     def _changes(self, case: Case) -> Iterator[Case]:
         space, plain, rng = self._space, case.with_plain_call(), np.random.default_rng(0)
         yield case.with_dtype("float32" if case.dtype == "float64" else "float64")
-        yield from (replace(case, **{key: vars(plain)[key]}) for key in case.manner)
+        yield from (replace(case, **{key: vars(plain)[key]}) for key in case.call_fields)
         yield replace(case, layouts=case.strided_inputs)
         yield from (replace(case, frozen=tuple(each for each in case.frozen if each != name)) for name in case.frozen)
         ones = {
@@ -160,7 +160,7 @@ class Conditions:
 def _general_traits(case: Case) -> Iterator[str]:
     yield from [f"in {case.dtype}"] if case.float_names else []
     yield "when gradients are taken" if case.cotangents else "when no gradients are taken"
-    yield from (MANNER_PHRASES[each] for each in (case.autograd, case.company) if each)
+    yield from (CALL_PHRASES[each] for each in (case.autograd, case.company) if each)
     if case.strided_inputs:
         yield "when an input is not contiguous"
     if len(case.layouts) > len(case.strided_inputs):

@@ -35,9 +35,9 @@ def diagnose(
     # A run that a crash or a hang cut short is too little to go by, and so is one in which every call raises.
     if variants and not examination.is_cut_short and not all(each.outcome.had(Kind.RAISED) for each in attempts):
         with runner:
-            echoes = {violation.clause for attempt in attempts for violation in attempt.violations}
+            broken = {violation.clause for attempt in attempts for violation in attempt.violations}
             search = MistakeSearch(
-                Matcher(runner, attempts, {} if memory is None else memory), variants, blamed, echoes
+                Matcher(runner, attempts, {} if memory is None else memory), variants, blamed, broken
             )
             found.mistakes = search.mistakes()
     if not found.mistakes:

@@ -16,9 +16,9 @@ Mistakes = tuple[Mistake, ...]
 
 
 class MistakeSearch:
-    """`clauses` are the candidate's root causes, and `echoes` every clause that it was seen to break."""
+    """`clauses` are the candidate's root causes, and `broken` every clause that it was seen to break."""
 
-    def __init__(self, matcher: Matcher, variants: Sequence[Variant], clauses: Sequence[str], echoes: set[str]) -> None:
+    def __init__(self, matcher: Matcher, variants: Sequence[Variant], clauses: Sequence[str], broken: set[str]) -> None:
         self._matcher, self._candidate = matcher, matcher.candidate
         self._failing = [trial for trial in matcher.trials if self._candidate[trial].symptoms]
         self._weighed: dict[Variant, Tally] = {}
@@ -31,7 +31,7 @@ class MistakeSearch:
             # Noise matches loosely, so among equals the exact forms get the first chance.
             return (
                 near.isdisjoint(clauses) or variant.is_noisy,
-                near.isdisjoint(echoes) or variant.is_noisy,
+                near.isdisjoint(broken) or variant.is_noisy,
                 variant.is_noisy,
             )
 
@@ -54,9 +54,9 @@ class MistakeSearch:
     def _witnesses(self, failing: list[Trial]) -> list[Trial]:
         """The first failing trial, and the first that fails differently from it."""
         # Examples and saved failures, which have no name, are too plain to tell mistakes apart.
-        telling = [trial for trial in failing if trial.case.name not in ("", *trial.spec.examples)] or failing
+        drawn = [trial for trial in failing if trial.case.name not in ("", *trial.spec.examples)] or failing
         by_kind: dict[object, Trial] = {}
-        for trial in sorted(telling, key=_plainest_first):
+        for trial in sorted(drawn, key=_plainest_first):
             by_kind.setdefault((self._candidate[trial].symptoms, tuple(trial.case.options.items())[:1]), trial)
         return list(by_kind.values())[:2]
 

@@ -11,9 +11,9 @@ from torch import Tensor
 from foldspec.definition.case import UNIT_ROUNDOFF
 from foldspec.definition.sketch import FILLER
 from foldspec.numerics.decisions import SQUASHING
-from foldspec.numerics.ledger import (
+from foldspec.numerics.error_state import (
     SAFETY,
-    Ledger,
+    ErrorState,
     Unbounded,
     laid_out_as,
     named_arguments,
@@ -45,160 +45,160 @@ _SLOPES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
 }
 
 
-def _unchanged(ledger: Ledger, op: Any, result: Tensor, x: Tensor) -> Tensor | None:
-    if (squares := seen_as(ledger.squares.get(x.untyped_storage()), x)) is not None:
-        ledger.squares[result.untyped_storage()] = laid_out_as(result, squares)
-    return ledger.variance(x)
+def _unchanged(errors: ErrorState, op: Any, result: Tensor, x: Tensor) -> Tensor | None:
+    if (squares := seen_as(errors.squares.get(x.untyped_storage()), x)) is not None:
+        errors.squares[result.untyped_storage()] = laid_out_as(result, squares)
+    return errors.variance(x)
 
 
-def _added(ledger: Ledger, op: Any, result: Tensor, a: Any, b: Any, alpha: float = 1) -> Tensor:
+def _added(errors: ErrorState, op: Any, result: Tensor, a: Any, b: Any, alpha: float = 1) -> Tensor:
     # A solution may take exp(x - logsumexp) for exp(x) / (1 + exp(x)), or for 1 minus that. It rounds at the size of x.
-    for x in tensors_in([a, b] if ledger.exponents else []):
-        if (of_exponent := ledger.exponents.get(x.untyped_storage())) is not None:
-            ledger.sums_with_exp.add(result.untyped_storage())
-            ledger.widen(x, of_exponent)
-    variance: Tensor = result.square().add_(ledger.as_rounded(a)).add_(ledger.as_rounded(b), alpha=alpha**2)
-    if abs(alpha) in ledger.complements:
+    for x in tensors_in([a, b] if errors.exponents else []):
+        if (of_exponent := errors.exponents.get(x.untyped_storage())) is not None:
+            errors.sums_with_exp.add(result.untyped_storage())
+            errors.widen(x, of_exponent)
+    variance: Tensor = result.square().add_(errors.as_rounded(a)).add_(errors.as_rounded(b), alpha=alpha**2)
+    if abs(alpha) in errors.complements:
         variance.add_(b * b)
     # A fused kernel begins its running sum with the bias, and then rounds at that size with every term.
     for product, bias in ((a, b), (b, a)):
-        if isinstance(product, Tensor) and (terms := ledger.terms.get(product.untyped_storage())):
+        if isinstance(product, Tensor) and (terms := errors.terms.get(product.untyped_storage())):
             variance.add_(bias * bias, alpha=terms)
     return variance
 
 
-def _subtracted(ledger: Ledger, op: Any, result: Tensor, a: Any, b: Any, alpha: float = 1) -> Tensor:
-    variance = _added(ledger, op, result, a, b, alpha)
+def _subtracted(errors: ErrorState, op: Any, result: Tensor, a: Any, b: Any, alpha: float = 1) -> Tensor:
+    variance = _added(errors, op, result, a, b, alpha)
     are_points = isinstance(a, Tensor) and isinstance(b, Tensor) and alpha == 1
-    if are_points and (a.untyped_storage() is b.untyped_storage() or ledger.variance(a) is ledger.variance(b) is None):
-        ledger.squares[result.untyped_storage()] = laid_out_as(result, (a * a + b * b).mul_(result != 0))
+    if are_points and (a.untyped_storage() is b.untyped_storage() or errors.variance(a) is errors.variance(b) is None):
+        errors.squares[result.untyped_storage()] = laid_out_as(result, (a * a + b * b).mul_(result != 0))
     return variance
 
 
-def _with_expansion(ledger: Ledger, x: Tensor, variance: Tensor) -> Tensor:
+def _with_expansion(errors: ErrorState, x: Tensor, variance: Tensor) -> Tensor:
     """A solution may expand the square of a difference of points, as torch.cdist does."""
-    squares = seen_as(ledger.squares.get(x.untyped_storage()), x)
+    squares = seen_as(errors.squares.get(x.untyped_storage()), x)
     # A point is at exactly 0 from itself.
     return variance if squares is None else variance.addcmul_(squares, squares, value=4).mul_(x != 0)
 
 
-def _keep_terms(ledger: Ledger, result: Tensor, a: Any, b: Any) -> None:
+def _keep_terms(errors: ErrorState, result: Tensor, a: Any, b: Any) -> None:
     """A matrix product that is only scaled may still be fused with the bias that follows."""
-    if isinstance(a, Tensor) and not isinstance(b, Tensor) and (terms := ledger.terms.get(a.untyped_storage())):
-        ledger.terms[result.untyped_storage()] = terms
+    if isinstance(a, Tensor) and not isinstance(b, Tensor) and (terms := errors.terms.get(a.untyped_storage())):
+        errors.terms[result.untyped_storage()] = terms
 
 
-def _multiplied(ledger: Ledger, op: Any, result: Tensor, a: Tensor, b: Any) -> Tensor:
-    _keep_terms(ledger, result, a, b)
-    variance, of_a, of_b = result.square(), ledger.as_factor(a), ledger.as_factor(b)
+def _multiplied(errors: ErrorState, op: Any, result: Tensor, a: Tensor, b: Any) -> Tensor:
+    _keep_terms(errors, result, a, b)
+    variance, of_a, of_b = result.square(), errors.as_factor(a), errors.as_factor(b)
     if of_a is not None and isinstance(b, Tensor):
-        variance.addcmul_(of_a, ledger.squared(b, of_b))
+        variance.addcmul_(of_a, errors.squared(b, of_b))
     elif of_a is not None:
         variance.add_(of_a, alpha=b * b)
     if of_b is not None:
         variance.addcmul_(torch.as_tensor(of_b, dtype=torch.float64), a * a)
-    return _with_expansion(ledger, a, variance) if a is b else variance
+    return _with_expansion(errors, a, variance) if a is b else variance
 
 
-def _divided(ledger: Ledger, op: Any, result: Tensor, a: Any, b: Any) -> Tensor:
-    _keep_terms(ledger, result, a, b)
-    variance, above, below = result.square(), *(ledger.as_factor(x) if isinstance(x, Tensor) else None for x in (a, b))
+def _divided(errors: ErrorState, op: Any, result: Tensor, a: Any, b: Any) -> Tensor:
+    _keep_terms(errors, result, a, b)
+    variance, above, below = result.square(), *(errors.as_factor(x) if isinstance(x, Tensor) else None for x in (a, b))
     if below is not None and b.numel():
         relative, sizes = (below / b).div_(b), b.abs()
-        if not ledger.is_slight(relative):
-            ledger.bends(below, b)
+        if not errors.is_slight(relative):
+            errors.bends(below, b)
         least, most = map(float, sizes.aminmax())
         if not 0 < least <= most < math.inf:
             # What is divided by these is masked afterwards, or makes the whole case useless.
             least, most = map(float, sizes.nan_to_num_(1, 1).masked_fill_(sizes == 0, 1).aminmax())
-        ledger.reach = max(ledger.reach, most, 1 / least)
+        errors.reach = max(errors.reach, most, 1 / least)
         variance.addcmul_(variance, relative)
-    if isinstance(b, Tensor) and b.untyped_storage() in ledger.sums_with_exp:
+    if isinstance(b, Tensor) and b.untyped_storage() in errors.sums_with_exp:
         # This is a sigmoid times a factor, which is a itself unless that is the exp.
-        is_exp = isinstance(a, Tensor) and a.untyped_storage() in ledger.exponents
+        is_exp = isinstance(a, Tensor) and a.untyped_storage() in errors.exponents
         variance.add_(1 if is_exp else a * a)
     if above is not None:
         variance.addcdiv_(above, b * b if isinstance(b, Tensor) else above.new_tensor(float(b) * b))
     return variance
 
 
-def _inverted(ledger: Ledger, op: Any, result: Tensor, x: Tensor) -> Tensor:
-    return _divided(ledger, op, result, 1.0, x)
+def _inverted(errors: ErrorState, op: Any, result: Tensor, x: Tensor) -> Tensor:
+    return _divided(errors, op, result, 1.0, x)
 
 
-def _powered(ledger: Ledger, op: Any, result: Tensor, x: Any, exponent: Any) -> Tensor | None:
+def _powered(errors: ErrorState, op: Any, result: Tensor, x: Any, exponent: Any) -> Tensor | None:
     if isinstance(exponent, Tensor):
         # A solution may take exp(exponent * log(x)).
         own = torch.xlogy(result.abs(), result.abs()).square_()
-        return perturbed(ledger, op, result, x, exponent).add_(own, alpha=4)
-    variance = ledger.as_rounded(x)
+        return perturbed(errors, op, result, x, exponent).add_(own, alpha=4)
+    variance = errors.as_rounded(x)
     if exponent in (0, 1):
         return variance if exponent == 1 else result.square()
     if exponent == 0.5:
-        return _rooted(ledger, op, result, x)
+        return _rooted(errors, op, result, x)
     if exponent < 2:
-        ledger.bends(variance, x)
+        errors.bends(variance, x)
     # At zero a square has no slope, and yet its argument's error shows.
-    squares = ledger.squared(x, variance).pow_(exponent - 1)
+    squares = errors.squared(x, variance).pow_(exponent - 1)
     variance = result.square().addcmul_(squares, variance, value=exponent**2)
-    return _with_expansion(ledger, x, variance) if exponent == 2 else variance
+    return _with_expansion(errors, x, variance) if exponent == 2 else variance
 
 
-def _rooted(ledger: Ledger, op: Any, result: Tensor, x: Tensor) -> Tensor:
-    variance = ledger.as_rounded(x)
+def _rooted(errors: ErrorState, op: Any, result: Tensor, x: Tensor) -> Tensor:
+    variance = errors.as_rounded(x)
     passed = variance / x / 4
     if not x.all():
         # At zero the slope is infinite, and the error is the root of the argument's.
-        passed = torch.where(x == 0, variance.sqrt() / ledger.step, passed)
+        passed = torch.where(x == 0, variance.sqrt() / errors.step, passed)
         variance = variance * (x != 0)
-    ledger.bends(variance, x)
+    errors.bends(variance, x)
     return passed.addcmul_(result, result, value=4)  # type: ignore[no-any-return]
 
 
-def _applied(ledger: Ledger, op: Any, result: Tensor, x: Tensor) -> Tensor:
-    name, of_x = op.overloadpacket.__name__, ledger.as_rounded(x)
+def _applied(errors: ErrorState, op: Any, result: Tensor, x: Tensor) -> Tensor:
+    name, of_x = op.overloadpacket.__name__, errors.as_rounded(x)
     if name in ("log", "rsqrt"):
-        ledger.bends(of_x, x)
-    elif name == "exp" and not ledger.is_slight(of_x):
+        errors.bends(of_x, x)
+    elif name == "exp" and not errors.is_slight(of_x):
         # Far to the left, exp is too small for its error to matter.
-        ledger.bends(of_x, x.clamp(max=0).sub_(2).div_(2))
+        errors.bends(of_x, x.clamp(max=0).sub_(2).div_(2))
     # Libraries compute these functions to about two roundoffs.
     variance: Tensor = _SLOPES[name](x, result).square().mul_(of_x).addcmul_(result, result, value=4)
     if name != "exp":
         return variance
-    if ledger.is_lenient:
-        ledger.exponents[result.untyped_storage()] = laid_out_as(result, of_x.where(x.abs() < _SATURATED, 0))
-        return variance.add_(x > -FILLER).add_(_left_out(ledger, x, result.clamp(max=1)))
+    if errors.is_lenient:
+        errors.exponents[result.untyped_storage()] = laid_out_as(result, of_x.where(x.abs() < _SATURATED, 0))
+        return variance.add_(x > -FILLER).add_(_left_out(errors, x, result.clamp(max=1)))
     # An exp that underflows is no exact zero, and has lost its digits before that.
-    least = _LEAST_IN_FLOAT32 if ledger.is_float32 else _LEAST
+    least = _LEAST_IN_FLOAT32 if errors.is_float32 else _LEAST
     return variance if (variance > least).all() else variance.add_(x > -math.inf, alpha=least)
 
 
-def _left_out(ledger: Ledger, x: Tensor, term: Tensor) -> Tensor:
+def _left_out(errors: ErrorState, x: Tensor, term: Tensor) -> Tensor:
     """Of 1 + exp(x), torch's softplus drops the smaller `term` past a threshold."""
-    return term.where(x.abs() > _SOFTPLUS_THRESHOLD, 0).mul_(4 / ledger.step).square_()
+    return term.where(x.abs() > _SOFTPLUS_THRESHOLD, 0).mul_(4 / errors.step).square_()
 
 
-def perturbed(ledger: Ledger, op: Any, result: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+def perturbed(errors: ErrorState, op: Any, result: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     """For any pointwise function: twice what it does when each argument moves by its tolerance. A jump shows whole."""
-    name, step = op.overloadpacket.__name__, ledger.step
+    name, step = op.overloadpacket.__name__, errors.step
     variance = result.square().mul_(4)
-    if name in _EXACT_NEAR_ZERO and not ledger.is_in_fused_operation and ledger.variance(args[0]) is None:
+    if name in _EXACT_NEAR_ZERO and not errors.is_in_fused_operation and errors.variance(args[0]) is None:
         # Applied to an input itself, such a function is there for its accuracy on tiny values.
         args = (args[0].clone(),)
-    elif name in ("tanh", "softplus", *_EXACT_NEAR_ZERO) or (ledger.is_lenient and name in SQUASHING):
+    elif name in ("tanh", "softplus", *_EXACT_NEAR_ZERO) or (errors.is_lenient and name in SQUASHING):
         # Written out, these go through a sum with 1.
         variance.add_(1)
     for position, x in enumerate(args):
         if not isinstance(x, Tensor) and not variance_of_constant(x):
             continue
         # The sign of a zero decides atan2.
-        shift = step * ledger.as_rounded(x) ** 0.5 + (_LEAST if name == "atan2" else 0)
+        shift = step * errors.as_rounded(x) ** 0.5 + (_LEAST if name == "atan2" else 0)
         sides = (op(*args[:position], x + side * shift, *args[position + 1 :], **kwargs) - result for side in (1, -1))
         change = torch.maximum(*(side.nan_to_num_(0, math.inf, math.inf).abs_() for side in sides))
         variance.add_(change.mul_(2 / step).square_())
-        if (doubt := ledger.doubt(x)) is not None:
-            variance.masked_fill_(doubt, math.nan)
+        if (ambiguity := errors.ambiguous(x)) is not None:
+            variance.masked_fill_(ambiguity, math.nan)
     if name.startswith("softplus"):
         # Past its threshold, torch leaves out a term that a solution may keep.
         given = named_arguments(op, args, kwargs)
@@ -207,21 +207,21 @@ def perturbed(ledger: Ledger, op: Any, result: Tensor, *args: Any, **kwargs: Any
             "grad_output", 1 / beta
         )
         variance.add_(left_out.mul_(4 / step).square_())
-    if name == "softplus_backward" and ledger.is_lenient:
+    if name == "softplus_backward" and errors.is_lenient:
         variance.add_(args[0].square())
-    if name in ("softplus", "logaddexp") and ledger.is_lenient:
+    if name in ("softplus", "logaddexp") and errors.is_lenient:
         # A solution may reach the larger argument by way of the smaller.
         gap = args[0] - (args[1] if name == "logaddexp" else 0)
-        variance.add_(gap.where(gap.abs() < FILLER, 0).square()).add_(_left_out(ledger, gap, (-gap.abs()).exp()))
+        variance.add_(gap.where(gap.abs() < FILLER, 0).square()).add_(_left_out(errors, gap, (-gap.abs()).exp()))
     return variance
 
 
-def _summed(ledger: Ledger, op: Any, result: Tensor, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+def _summed(errors: ErrorState, op: Any, result: Tensor, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     terms = x.numel() // max(result.numel(), 1)
     kwargs.pop("dtype", None)
     # A running sum of like terms drifts in proportion to its length.
     own: Tensor = op(x.abs(), *args, **kwargs).mul_(math.sqrt(terms) + terms / SAFETY).square_()
-    if (variance := ledger.as_factor(x)) is not None:
+    if (variance := errors.as_factor(x)) is not None:
         weight = (1 + _SHARED * terms) / (max(terms, 1) if op.overloadpacket.__name__ == "mean" else 1)
         own.add_(op(variance, *args, **kwargs), alpha=weight)
     return own
@@ -258,14 +258,14 @@ def _product(op: Any, a: Tensor, b: Tensor, of_a: Change, of_b: Change) -> Tenso
     return torch.cat([op(whole, of_b(part)) for part in b.tensor_split(pieces, -1)], -1)
 
 
-def _contracted(ledger: Ledger, op: Any, result: Tensor, a: Tensor, b: Tensor) -> Tensor:
-    terms = ledger.terms[result.untyped_storage()] = a.shape[-1]
+def _contracted(errors: ErrorState, op: Any, result: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    terms = errors.terms[result.untyped_storage()] = a.shape[-1]
     # Terms of mixed sign keep a running sum far below the sum of their sizes, unless they come sorted.
     own: Tensor = _product(op, a, b, torch.abs, torch.abs).mul_(terms**0.25)
     own.add_(_peak(op, result, a, b), alpha=math.sqrt(terms) - terms**0.25 + terms / SAFETY).square_()
-    of_a, of_b, weight = ledger.as_factor(a), ledger.as_factor(b), 1 + _SHARED * terms
+    of_a, of_b, weight = errors.as_factor(a), errors.as_factor(b), 1 + _SHARED * terms
     if of_a is not None and of_b is not None:
-        own.add_(op(of_a, ledger.squared(b, of_b)), alpha=weight)
+        own.add_(op(of_a, errors.squared(b, of_b)), alpha=weight)
     elif of_a is not None:
         own.add_(_product(op, of_a, b, _itself, torch.square), alpha=weight)
     if of_b is not None:
@@ -283,26 +283,26 @@ def _of_terms(terms: Tensor, sizes: Tensor, variances: Tensor) -> Tensor:
     return own.addcmul_(variances, terms.mul_(_SHARED).add_(1))
 
 
-def accumulated(ledger: Ledger, op: Any, result: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+def accumulated(errors: ErrorState, op: Any, result: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     """For an operation whose every result is a sum of some elements of its float arguments."""
-    changes = (lambda x: (x != 0).to(x.dtype), torch.abs, ledger.as_rounded)
+    changes = (lambda x: (x != 0).to(x.dtype), torch.abs, errors.as_rounded)
     terms, sizes, variances = (_with_floats(op, args, kwargs, change).abs_() for change in changes)
     # In a mean, the count comes out as 1.
     return _of_terms(terms.clamp_(min=16) if "avg" in op.overloadpacket.__name__ else terms, sizes, variances)
 
 
-def _reduced_by_index(ledger: Ledger, op: Any, result: Tensor, *args: Any, **kwargs: Any) -> Tensor | None:
+def _reduced_by_index(errors: ErrorState, op: Any, result: Tensor, *args: Any, **kwargs: Any) -> Tensor | None:
     if args[4] == "prod":
         raise Unbounded("the reference uses scatter_reduce with prod, whose rounding foldspec cannot bound")
     if args[4] in ("sum", "mean"):
-        return accumulated(ledger, op, result, *args[:4], "sum", **kwargs)
-    is_exact = all(ledger.variance(each) is None for each in args)
-    return None if is_exact else _with_floats(op, (*args[:4], "amax"), kwargs, ledger.variance_or_zeros)
+        return accumulated(errors, op, result, *args[:4], "sum", **kwargs)
+    is_exact = all(errors.variance(each) is None for each in args)
+    return None if is_exact else _with_floats(op, (*args[:4], "amax"), kwargs, errors.variance_or_zeros)
 
 
-def _multiplied_along(ledger: Ledger, op: Any, result: Tensor, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-    """Relative errors add up. A zero that may not be one leaves its products in doubt."""
-    variance, adding = ledger.variance_or_zeros(x), torch.cumsum if "cum" in op.overloadpacket.__name__ else torch.sum
+def _multiplied_along(errors: ErrorState, op: Any, result: Tensor, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    """Relative errors add up. A zero that may not be one leaves its products ambiguous."""
+    variance, adding = errors.variance_or_zeros(x), torch.cumsum if "cum" in op.overloadpacket.__name__ else torch.sum
     relative = (
         torch.where(variance == 0, 0, variance / x / x).add_(x.abs().log_().nan_to_num_(0, 0, 0).square_()).add_(1)
     )
@@ -310,7 +310,7 @@ def _multiplied_along(ledger: Ledger, op: Any, result: Tensor, x: Tensor, *args:
     return adding(relative, *args).mul_(terms.mul_(_SHARED).add_(1)).mul_(result.square())
 
 
-def _convolved(ledger: Ledger, op: Any, result: Any, *args: Any) -> Any:
+def _convolved(errors: ErrorState, op: Any, result: Any, *args: Any) -> Any:
     """Each result is a sum of products of two arguments, and perhaps a bias."""
 
     def each_result(change: Change) -> list[Any]:
@@ -318,9 +318,9 @@ def _convolved(ledger: Ledger, op: Any, result: Any, *args: Any) -> Any:
         return list(found) if isinstance(found, tuple) else [found]
 
     def with_variance_of(chosen: Tensor) -> list[Any]:
-        return each_result(lambda x: ledger.variance_or_zeros(x).contiguous() if x is chosen else x.square())
+        return each_result(lambda x: errors.variance_or_zeros(x).contiguous() if x is chosen else x.square())
 
-    rounded = [each for each in args if ledger.variance(each) is not None]
+    rounded = [each for each in args if errors.variance(each) is not None]
     parts = zip(each_result(torch.ones_like), each_result(torch.abs), *map(with_variance_of, rounded), strict=True)
     variances = [
         None if terms is None else _of_terms(terms, sizes, sum(passed, torch.zeros_like(sizes)))

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from foldspec.numerics.decisions import EXTREMES, RANKINGS
-from foldspec.numerics.ledger import Ledger, is_short, tensors_in
+from foldspec.numerics.error_state import ErrorState, is_short, tensors_in
 from foldspec.numerics.moves import MOVES
 
 # These take exact elements to exact ones, beside others that are not.
@@ -21,13 +21,13 @@ _FOLLOWED = _ONE_BY_ONE | _ONE_INEXACT | _OF_WHOLE_TENSORS
 _COUNTED = 2**24
 
 
-def is_whole(ledger: Ledger, x: Any) -> bool | None:
+def is_whole(errors: ErrorState, x: Any) -> bool | None:
     """True if every element is short and exact, False if those that are short are exact, and else None."""
     if not isinstance(x, Tensor):
         return True if not isinstance(x, float) or is_short(torch.tensor(x, dtype=torch.float64)) else None
-    if x.untyped_storage() in ledger.unrounded:
-        return ledger.unrounded[x.untyped_storage()]
-    return True if ledger.variance(x) is None and (not x.is_floating_point() or _is_short_throughout(x)) else None
+    if x.untyped_storage() in errors.unrounded:
+        return errors.unrounded[x.untyped_storage()]
+    return True if errors.variance(x) is None and (not x.is_floating_point() or _is_short_throughout(x)) else None
 
 
 def _is_short_throughout(x: Tensor) -> bool:
@@ -40,10 +40,10 @@ def _holds_counts(x: Tensor) -> bool:
     return bool(((x.frac() == 0) & (x.abs() < _COUNTED)).all())
 
 
-def follow(ledger: Ledger, name: str, result: Any, args: tuple[Any, ...]) -> None:
+def follow(errors: ErrorState, name: str, result: Any, args: tuple[Any, ...]) -> None:
     if name not in _FOLLOWED:
         return
-    operands = [is_whole(ledger, x) for x in (*tensors_in(args), *(x for x in args if isinstance(x, float)))]
+    operands = [is_whole(errors, x) for x in (*tensors_in(args), *(x for x in args if isinstance(x, float)))]
     inexact = operands.count(False)
     is_exact = None not in operands and (
         name in _ONE_BY_ONE or (name in _ONE_INEXACT and inexact <= 1) or (name in _OF_WHOLE_TENSORS and not inexact)
@@ -57,4 +57,4 @@ def follow(ledger: Ledger, name: str, result: Any, args: tuple[Any, ...]) -> Non
         if each.is_floating_point():
             whole = _is_short_throughout(each)
             if whole or inexact or name == "sqrt" or (name == "pow" and args[1] == 0.5):
-                ledger.unrounded[each.untyped_storage()] = whole
+                errors.unrounded[each.untyped_storage()] = whole

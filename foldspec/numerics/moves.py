@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from foldspec.definition.torch_private import arguments_of
-from foldspec.numerics.ledger import Ledger, is_short, named_arguments, tensors_in, variance_of_constant
+from foldspec.numerics.error_state import ErrorState, is_short, named_arguments, tensors_in, variance_of_constant
 
 _READING = "embedding gather index _unsafe_index index_select masked_select take"
 _WRITING = "index_copy index_fill index_put _unsafe_index_put masked_scatter scatter"
@@ -23,12 +23,12 @@ CONSTANTS = frozenset(
 _SELECTORS = ("condition", "index", "indices", "mask")
 
 
-def moved(ledger: Ledger, op: Any, result: Tensor, *args: Any, **kwargs: Any) -> Tensor | None:
+def moved(errors: ErrorState, op: Any, result: Tensor, *args: Any, **kwargs: Any) -> Tensor | None:
     roles, is_float = _roles(op), result.is_floating_point()
     given = dict(zip(roles, args, strict=False)) | kwargs
     data = [each for name in given if roles[name] == "data" for each in tensors_in(given[name])]
     constants = [variance_of_constant(given[name]) for name in given if roles[name] == "number" and is_float]
-    if not any(constants) and all(ledger.variance(each) is None for each in data):
+    if not any(constants) and all(errors.variance(each) is None for each in data):
         return None
 
     def variance(name: str, value: Any) -> Any:
@@ -36,7 +36,7 @@ def moved(ledger: Ledger, op: Any, result: Tensor, *args: Any, **kwargs: Any) ->
             return (
                 [variance(name, each) for each in value]
                 if isinstance(value, list | tuple)
-                else ledger.variance_or_zeros(value)
+                else errors.variance_or_zeros(value)
             )
         return variance_of_constant(value) if roles[name] == "number" else value
 
@@ -44,33 +44,39 @@ def moved(ledger: Ledger, op: Any, result: Tensor, *args: Any, **kwargs: Any) ->
     return found
 
 
-def misplaced(ledger: Ledger, op: Any, result: Tensor, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tensor | None:
-    """The elements of the result that depend on an index or a mask which is in doubt."""
+def misplaced(
+    errors: ErrorState, op: Any, result: Tensor, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Tensor | None:
+    """The elements of the result that depend on an index or a mask which is ambiguous."""
     given, name = named_arguments(op, args, kwargs), op.overloadpacket.__name__
     selectors = [each for key in _SELECTORS for each in tensors_in(given.get(key, ()))]
-    doubts = [doubt for doubt in map(ledger.doubt, selectors) if doubt is not None]
-    if not doubts:
+    masks = [each for each in map(errors.ambiguous, selectors) if each is not None]
+    if not masks:
         return None
     if name in ("where", "masked_fill", "gather", "take"):
-        return doubts[0].expand(result.shape)
+        return masks[0].expand(result.shape)
     if (
         name.startswith("scatter")
-        and (lines := doubts[0].any(given["dim"], keepdim=True)).numel() * result.shape[given["dim"]] == result.numel()
+        and (lines := masks[0].any(given["dim"], keepdim=True)).numel() * result.shape[given["dim"]] == result.numel()
     ):
         return lines.expand(result.shape)
     if name in _READING.split() and any(each.dtype == torch.bool for each in selectors):
-        # Even the shape is in doubt.
-        ledger.strain = math.inf
+        # Even the shape is ambiguous.
+        errors.conditioning = math.inf
     elif name in _READING.split():
         # In a tensor of distinct values, index 1 in place of 0 shows where it leads.
         marks = torch.arange(args[0].numel(), dtype=torch.float64).reshape(args[0].shape)
 
-        def read(shows_doubt: bool) -> Any:
+        def read(shows_ambiguity: bool) -> Any:
             def index(x: Any) -> Any:
                 if isinstance(x, list | tuple):
                     return [index(each) for each in x]
-                doubt = ledger.doubt(x) if shows_doubt else None
-                return (torch.zeros_like(x) if doubt is None else doubt.to(x.dtype)) if isinstance(x, Tensor) else x
+                ambiguity = errors.ambiguous(x) if shows_ambiguity else None
+                return (
+                    (torch.zeros_like(x) if ambiguity is None else ambiguity.to(x.dtype))
+                    if isinstance(x, Tensor)
+                    else x
+                )
 
             return op(marks, *map(index, args[1:]), **kwargs)
 
@@ -82,7 +88,7 @@ def misplaced(ledger: Ledger, op: Any, result: Tensor, args: tuple[Any, ...], kw
     return torch.ones_like(result, dtype=torch.bool)
 
 
-def constant(ledger: Ledger, op: Any, result: Tensor, *args: Any, **kwargs: Any) -> Tensor | None:
+def constant(errors: ErrorState, op: Any, result: Tensor, *args: Any, **kwargs: Any) -> Tensor | None:
     if not result.numel() or (short := is_short(result.double())).all():
         return None
     name, squares = op.overloadpacket.__name__, result.double().square()

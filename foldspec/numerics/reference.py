@@ -15,15 +15,15 @@ from foldspec.definition import tensors
 from foldspec.definition.case import GRADIENT, INFORMATIVE, UNDERFLOW, UNIT_ROUNDOFF, Array, Case, Expected
 from foldspec.definition.packing import PERIOD, Packed, narrowed, unpacked
 from foldspec.definition.sketch import FILLER
+from foldspec.numerics.error_state import SAFETY, ErrorState
 from foldspec.numerics.kinks import has_kink
-from foldspec.numerics.ledger import SAFETY, Ledger
 from foldspec.numerics.rounding import Rounding
 
 Reference = Callable[..., Any]
 Tensors = Mapping[str, torch.Tensor]
 
 # Past this share of the scale on which a function bends, rounding alone decides its value.
-_STRAIN_LIMIT = 0.5
+_CONDITION_LIMIT = 0.5
 # Divisors stay so near 1 that their cubes are in range, and results so far from overflow that their sums are.
 _REACH = {"float32": 1e10, "float64": 1e100}
 _LARGEST = {"float32": 1e30, "float64": 1e150}
@@ -31,8 +31,8 @@ _LARGEST = {"float32": 1e30, "float64": 1e150}
 _FAINT = 1e-140
 # Each element gets this share of its column's mean variance: a solution may find a small one as a difference.
 _POOLED = 1 / 16
-# A float32 case with more of an output in doubt says more in float64.
-_MOST_IN_DOUBT = 0.02
+# A float32 case with more of an output ambiguous says more in float64.
+_MOST_AMBIGUOUS = 0.02
 # Where tolerances say little, leniency widens them by no more than this factor.
 _MOST_LENIENT = 1000
 # Below this size, a sigmoid or a softmax keeps apart whatever the tolerances do.
@@ -65,43 +65,45 @@ def derive(reference: Reference, case: Case, *, is_proven: bool = False) -> Expe
     Unless the reference `is_proven`, it may use fused kernels, and must meet its own tolerances in the case's dtype.
     Nor is it known which other formulas there are, so its tolerances allow for more.
     """
-    expected, ledger = _derived(reference, case, is_proven=is_proven, is_lenient=not is_proven)
+    expected, errors = _derived(reference, case, is_proven=is_proven, is_lenient=not is_proven)
     # A reference that magnifies a tail, as by dividing by it, depends on its digits.
-    if ledger.is_lenient and ledger.squashing and not (expected and _is_informative(expected)):
+    if errors.is_lenient and errors.squashing and not (expected and _is_informative(expected)):
         expected = _with_the_tighter(expected, _derived(reference, case, is_proven=False, is_lenient=False)[0])
     if expected and not is_proven and not _meets(reference, case, expected):
         raise Imprecise
     return expected
 
 
-def _derived(reference: Reference, case: Case, *, is_proven: bool, is_lenient: bool) -> tuple[Expected | None, Ledger]:
+def _derived(
+    reference: Reference, case: Case, *, is_proven: bool, is_lenient: bool
+) -> tuple[Expected | None, ErrorState]:
     inputs = inputs_of(case)
 
-    def simulated(squashing: Collection[str]) -> tuple[Tensors, Ledger]:
+    def simulated(squashing: Collection[str]) -> tuple[Tensors, ErrorState]:
         unit = UNIT_ROUNDOFF[case.dtype]
         rounding = Rounding(unit, follows_exactness=not is_proven, is_lenient=is_lenient, squashing=squashing)
         for name in () if is_proven else case.float_names:
             typical = float(inputs[name].flatten()[:PERIOD].abs().median())
-            rounding.ledger.scales[inputs[name].untyped_storage()] = max(
+            rounding.errors.scales[inputs[name].untyped_storage()] = max(
                 case.signature.input[name].ordinary_size, typical
             )
         options = () if is_proven else map(case.option, case.signature.defaults)
-        rounding.ledger.complements = {1 - each for each in options if type(each) is float and 0.5 < each <= 1}
-        return results_of(reference, case, inputs, nullcontext() if is_proven else unfused(), rounding), rounding.ledger
+        rounding.errors.complements = {1 - each for each in options if type(each) is float and 0.5 < each <= 1}
+        return results_of(reference, case, inputs, nullcontext() if is_proven else unfused(), rounding), rounding.errors
 
-    results, ledger = simulated(())
-    if ledger.squashing and ledger.largest_ranked > _UNSQUASHED:
-        results, ledger = simulated(ledger.squashing)
+    results, errors = simulated(())
+    if errors.squashing and errors.largest_ranked > _UNSQUASHED:
+        results, errors = simulated(errors.squashing)
     floats = [each for each in inputs.values() if each.is_floating_point()]
     # Another formula may reach a zero as a difference, and then errs at the scale of the result or of the inputs.
     scale = None if is_proven else max((float(each.abs().max()) for each in floats), default=0)
-    tolerances = {name: _tolerance(name, each, ledger, case.dtype, scale) for name, each in results.items()}
-    if ledger.has_ties and case.differentiated:
+    tolerances = {name: _tolerance(name, each, errors, case.dtype, scale) for name, each in results.items()}
+    if errors.has_ties and case.differentiated:
         gradients = {name: each for name, each in results.items() if name.startswith(GRADIENT)}
         slack = {name: torch.as_tensor(0 if (x := tolerances[name]) is None else x) for name in gradients}
         if has_kink(partial(results_of, reference, case), inputs, gradients, slack):
             tolerances |= {name: torch.full_like(each, math.inf) for name, each in gradients.items()}
-    return _expected(case, ledger, results, {name: x for name, x in tolerances.items() if x is not None}), ledger
+    return _expected(case, errors, results, {name: x for name, x in tolerances.items() if x is not None}), errors
 
 
 def _is_informative(expected: Expected, names: Collection[str] = ()) -> bool:
@@ -146,7 +148,7 @@ def results_of(
     return results
 
 
-def _expected(case: Case, ledger: Ledger, results: Tensors, bounds: Tensors) -> Expected | None:
+def _expected(case: Case, errors: ErrorState, results: Tensors, bounds: Tensors) -> Expected | None:
     values, tolerances, largest = {}, {name: each.numpy() for name, each in bounds.items()}, 0.0
     for name, result in results.items():
         if result.shape != case.shape_of(name):
@@ -163,26 +165,26 @@ def _expected(case: Case, ledger: Ledger, results: Tensors, bounds: Tensors) -> 
             if name in tolerances:
                 sizes.append(
                     tolerances[name].max(where=tolerances[name] < np.inf, initial=0)
-                    if ledger.has_doubts or ledger.has_ties
+                    if errors.is_ambiguous or errors.has_ties
                     else tolerances[name].max()
                 )
             # Unlike max, this keeps a NaN.
             largest = float(reduce(np.maximum, sizes))
         values[name] = known if name in tolerances else narrowed(known)
 
-    def says_something_in(dtype: str) -> bool:
-        linear = SAFETY * UNIT_ROUNDOFF[dtype] * ledger.strain < _STRAIN_LIMIT
-        return linear and ledger.reach < _REACH[dtype] and largest < _LARGEST[dtype]
+    def is_well_conditioned_in(dtype: str) -> bool:
+        linear = SAFETY * UNIT_ROUNDOFF[dtype] * errors.conditioning < _CONDITION_LIMIT
+        return linear and errors.reach < _REACH[dtype] and largest < _LARGEST[dtype]
 
-    in_doubt = (
-        np.isinf(tolerances[name]).mean() for name in case.output_shapes if ledger.has_doubts and name in tolerances
+    ambiguous = (
+        np.isinf(tolerances[name]).mean() for name in case.output_shapes if errors.is_ambiguous and name in tolerances
     )
-    if not says_something_in(case.dtype) or (
-        case.float_names and case.dtype == "float32" and max(in_doubt, default=0) > _MOST_IN_DOUBT
+    if not is_well_conditioned_in(case.dtype) or (
+        case.float_names and case.dtype == "float32" and max(ambiguous, default=0) > _MOST_AMBIGUOUS
     ):
         return None
     return Expected(
-        values, tolerances, ledger.was_coarse or ledger.flips_in_float32 or not says_something_in("float32")
+        values, tolerances, errors.was_coarse or errors.flips_in_float32 or not is_well_conditioned_in("float32")
     )
 
 
@@ -205,20 +207,22 @@ def _widened(stored: Packed) -> torch.Tensor:
     return tensor
 
 
-def _tolerance(name: str, result: torch.Tensor, ledger: Ledger, dtype: str, scale: float | None) -> torch.Tensor | None:
+def _tolerance(
+    name: str, result: torch.Tensor, errors: ErrorState, dtype: str, scale: float | None
+) -> torch.Tensor | None:
     """With no `scale`, a zero that nothing rounded must be exact."""
-    variance = ledger.variance(result)
+    variance = errors.variance(result)
     if variance is None or not result.is_floating_point():
-        return None if ledger.doubt(result) is None else ledger.variance_or_zeros(result).nan_to_num(math.inf)
+        return None if errors.ambiguous(result) is None else errors.variance_or_zeros(result).nan_to_num(math.inf)
     columns = variance.reshape(-1, variance.shape[-1] if variance.dim() > 1 else 1)
-    pooled = (columns.nan_to_num(0) if ledger.has_doubts else columns).mean(0).squeeze()
+    pooled = (columns.nan_to_num(0) if errors.is_ambiguous else columns).mean(0).squeeze()
     tolerance = variance.add(pooled, alpha=_POOLED)
     if scale is not None and name.startswith(GRADIENT):
         # A formula that shifts a row by one of its elements gives that one the errors of all the rest.
         for axis in range(variance.dim()):
             tolerance.add_(variance.nansum(axis, keepdim=True), alpha=_POOLED)
     tolerance.sqrt_().mul_(SAFETY * UNIT_ROUNDOFF[dtype]).add_(UNDERFLOW[dtype])
-    if ledger.has_doubts:
+    if errors.is_ambiguous:
         tolerance.nan_to_num_(math.inf)
     if (scale is None and name.startswith(GRADIENT)) or variance.all():
         return tolerance

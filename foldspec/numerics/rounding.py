@@ -16,7 +16,7 @@ from foldspec.definition.case import UNIT_ROUNDOFF
 from foldspec.definition.sketch import FILLER
 from foldspec.definition.torch_private import DispatchMode, decomposition_table, is_composite, is_mutable, overload_name
 from foldspec.numerics import arithmetic, decisions, exactness, moves
-from foldspec.numerics.ledger import Ledger, Unbounded, is_short, tensors_in
+from foldspec.numerics.error_state import ErrorState, Unbounded, is_short, tensors_in
 
 _EXACT = frozenset(
     [
@@ -60,16 +60,16 @@ Handler = Callable[["Rounding", Any, tuple[Any, ...], dict[str, Any]], Any]
 
 
 class Rounding(DispatchMode):
-    """With `follows_exactness`, which costs time, a tie of values that nothing rounded is not in doubt.
+    """With `follows_exactness`, which costs time, a tie of values that nothing rounded is not ambiguous.
 
-    Ranks are in doubt wherever one of the `squashing` functions could make ties.
+    Ranks are ambiguous wherever one of the `squashing` functions could make ties.
     """
 
     def __init__(
         self, unit: float, *, follows_exactness: bool = False, is_lenient: bool = False, squashing: Collection[str] = ()
     ) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self.ledger, self._follows_exactness = Ledger(unit, is_lenient=is_lenient), follows_exactness
+        self.errors, self._follows_exactness = ErrorState(unit, is_lenient=is_lenient), follows_exactness
         self._spelled_out: list[Any] = []
         self._squashing = squashing
         self._has_infinities = False
@@ -87,39 +87,39 @@ class Rounding(DispatchMode):
     def _in_place(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """The rules need the operand as it was."""
         name, target = op.overloadpacket.__name__, args[0]
-        twin = getattr(torch.ops.aten, name.removesuffix("_") if name[:2] != "__" else f"__{name[3:]}", None)
-        if not name.endswith("_") or not hasattr(twin, overload_name(op)):
+        counterpart = getattr(torch.ops.aten, name.removesuffix("_") if name[:2] != "__" else f"__{name[3:]}", None)
+        if not name.endswith("_") or not hasattr(counterpart, overload_name(op)):
             raise Unbounded(f"the reference uses {name} with out=, or in place, which foldspec cannot follow")
-        result = self.__torch_dispatch__(getattr(twin, overload_name(op)), (), args, kwargs)
+        result = self.__torch_dispatch__(getattr(counterpart, overload_name(op)), (), args, kwargs)
         if result.dtype != target.dtype:
             result = self.__torch_dispatch__(torch.ops.aten._to_copy.default, (), (result,), {"dtype": target.dtype})
-        states = [exactness.is_whole(self.ledger, each) for each in (target, result) if self._follows_exactness]
-        self.ledger.overwrite(target, result)
-        self.ledger.unrounded.pop(target.untyped_storage(), None)
+        states = [exactness.is_whole(self.errors, each) for each in (target, result) if self._follows_exactness]
+        self.errors.overwrite(target, result)
+        self.errors.unrounded.pop(target.untyped_storage(), None)
         if states and None not in states:
-            self.ledger.unrounded[target.untyped_storage()] = all(states)
+            self.errors.unrounded[target.untyped_storage()] = all(states)
         return target
 
     def _computed(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        ledger, name, result = self.ledger, op.overloadpacket.__name__, op(*args, **kwargs)
+        errors, name, result = self.errors, op.overloadpacket.__name__, op(*args, **kwargs)
         self._has_infinities = self._has_infinities or any(type(x) is float and abs(x) >= FILLER for x in args)
         variances = self._variances(name, op, result, args, kwargs)
-        if variances is not None or ledger.has_doubts:
+        if variances is not None or errors.is_ambiguous:
             results = [result] if isinstance(result, Tensor) else result if isinstance(result, list | tuple) else []
             given = variances if isinstance(variances, list | tuple) else [variances] * len(results)
             for each, variance in zip(results, given, strict=True):
                 if each is not None:
-                    ledger.record(each, self._with_doubts(op, each, variance, args, kwargs))
-        if ledger.scales and name in _COPYING and (scale := max(map(ledger.scale, tensors_in(args)), default=0)):
-            ledger.scales |= {x.untyped_storage(): scale for x in tensors_in(result) if x.is_floating_point()}
+                    errors.record(each, self._with_ambiguity(op, each, variance, args, kwargs))
+        if errors.scales and name in _COPYING and (scale := max(map(errors.scale, tensors_in(args)), default=0)):
+            errors.scales |= {x.untyped_storage(): scale for x in tensors_in(result) if x.is_floating_point()}
         if name in decisions.SQUASHING:
-            ledger.squashing.add(name)
+            errors.squashing.add(name)
         if self._follows_exactness:
-            exactness.follow(ledger, name, result, args)
+            exactness.follow(errors, name, result, args)
         return result
 
     def _variances(self, name: str, op: Any, result: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        ledger, first = self.ledger, result[0] if isinstance(result, list | tuple) else result
+        errors, first = self.errors, result[0] if isinstance(result, list | tuple) else result
         if isinstance(result, int | float | None):
             return self._leave_torch(args)
         if first is not None and first.is_complex():
@@ -127,21 +127,23 @@ class Rounding(DispatchMode):
         gives_floats = first is None or first.is_floating_point()
         is_summing = "reduce" in kwargs or (name.endswith("index_put") and args[3:4] == (True,))
         if name in moves.MOVES and not is_summing:
-            return moves.moved(ledger, op, result, *args, **kwargs)
+            return moves.moved(errors, op, result, *args, **kwargs)
         if name in moves.CONSTANTS:
             return self._constant(op, result, args) if gives_floats else None
         if name in _ORDERINGS and torch.Tag.pointwise not in op.tags:
             if name.startswith("arg") or (name in decisions.RANKINGS and first is not result):
                 return self._decided(decisions.ranked, op, result, *args, squashing=self._squashing, **kwargs)
             if name in decisions.EXTREMES:
-                return decisions.extreme(ledger, op, result, *args, **kwargs)
+                return decisions.extreme(errors, op, result, *args, **kwargs)
         if name in decisions.COMPARISONS and _takes_floats(args):
             return self._decided(decisions.compared, op, result, *args)
         is_step = name in decisions.STEPS or kwargs.get("rounding_mode") or (name == "_to_copy" and not gives_floats)
         if is_step and _takes_floats(args):
             return self._decided(decisions.stepped, op, result, *args, **kwargs)
         if not gives_floats:
-            return [ledger.in_doubt(decisions.spread(ledger, op, each, args, kwargs)) for each in tensors_in(result)]
+            return [
+                errors.as_ambiguous(decisions.spread(errors, op, each, args, kwargs)) for each in tensors_in(result)
+            ]
         if name == "_to_copy":
             return self._converted(result, args[0])
         if kwargs.get("rounding_mode", "") is None:
@@ -157,28 +159,28 @@ class Rounding(DispatchMode):
 
     def _decided(self, rule: arithmetic.Rule, *args: Any, **kwargs: Any) -> Any:
         """It also notes whether code that computes in float32 could decide otherwise."""
-        ledger = self.ledger
-        variances = rule(ledger, *args, **kwargs)
-        if not ledger.is_float32 and not ledger.flips_in_float32:
-            coarse = copy(ledger)
+        errors = self.errors
+        variances = rule(errors, *args, **kwargs)
+        if not errors.is_float32 and not errors.flips_in_float32:
+            coarse = copy(errors)
             coarse.unit = UNIT_ROUNDOFF["float32"]
-            ledger.flips_in_float32 = _doubts_in(rule(coarse, *args, **kwargs)) > _doubts_in(variances)
+            errors.flips_in_float32 = _ambiguous_in(rule(coarse, *args, **kwargs)) > _ambiguous_in(variances)
         return variances
 
     def _by_rule(
         self, rule: arithmetic.Rule, op: Any, result: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
-        ledger, name = self.ledger, op.overloadpacket.__name__
+        errors, name = self.errors, op.overloadpacket.__name__
         is_one = isinstance(result, Tensor)
         widened = tuple(map(self._widened, args)) if is_one and rule not in arithmetic.INDEXED else args
         if not is_one or result.dtype == torch.float64:
-            variance = rule(ledger, op, result, *widened, **kwargs)
+            variance = rule(errors, op, result, *widened, **kwargs)
         else:
             variance = self._in_fewer_digits(rule, op, result, args, kwargs)
         if not isinstance(variance, Tensor):
             return variance
         if is_one and rule not in arithmetic.KEEPING:
-            ledger.computed.add(result.untyped_storage())
+            errors.computed.add(result.untyped_storage())
         may_be_odd = self._has_infinities or name in _SINGULAR or rule is arithmetic.perturbed
         if may_be_odd and not math.isfinite(variance.sum()):
             self._has_infinities = True
@@ -187,112 +189,114 @@ class Rounding(DispatchMode):
 
     def _in_fewer_digits(self, rule: arithmetic.Rule, op: Any, result: Tensor, args: Any, kwargs: Any) -> Tensor | None:
         """The reference itself computes in float32 here, so its own rounding counts for more."""
-        ledger, coarseness = self.ledger, self._coarseness(result)
+        errors, coarseness = self.errors, self._coarseness(result)
         is_index = rule in arithmetic.INDEXED
         wide = [
             x if is_index and not any(map(torch.is_floating_point, tensors_in(x))) else self._widened(x, coarseness)
             for x in args
         ]
         kwargs = {key: value for key, value in kwargs.items() if key != "dtype"}
-        ledger.coarseness = coarseness
-        variance = rule(ledger, op, op(*wide, **kwargs), *wide, **kwargs)
-        ledger.coarseness = 1.0
+        errors.coarseness = coarseness
+        variance = rule(errors, op, op(*wide, **kwargs), *wide, **kwargs)
+        errors.coarseness = 1.0
         return None if variance is None else variance * coarseness**2
 
     def _coarseness(self, result: Tensor) -> float:
         if result.dtype == torch.float64:
             return 1.0
-        coarseness = max(torch.finfo(result.dtype).eps / 2 / self.ledger.unit, 1.0)
-        self.ledger.was_coarse |= coarseness > 1
+        coarseness = max(torch.finfo(result.dtype).eps / 2 / self.errors.unit, 1.0)
+        self.errors.was_coarse |= coarseness > 1
         return coarseness
 
     def _widened(self, x: Any, coarseness: float = 1.0) -> Any:
         if not isinstance(x, Tensor) or (x.dtype == torch.float64 and coarseness == 1):
             return x
-        wide, variance = x.to(torch.float64, copy=True), self.ledger.variance(x)
-        self.ledger.record(wide, None if variance is None else variance / coarseness**2)
-        if scale := self.ledger.scale(x):
-            self.ledger.scales[wide.untyped_storage()] = scale
+        wide, variance = x.to(torch.float64, copy=True), self.errors.variance(x)
+        self.errors.record(wide, None if variance is None else variance / coarseness**2)
+        if scale := self.errors.scale(x):
+            self.errors.scales[wide.untyped_storage()] = scale
         return wide
 
     def _converted(self, result: Tensor, x: Tensor) -> Tensor | None:
-        variance, coarseness = self.ledger.variance(x), self._coarseness(result)
+        variance, coarseness = self.errors.variance(x), self._coarseness(result)
         if x.dtype == torch.bool or (x.is_floating_point() and coarseness == 1) or not x.numel():
             return variance
         wide = x.double()
-        is_kept = is_short(wide) if x.is_floating_point() else wide.abs() < 1 / (self.ledger.unit * coarseness)
+        is_kept = is_short(wide) if x.is_floating_point() else wide.abs() < 1 / (self.errors.unit * coarseness)
         if is_kept.all():
             return variance
-        return (wide * coarseness).square_().masked_fill_(is_kept, 0).add_(self.ledger.variance_or_zeros(x))
+        return (wide * coarseness).square_().masked_fill_(is_kept, 0).add_(self.errors.variance_or_zeros(x))
 
     def _constant(self, op: Any, result: Tensor, args: tuple[Any, ...]) -> Tensor | None:
         if result.numel() == 1 and not result:
             return None
         self._has_infinities = self._has_infinities or bool((result.abs() >= FILLER).any())
-        variance = moves.constant(self.ledger, op, result)
-        if variance is not None and any(self.ledger.variance(each) is not None for each in tensors_in(args[:2])):
-            variance = variance + sum(self.ledger.variance_or_zeros(x) for x in tensors_in(args[:2]) if not x.dim())
+        variance = moves.constant(self.errors, op, result)
+        if variance is not None and any(self.errors.variance(each) is not None for each in tensors_in(args[:2])):
+            variance = variance + sum(self.errors.variance_or_zeros(x) for x in tensors_in(args[:2]) if not x.dim())
         return None if variance is None else variance * self._coarseness(result) ** 2
 
     def _by_decomposition(self, op: Any, result: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """A fused kernel gets the variance of its formula written out, which is what a solution may compute."""
-        ledger = self.ledger
+        errors = self.errors
         self._spelled_out.append(op.overloadpacket)
-        was_fused = ledger.is_in_fused_operation
+        was_fused = errors.is_in_fused_operation
         # torch writes even a plain function out, as itself.
-        ledger.is_in_fused_operation = was_fused or op.overloadpacket.__name__ not in ("log1p", "expm1")
+        errors.is_in_fused_operation = was_fused or op.overloadpacket.__name__ not in ("log1p", "expm1")
         try:
             with self:
                 write_out: Callable[..., Any] = _WRITTEN_OUT.get(op, decomposition_table[op])
                 written = write_out(*args, **kwargs)
         finally:
             self._spelled_out.pop()
-            ledger.is_in_fused_operation = was_fused
+            errors.is_in_fused_operation = was_fused
         pairs = zip(*([each] if isinstance(each, Tensor) else each for each in (result, written)), strict=True)
         found = []
         for own, spelled in pairs:
             fits = own is not None and spelled is not None and own.numel() == spelled.numel()
-            variance = ledger.variance(spelled) if fits else None
+            variance = errors.variance(spelled) if fits else None
             found.append(None if variance is None else variance.reshape(own.shape))
-            if fits and spelled.untyped_storage() in ledger.unrounded:
-                ledger.unrounded[own.untyped_storage()] = ledger.unrounded[spelled.untyped_storage()]
+            if fits and spelled.untyped_storage() in errors.unrounded:
+                errors.unrounded[own.untyped_storage()] = errors.unrounded[spelled.untyped_storage()]
         return found
 
     def _settled(self, op: Any, result: Tensor, variance: Tensor, args: tuple[Any, ...]) -> Tensor:
-        """What comes of an infinity or an exact zero is exact. Any other error without a bound is a doubt."""
-        ledger, is_odd = self.ledger, ~variance.isfinite()
+        """What comes of an infinity or an exact zero is exact. Any other error without a bound is ambiguous."""
+        errors, is_odd = self.errors, ~variance.isfinite()
         if torch.Tag.pointwise in op.tags:
             is_exact = torch.tensor(any(type(x) is float and not 0 < abs(x) < FILLER for x in args))
             for x in tensors_in(args):
-                is_exact = is_exact | ~(x.abs() < FILLER) | ((x == 0) & (ledger.variance_or_zeros(x) == 0))
-            if (inherited := decisions.spread(ledger, op, result, args, {})) is not None:
+                is_exact = is_exact | ~(x.abs() < FILLER) | ((x == 0) & (errors.variance_or_zeros(x) == 0))
+            if (inherited := decisions.spread(errors, op, result, args, {})) is not None:
                 is_exact = is_exact & ~inherited
         else:
             is_exact = ~(result.abs() < FILLER)
-        ledger.has_doubts |= bool((is_odd & ~is_exact).any())
+        errors.is_ambiguous |= bool((is_odd & ~is_exact).any())
         return variance.masked_fill(is_odd, math.nan).masked_fill_(is_odd & is_exact, 0)
 
-    def _with_doubts(self, op: Any, result: Tensor, variance: Tensor | None, args: Any, kwargs: Any) -> Tensor | None:
-        if not self.ledger.has_doubts or op.overloadpacket.__name__ not in (*moves.MOVES, "scatter_add", "index_add"):
+    def _with_ambiguity(
+        self, op: Any, result: Tensor, variance: Tensor | None, args: Any, kwargs: Any
+    ) -> Tensor | None:
+        if not self.errors.is_ambiguous or op.overloadpacket.__name__ not in (*moves.MOVES, "scatter_add", "index_add"):
             return variance
-        doubt = self.ledger.in_doubt(moves.misplaced(self.ledger, op, result, args, kwargs))
-        return variance if doubt is None else doubt if variance is None else doubt + variance
+        ambiguity = self.errors.as_ambiguous(moves.misplaced(self.errors, op, result, args, kwargs))
+        return variance if ambiguity is None else ambiguity if variance is None else ambiguity + variance
 
     def _leave_torch(self, args: tuple[Any, ...]) -> None:
         for x in tensors_in(args):
-            if self.ledger.doubt(x) is not None:
-                self.ledger.strain = math.inf
+            if self.errors.ambiguous(x) is not None:
+                self.errors.conditioning = math.inf
             elif (
                 x.numel() == 1
-                and (variance := self.ledger.variance(x)) is not None
+                and (variance := self.errors.variance(x)) is not None
                 and variance.any()
-                and not self.ledger.unrounded.get(x.untyped_storage())
+                and not self.errors.unrounded.get(x.untyped_storage())
                 and not self._spelled_out
             ):
                 raise Unbounded("the reference makes a Python number of a computed float; keep it a tensor")
 
 
-def _doubts_in(variances: Any) -> int:
+def _ambiguous_in(variances: Any) -> int:
     return sum(int(each.isnan().sum()) for each in tensors_in(variances))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from foldspec.definition.case import CONNECTED, GRADIENT, MANNER_PHRASES, Case
+from foldspec.definition.case import CALL_PHRASES, CONNECTED, GRADIENT, Case
 from foldspec.definition.general import FLOAT64
 from foldspec.definition.spec import Spec
 from foldspec.judging.causes import Cause
@@ -94,7 +94,7 @@ def case_lines(case: Case, label: str = "", more_rows: list[list[Any]] | None = 
     zeros = [name for name in rest if case[name].dtype.kind == "f" and not case[name].any()]
     rows: list[list[Any]] = [[name, case[name]] for name in rest if name not in zeros]
     rows += [["all zero", ", ".join(zeros)]] if zeros else []
-    rows += [[title, text] for title, text in _manner(case) if text]
+    rows += [[title, text] for title, text in _call_rows(case) if text]
     rows += [[f"backward from {name}", values] for name, values in case.cotangents.items()]
     lines = [
         label + ", ".join(filter(None, [*options, case.dtype if case.float_names else None, case.sizes_text])),
@@ -106,11 +106,11 @@ def case_lines(case: Case, label: str = "", more_rows: list[list[Any]] | None = 
     return lines
 
 
-def _manner(case: Case) -> Iterator[tuple[str, str]]:
+def _call_rows(case: Case) -> Iterator[tuple[str, str]]:
     yield "non-contiguous", ", ".join(f"{name} ({how})" for name, how in case.layouts.items())
     yield "one tensor", ", ".join(f"{name} is {other}" for name, other in case.aliases.items())
     yield "need gradients", ", ".join(case.tracked) if case.frozen else ""
-    yield "called", ", ".join(MANNER_PHRASES[each] for each in (case.autograd, case.company) if each)
+    yield "called", ", ".join(CALL_PHRASES[each] for each in (case.autograd, case.company) if each)
     yield "the other call has", ", ".join(f"{name}={value!r}" for name, value in case.other_options.items())
 
 

@@ -109,7 +109,7 @@ def _split(cases: list[Case], public: Collection[str]) -> tuple[list[Case], list
 def _each(answers: Answers, cases: list[Case]) -> list[Trial]:
     """A case that someone has asked for is never dropped or changed in silence."""
     trials = {case.name: answers.trial(case) for case in cases}
-    if lost := [name for name, trial in trials.items() if not trial or trial.expected.says_nothing]:
+    if lost := [name for name, trial in trials.items() if not trial or trial.expected.is_ill_conditioned]:
         raise unfit(f"rounding alone would decide the case {lost[0]} in its dtype, or the reference gives it no result")
     return [trial for trial in trials.values() if trial]
 

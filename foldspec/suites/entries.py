@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from foldspec.definition.case import MANNER, Array, Case, Expected
+from foldspec.definition.case import CALL_FIELDS, Array, Case, Expected
 from foldspec.definition.packing import Cycle, Packed, as_arrays, narrowed, packed
 from foldspec.definition.signature import Field, with_tuples
 from foldspec.definition.sketch import Sketch
@@ -70,7 +70,7 @@ def stored(trial: Trial, *, with_regions: bool = False) -> tuple[dict[str, Any],
         "public": not trial.private,
         "dtype": case.dtype,
         "options": case.options,
-        **{key: vars(case)[key] for key in MANNER},
+        **{key: vars(case)[key] for key in CALL_FIELDS},
         "repeats": {
             f"{part}/{name}": {"core": each.core, "shape": each.shape}
             for part, arrays in given.items()
@@ -106,7 +106,7 @@ def restored(spec: Spec, entry: Mapping[str, Any], parts: Parts) -> Trial:
                 arrays[name] = Cycle(values, tuple(repeat["core"]), tuple(repeat["shape"]))
         return as_arrays(arrays)
 
-    manner: dict[str, Any] = {key: entry[key] for key in MANNER if key in entry} | {
+    call: dict[str, Any] = {key: entry[key] for key in CALL_FIELDS if key in entry} | {
         "frozen": tuple(entry.get("frozen", ())),
         "other_options": with_tuples(entry.get("other_options", {})),
     }
@@ -116,7 +116,7 @@ def restored(spec: Spec, entry: Mapping[str, Any], parts: Parts) -> Trial:
         with_tuples(entry["options"]),
         cotangents=given("cotangent", spec.signature.output),
         name=entry["name"],
-        **manner,
+        **call,
     )
     # Outputs come first, in the signature's order, since the first wrong result is the one reported.
     values = {name: parts["expected"][name] for name in case.output_shapes} | dict(parts["expected"])

@@ -30,7 +30,7 @@ _BYTES_PER_ENTRY = 6000
 
 
 @dataclass(frozen=True)
-class Wishes:
+class SuiteOptions:
     """What the author asks of a suite, as the options of `generate` of these names do."""
 
     small: bool = False
@@ -40,13 +40,13 @@ class Wishes:
     points: Mapping[str, float] = field(default_factory=dict)
 
 
-def write_suite(answers: Answers, seed: int, folder: Path, wishes: Wishes, *, force: bool) -> None:
+def write_suite(answers: Answers, seed: int, folder: Path, options: SuiteOptions, *, force: bool) -> None:
     spec = answers.exercise.spec
-    laid_out(spec.signature, wishes.layout)
-    with_points(spec, wishes.points)
+    laid_out(spec.signature, options.layout)
+    with_points(spec, options.points)
     with with_a_small_case(answers.exercise):
-        choice = choose(answers, seed, wishes.cases, wishes.public, small=wishes.small)
-        manifest, tensors = _described(answers, choice, wishes)
+        choice = choose(answers, seed, options.cases, options.public, small=options.small)
+        manifest, tensors = _described(answers, choice, options)
     if len(manifest.encode()) + len(tensors) > storage.MAX_BYTES:
         raise unfit(f"it would exceed {storage.MAX_BYTES // 10**6} MB")
     files.require_free(folder, force=force, contents=storage.CONTENTS)
@@ -56,17 +56,19 @@ def write_suite(answers: Answers, seed: int, folder: Path, wishes: Wishes, *, fo
         (staged / storage.MANIFEST).write_bytes(manifest.encode())
 
 
-def _described(answers: Answers, choice: Choice, wishes: Wishes) -> tuple[str, bytes]:
+def _described(answers: Answers, choice: Choice, options: SuiteOptions) -> tuple[str, bytes]:
     exercise, spec, probes = answers.exercise, answers.exercise.spec, _probes(answers)
     stored = {trial: entries.stored(trial, with_regions=bool(exercise.file)) for trial in (*choice.trials, *probes)}
     if len({trial.case.name for trial in stored}) < len(stored):
         raise unfit("a case of your own has the name of a drawn one; rename it")
-    left_out = _too_many(choice, {trial: parts for trial, (_, parts) in stored.items()}, {x.name for x in wishes.cases})
+    left_out = _too_many(
+        choice, {trial: parts for trial, (_, parts) in stored.items()}, {x.name for x in options.cases}
+    )
 
     def described(trials: list[Trial]) -> list[CaseEntry]:
         found = []
         for before, trial in zip([None, *trials], trials, strict=False):
-            tested = trial.clauses | ({general.STATELESS} if trial.follows_its_twin(before) else set())
+            tested = trial.clauses | ({general.STATELESS} if trial.has_the_sizes_of(before) else set())
             excesses = {mistake: caught[trial] for mistake, caught in choice.mistakes.items() if trial in caught}
             measured = {
                 "drawn": is_drawn(trial.case),
@@ -80,8 +82,8 @@ def _described(answers: Answers, choice: Choice, wishes: Wishes) -> tuple[str, b
     cases = described([trial for trial in choice.trials if trial not in left_out])
     tested = {clause for case in cases for clause in case.clauses}
     # Narrower clauses may leave no element to a wider one.
-    echoed = {cause for each in spec.clauses if each.id in tested - {general.FLOAT64} for cause in each.after}
-    if untested := [clause for clause in spec.clause if clause not in {*tested, *echoed, general.REAL_SIZES}]:
+    upstream = {cause for each in spec.clauses if each.id in tested - {general.FLOAT64} for cause in each.after}
+    if untested := [clause for clause in spec.clause if clause not in {*tested, *upstream, general.REAL_SIZES}]:
         raise unfit(f"no case puts the clause {untested[0]} to the test")
     tensors, copies = storage.pack({x.case.name: parts for x, (_, parts) in stored.items() if x not in left_out})
     oracle = exercise.oracle
@@ -102,9 +104,9 @@ def _described(answers: Answers, choice: Choice, wishes: Wishes) -> tuple[str, b
         format=2,
         exercise=spec.name,
         own=own,
-        layout=list(wishes.layout),
-        points=dict(wishes.points),
-        small=wishes.small,
+        layout=list(options.layout),
+        points=dict(options.points),
+        small=options.small,
         notes=[f"To fit its size, the suite leaves out {counted(len(left_out), 'large case')}."] if left_out else [],
         unused=dict(choice.unused),
         made_with={"foldspec": __version__, "torch": version("torch")},

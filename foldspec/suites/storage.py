@@ -29,7 +29,7 @@ FORMAT = 2
 MANIFEST, TENSORS = "manifest.json", "tensors.safetensors"
 CONTENTS = frozenset({MANIFEST, TENSORS})
 MAX_BYTES = 50 * 10**6
-# In bytes. To name a smaller tensor's twin would save nothing.
+# In bytes. To name an equal of a smaller tensor would save nothing.
 _LEAST_SHARED = 256
 # Beyond what `generate --seed` accepts, so that the cases for diagnosis are no suite's private ones.
 PROBE_SEED = 2**128

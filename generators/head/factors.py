@@ -127,4 +127,4 @@ def _stress_tile_edges(states: Array, rng: Rng) -> None:
         edges = np.arange(_LEAST_TILE, tiled.shape[1], _LEAST_TILE)
         by_turns = np.arange(len(tiled))[:, None] % 2 == 0
         masked = np.where(edges & (edges - 1), rng.random((len(tiled), len(edges))) < 0.5, by_turns)
-        tiled[:, edges], tiled[:, edges - 1] = 0, MASKED * masked
+        tiled[:, edges], tiled[:, edges - 1] = 0, np.where(masked, MASKED, rng.choice([0, UNSELECTED], masked.shape))

@@ -63,8 +63,8 @@ def _tied_logits(case: Case, rng: Rng) -> Case:
     """Tokens come in identical pairs, so the maximum is never unique."""
     ids = np.arange(case.sizes["V"])
     # The rows of a large table repeat already, and so stay packed.
-    twin = ids % PERIOD if len(ids) >= 2 * PERIOD else np.minimum(ids // 2, len(ids) // 2 - 1)
-    return case.with_arrays(embedding=case["embedding"][twin], vocab_bias=case["vocab_bias"][twin])
+    copied = ids % PERIOD if len(ids) >= 2 * PERIOD else np.minimum(ids // 2, len(ids) // 2 - 1)
+    return case.with_arrays(embedding=case["embedding"][copied], vocab_bias=case["vocab_bias"][copied])
 
 
 def _constant_rows(case: Case, rng: Rng) -> Case:
@@ -100,9 +100,12 @@ def _flat_logits(case: Case, level: float) -> Case:
 
 
 def _flat_tail(case: Case, rng: Rng) -> Case:
-    """No token but the first is likely enough to matter by itself, and yet all of them together are."""
+    """No token but the first is likely enough to matter by itself, and yet all of them together are.
+
+    Beside a target's gradient, float32 would not show theirs.
+    """
     lead = np.round(np.log(case.sizes["V"]) + 3.5) * (np.arange(case.sizes["V"]) == 0)
-    return _scaled(case, 0.02, "norm_weight", "norm_bias").with_arrays(vocab_bias=lead)
+    return _scaled(case.with_dtype("float64"), 0.02, "norm_weight", "norm_bias").with_arrays(vocab_bias=lead)
 
 
 def _edge_of_exp(case: Case, rng: Rng) -> Case:

@@ -12,7 +12,7 @@ import numpy as np
 from foldspec.definition.case import GRADIENT, Array, Case
 from foldspec.numerics.precise import Precise, erfc, exp, log1p, mp, precision_for, sqrt
 
-# Calls of mpmath's functions, each as dear as some 25 products of integers. This many take about 15 ms.
+# Calls of mpmath's functions, each as costly as some 25 products of integers. This many take about 15 ms.
 _AFFORDABLE = 850
 
 

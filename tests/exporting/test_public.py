@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from foldspec.suites.making import Wishes, write_suite
+from foldspec.suites.making import SuiteOptions, write_suite
 from foldspec.suites.storage import read_suite
 from foldspec.support.errors import FoldspecError
 from helpers import BUCKETS, HEAD, cli, function_of, mistaken, python, reference, without_mistakes, write
@@ -43,8 +43,8 @@ def test_the_author_adds_cases_and_chooses_the_public_ones(campaign):
     answers = without_mistakes(campaign.plan(BUCKETS).answers)
     own = [replace(case, name=f"own-{case.name}") for case in campaign.plan(BUCKETS).cases.first[4:6]]
     with pytest.raises(FoldspecError, match="Did you mean one-chain"):
-        write_suite(answers, 2, Path("suite"), Wishes(True, own, ["one-chian"]), force=False)
-    write_suite(answers, 2, Path("suite"), Wishes(True, own, [own[1].name, "one-chain"]), force=False)
+        write_suite(answers, 2, Path("suite"), SuiteOptions(True, own, ["one-chian"]), force=False)
+    write_suite(answers, 2, Path("suite"), SuiteOptions(True, own, [own[1].name, "one-chain"]), force=False)
     trials = read_suite(Path("suite")).trials
     assert [trial.case.name for trial in trials if not trial.private] == [own[1].name, "one-chain"]
     assert {own[0].name, "worked-example"} <= {trial.case.name for trial in trials if trial.private}

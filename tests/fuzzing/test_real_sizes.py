@@ -110,7 +110,7 @@ def test_assert_matches_compares_gradients():
         foldspec.assert_matches(wrong, EXAMPLES["tied-gradient"])
 
 
-def test_assert_matches_never_passes_a_case_that_says_nothing():
+def test_assert_matches_never_passes_a_case_that_is_ill_conditioned():
     case = EXAMPLES["stages"].with_arrays(head_bias=[1e50] * 3)
     with pytest.raises(foldspec.FoldspecError, match="rounding alone"):
         foldspec.assert_matches(function_of(HEAD, mistaken(HEAD, "tanh-gelu")), case)

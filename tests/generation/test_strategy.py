@@ -41,7 +41,7 @@ def test_a_failure_shrinks_to_the_least_sizes_and_a_plain_call():
         return masked_sum(x[:, :3], mask[:, :3], scale)
 
     case = find(foldspec.cases(masked_sum), lambda case: mismatches(wrong, case), settings=settings(derandomize=True))
-    assert (case.sizes, case.manner, case.dtype) == ({"B": 1, "N": 4}, {}, "float64")
+    assert (case.sizes, case.call_fields, case.dtype) == ({"B": 1, "N": 4}, {}, "float64")
 
 
 def test_a_case_of_another_exercise_is_refused():

@@ -58,14 +58,14 @@ def test_text_is_never_read_as_a_path(grader):
     assert grader.submit(f"Sure!\n```python\n{RIGHT}```", reply=True).passed
 
 
-def test_threads_get_their_own_results_although_the_template_dies(grader):
+def test_threads_get_their_own_results_although_the_fork_server_dies(grader):
     assert grader.run(RIGHT).passed
-    template = grader._marker.launcher._way._template.pid
-    threading.Timer(0.3, os.kill, [template, signal.SIGKILL]).start()
+    server = grader._marker.launcher._way._server.pid
+    threading.Timer(0.3, os.kill, [server, signal.SIGKILL]).start()
     sources = [f"import time; time.sleep(0.2)\n{each}" for each in (RIGHT, WRONG) * 4]
     with ThreadPoolExecutor(8) as pool:
         assert [report.verdict for report in pool.map(grader.submit, sources)] == ["pass", "fail"] * 4
-    assert grader._marker.launcher._way._template.pid != template
+    assert grader._marker.launcher._way._server.pid != server
 
 
 def test_a_closed_grader_says_so():

@@ -28,7 +28,7 @@ def test_a_plan_for_one_candidate_can_give_its_large_trials_a_second_time(campai
     assert [len(list(plan.large(at_once=True))) for _ in range(2)] == [2, 2]
 
 
-def test_a_large_row_that_says_nothing_in_float32_gets_the_magnitudes_of_float64(campaign):
+def test_a_large_row_that_is_ill_conditioned_in_float32_gets_the_magnitudes_of_float64(campaign):
     plan = campaign.plan(HEAD)
     levels = {**plan.cases.space.baseline, "dtype": "float32", "values": "offset-activations"}
     case = named("large-1", plan.cases.space.case(np.random.default_rng(0), levels, {"C": 2000}), "large")

@@ -1,11 +1,11 @@
-"""Each operation's float32 error lies within its simulated rounding, and doubt falls where it should."""
+"""Each operation's float32 error lies within its simulated rounding, and ambiguity falls where it should."""
 
 import pytest
 import torch
 from torch.nn import functional as F  # noqa: F401
 
 from foldspec.numerics import arithmetic
-from foldspec.numerics.ledger import SAFETY
+from foldspec.numerics.error_state import SAFETY
 from foldspec.numerics.reference import unfused
 from foldspec.numerics.rounding import Rounding
 
@@ -33,7 +33,7 @@ def simulated(expression, unit=UNIT, **values):
         result = eval(expression, globals(), values)
         if result.requires_grad:
             result.backward(cotangent(result))
-    return result, rounding.ledger
+    return result, rounding.errors
 
 
 @pytest.mark.parametrize(
@@ -42,17 +42,17 @@ def simulated(expression, unit=UNIT, **values):
 def test_float32_stays_within_half_of_a_tolerance_that_is_tight(expression):
     x, y = torch.randn(2, 4, 4, generator=torch.Generator().manual_seed(0))
     i, wide = torch.tensor([0, 2, 2, 1]), x.double().requires_grad_()
-    result, ledger = simulated(expression, x=wide, y=y.double(), i=i)
+    result, errors = simulated(expression, x=wide, y=y.double(), i=i)
     narrow = eval(expression, globals(), {"x": x.requires_grad_(), "y": y, "i": i})
     narrow.backward(cotangent(narrow))
     for right, actual in ((result.detach(), narrow), (wide.grad, x.grad)):
-        tolerance = SAFETY * UNIT * ledger.variance_or_zeros(right).sqrt()
+        tolerance = SAFETY * UNIT * errors.variance_or_zeros(right).sqrt()
         assert ((actual - right).abs() <= tolerance / 2).all()
         assert tolerance.max() <= 1e-3 * right.abs().max()
 
 
 @pytest.mark.parametrize(
-    ("expression", "x", "doubts"),
+    ("expression", "x", "ambiguities"),
     [
         ("x * 0.1 > 0.3", [3.0, 2.9, 3.0000001], [True, False, True]),
         ("x * 0.5 > 1.5", [3.0, 2.0], [False, False]),
@@ -69,17 +69,17 @@ def test_float32_stays_within_half_of_a_tolerance_that_is_tight(expression):
         ("(x * 0.1 > 0.3).masked_fill(torch.tensor([True, False]), False)", [3.0, 3.0], [False, True]),
     ],
 )
-def test_only_what_rounding_could_flip_is_in_doubt(expression, x, doubts):
-    result, ledger = simulated(expression, x=torch.tensor(x, dtype=torch.float64))
-    assert ledger.variance_or_zeros(result).isnan().tolist() == doubts
+def test_only_what_rounding_could_flip_is_ambiguous(expression, x, ambiguities):
+    result, errors = simulated(expression, x=torch.tensor(x, dtype=torch.float64))
+    assert errors.variance_or_zeros(result).isnan().tolist() == ambiguities
 
 
 @pytest.mark.parametrize("values", [[1.58729, -1.58604], [0.7, -1.4, 0.7001], [1.1, 1.3, -1.3, -1.1]])
 def test_runs_of_like_terms_that_cancel_may_be_added_in_order(values):
     terms = torch.tensor(values).repeat_interleave(2025)
-    result, ledger = simulated("x @ y", x=torch.ones(2, len(terms)).double(), y=terms[:, None].double())
+    result, errors = simulated("x @ y", x=torch.ones(2, len(terms)).double(), y=terms[:, None].double())
     in_order = float(terms.numpy().cumsum()[-1])
-    assert 0 < abs(in_order - result[0, 0]) <= SAFETY * UNIT * ledger.variance(result)[0, 0].sqrt() / 2
+    assert 0 < abs(in_order - result[0, 0]) <= SAFETY * UNIT * errors.variance(result)[0, 0].sqrt() / 2
 
 
 @pytest.mark.parametrize(("rows", "terms", "columns"), [(40, 5, 3), (3, 40, 5), (5, 3, 40)])
@@ -91,7 +91,7 @@ def test_a_product_in_pieces_has_the_variance_of_the_whole(monkeypatch, batch, r
     def variance():
         with Rounding(UNIT) as rounding:
             result = a.sin() @ b.sin()
-        return rounding.ledger.variance(result)
+        return rounding.errors.variance(result)
 
     whole = variance()
     monkeypatch.setattr(arithmetic, "_PIECE", 16)
@@ -101,14 +101,14 @@ def test_a_product_in_pieces_has_the_variance_of_the_whole(monkeypatch, batch, r
 @pytest.mark.parametrize("product", ["*", "@"])
 def test_a_product_of_two_zeros_has_the_product_of_their_errors(product):
     zero = "(x.exp().log() - x.exp().log())"
-    result, ledger = simulated(f"{zero} {product} {zero}", x=torch.ones(2, 2, dtype=torch.float64))
+    result, errors = simulated(f"{zero} {product} {zero}", x=torch.ones(2, 2, dtype=torch.float64))
     assert not result.any()
-    assert (SAFETY * UNIT * ledger.variance(result).sqrt() > UNIT**2).all()
+    assert (SAFETY * UNIT * errors.variance(result).sqrt() > UNIT**2).all()
 
 
 @pytest.mark.parametrize("expression", ["x @ y * 0.5 + 1e5", "x @ y / 2 + 1e5"])
 def test_a_scaled_product_may_begin_its_sum_with_the_bias(expression):
     x, y = torch.randn(2, 4097, generator=torch.Generator().manual_seed(0))
-    result, ledger = simulated(expression, x=x[None].double(), y=y[:, None].double())
+    result, errors = simulated(expression, x=x[None].double(), y=y[:, None].double())
     in_order = float(torch.cat([torch.tensor([1e5]), x * y / 2]).numpy().cumsum()[-1])
-    assert 0 < abs(in_order - result[0, 0]) <= SAFETY * UNIT * ledger.variance(result)[0, 0].sqrt() / 4
+    assert 0 < abs(in_order - result[0, 0]) <= SAFETY * UNIT * errors.variance(result)[0, 0].sqrt() / 4

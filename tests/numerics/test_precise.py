@@ -44,13 +44,13 @@ def test_a_place_that_is_named_twice_gets_both_terms():
 
 
 @pytest.mark.parametrize(
-    ("function", "twin", "points"),
+    ("function", "counterpart", "points"),
     [
         (exp, math.exp, [-1e300, -700, -1, 0, 3]),
         (erfc, math.erfc, [-1e300, -2, 0, 1, 26, 1e300]),
         (log1p, math.log1p, [0, 1e-200, 1e-5, 7]),
     ],
 )
-def test_functions_keep_their_tails(function, twin, points):
+def test_functions_keep_their_tails(function, counterpart, points):
     found = function(Precise.of(np.array(points, float))).rounded()
-    np.testing.assert_allclose(found, [twin(each) for each in points], rtol=1e-14)
+    np.testing.assert_allclose(found, [counterpart(each) for each in points], rtol=1e-14)

@@ -200,5 +200,5 @@ def test_an_interrupted_write_leaves_the_old_folder():
 def test_no_suite_is_written_that_would_misjudge_a_known_solution(campaign, changes, cause):
     answers = with_oracle(campaign.plan(HEAD).answers, **{"mistakes": {}} | changes)
     with pytest.raises(FoldspecError, match=f"no suite was written: {cause}"):
-        making.write_suite(answers, 1, Path("suite"), making.Wishes(small=True), force=False)
+        making.write_suite(answers, 1, Path("suite"), making.SuiteOptions(small=True), force=False)
     assert not list(Path().iterdir())

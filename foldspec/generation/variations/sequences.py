@@ -18,8 +18,8 @@ def one_change_at_a_time(at: Baseline, *, gradients: bool = False) -> Iterator[C
     """With gradients, an input keeps its sum and its ends, which defeats a key that holds only those."""
     space, case = at.space, at.case if gradients else replace(at.case, cotangents={})
     yield from (case, replace(case))
-    for twin in _of_the_same_contents(at, case):
-        yield from (twin, replace(case))
+    for duplicate in _of_the_same_contents(at, case):
+        yield from (duplicate, replace(case))
     other = space.case(at.rng, case.levels, case.sizes)
     for name in case.arrays:
         changes = (case.with_arrays(**{name: values}) for values in _other_values(case[name], other[name], gradients))
@@ -34,10 +34,10 @@ def one_change_at_a_time(at: Baseline, *, gradients: bool = False) -> Iterator[C
 def near_duplicates(at: Baseline) -> Iterator[Case]:
     """For a key that holds the contents alone, or a hash, a sample or sums of them, or compares within a tolerance."""
     case = replace(at.case, cotangents={})
-    twins = [case.with_options(**options) for options in at.space.other_options(at.rng, case)]
-    twins += [case.with_dtype(each) for each in case.signature.float_dtypes if each != case.dtype]
-    for twin in (*twins, *filter(None, [_other_shape(case)])):
-        yield from (replace(case), twin)
+    alike = [case.with_options(**options) for options in at.space.other_options(at.rng, case)]
+    alike += [case.with_dtype(each) for each in case.signature.float_dtypes if each != case.dtype]
+    for duplicate in (*alike, *filter(None, [_other_shape(case)])):
+        yield from (replace(case), duplicate)
     yield replace(case)
     for names, change in _slight_changes(at, case):
         if at.space.admits(changed := case.with_arrays(**{name: change(case[name]) for name in names})):

@@ -17,7 +17,7 @@ from foldspec.runner.sandbox.policy import CANDIDATE_MARK, Policy
 
 @dataclass(frozen=True)
 class Surroundings:
-    """Worked out once for all of a template's children. Each guard that the system has is applied."""
+    """Worked out once for all of a fork server's children. Each guard that the system has is applied."""
 
     policy: Policy
     packages: frozenset[str]

@@ -72,7 +72,7 @@ def die_with_parent() -> None:
 
 
 class FileGuard:
-    """Prepared once in the template. Each fork enters its own copy."""
+    """Prepared once in the fork server. Each fork enters its own copy."""
 
     def __init__(self, readable: Iterable[Path], listable: Iterable[Path]) -> None:
         from py_landlock import AccessFs, Landlock

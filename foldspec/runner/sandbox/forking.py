@@ -1,4 +1,4 @@
-"""The quick way to a new process: the checker's handle on the template, which forks."""
+"""The quick way to a new process: the checker's handle on the fork server, which forks."""
 
 import contextlib
 import json
@@ -23,11 +23,11 @@ class Forking:
         self._control, theirs = socket.socketpair()
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         self._was_used = False
-        # Ours, so that it is removed even if the template is killed.
+        # Ours, so that it is removed even if the fork server is killed.
         self._root = tempfile.mkdtemp(prefix="foldspec-")
         with theirs:
-            self._template = subprocess.Popen(
-                [*processes.command("foldspec.runner.inside.template"), str(theirs.fileno()), self._root],
+            self._server = subprocess.Popen(
+                [*processes.command("foldspec.runner.inside.fork_server"), str(theirs.fileno()), self._root],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=self._errors,
@@ -35,13 +35,13 @@ class Forking:
                 env=processes.environment(policy),
                 start_new_session=True,
             )
-        assert self._template.stdin
-        with contextlib.suppress(BrokenPipeError), self._template.stdin as settings:
+        assert self._server.stdin
+        with contextlib.suppress(BrokenPipeError), self._server.stdin as settings:
             settings.write(json.dumps(asdict(policy)).encode())
 
     @property
     def has_died(self) -> bool:
-        return self._template.poll() is not None
+        return self._server.poll() is not None
 
     @cached_property
     def is_safe(self) -> bool:
@@ -65,8 +65,8 @@ class Forking:
         with contextlib.suppress(OSError):
             self._control.shutdown(socket.SHUT_RDWR)
         if not self._was_used:
-            self._template.terminate()
-        self._template.wait()
+            self._server.terminate()
+        self._server.wait()
         shutil.rmtree(self._root, ignore_errors=True)
         with self._lock:
             self._control.close()
@@ -81,5 +81,5 @@ class Forking:
                     self._was_used = True
                     return json.loads(reply)
             with contextlib.suppress(subprocess.TimeoutExpired):
-                self._template.wait(5)
+                self._server.wait(5)
             raise processes.failure("the process that runs candidates has ended", self._errors)

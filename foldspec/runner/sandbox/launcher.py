@@ -25,7 +25,7 @@ class Launcher:
 
     @property
     def has_died(self) -> bool:
-        """Whether something else has ended the template, after which this launcher is of no use."""
+        """Whether something else has ended the fork server, after which this launcher is of no use."""
         return isinstance(self._way, Forking) and self._way.has_died
 
     def close(self) -> None:

@@ -17,7 +17,7 @@ from foldspec.support.errors import FoldspecError
 SAFETY = 16
 # Multiples of 1 / _GRID below _SHORT have so few digits that float32 adds and multiplies them without rounding.
 _GRID, _SHORT = 1024, 4096
-# A strain, far below that at which a case says nothing in float32.
+# A condition number, far below that at which a case is ill-conditioned in float32.
 _SLIGHT = 1e5
 # Of its input's scale, at which an element counts as rounded at the least.
 _LEAST_SHARE = 0.5
@@ -29,12 +29,12 @@ class Unbounded(FoldspecError):
     """The reference does something whose rounding cannot be bounded."""
 
 
-class Ledger:
-    """Variances are in units of the squared unit roundoff. NaN marks an element that is *in doubt*: rounding alone
+class ErrorState:
+    """Variances are in units of the squared unit roundoff. NaN marks an element that is *ambiguous*: rounding alone
     could flip it, or something that it depends on. An integer or bool has no other variance.
 
-    `strain` is the largest error, in unit roundoffs, relative to the scale on which a function bends. Once it is no
-    longer small, rounding alone decides the results. `reach` is how far from 1 a divisor lay, as a factor.
+    `conditioning` is the largest error, in unit roundoffs, relative to the scale on which a function bends. Once it
+    is no longer small, rounding alone decides the results. `reach` is how far from 1 a divisor lay, as a factor.
     `coarseness` is the roundoff of the operation at hand, as a multiple of the case's. `squashing` names the
     functions seen that take values which are far apart to the same float. One that `is_lenient` knows their tails
     only to the roundoff of 1, as formulas such as 1 - sigmoid(x) do.
@@ -42,8 +42,8 @@ class Ledger:
 
     def __init__(self, unit: float, *, is_lenient: bool = False) -> None:
         self.unit, self.coarseness, self.is_lenient = unit, 1.0, is_lenient
-        self.strain, self.reach = 0.0, 1.0
-        self.has_doubts = self.has_ties = self.was_coarse = self.is_in_fused_operation = False
+        self.conditioning, self.reach = 0.0, 1.0
+        self.is_ambiguous = self.has_ties = self.was_coarse = self.is_in_fused_operation = False
         self.flips_in_float32, self.largest_ranked, self.squashing = False, 0.0, set[str]()
         # 1 - t for each option t. An option is an input too, whose rounding is large beside this.
         self.complements: set[float] = set()
@@ -139,11 +139,11 @@ class Ledger:
 
     def bends(self, variance: Tensor | None, scale: Tensor) -> None:
         if variance is not None and variance.numel():
-            strain = math.sqrt((variance / scale / scale).nan_to_num_(0).max().item())
-            self.strain = max(self.strain, self.coarseness * strain)
+            conditioning = math.sqrt((variance / scale / scale).nan_to_num_(0).max().item())
+            self.conditioning = max(self.conditioning, self.coarseness * conditioning)
 
     def is_slight(self, variance: Tensor) -> bool:
-        """Whether it strains no function that bends on the scale of 1. That is quicker to see than how much it does."""
+        """Whether a function that bends on the scale of 1 stays well-conditioned, which is quick to see."""
         return bool(variance.numel()) and self.coarseness * math.sqrt(variance.max()) < _SLIGHT
 
     def margin(self, x: Any) -> Tensor | float:
@@ -151,7 +151,7 @@ class Ledger:
         if not isinstance(x, Tensor):
             return self.step * math.sqrt(variance_of_constant(x))
         variance, is_whole = self.variance(x), self.unrounded.get(x.untyped_storage())
-        if variance is None or not x.is_floating_point() or (is_whole and not self.has_doubts):
+        if variance is None or not x.is_floating_point() or (is_whole and not self.is_ambiguous):
             return 0.0
         margin = variance.sqrt().mul_(self.step)
         return margin if is_whole is None else margin.masked_fill_((is_short(x) | is_whole) & ~margin.isnan(), 0)
@@ -160,15 +160,15 @@ class Ledger:
         """How near two inputs may lie before a function of them, such as a softmax, can round them to one float."""
         return self.as_rounded(x).sqrt().mul_(self.step / SAFETY * 4) if self.scale(x) else 0.0
 
-    def doubt(self, x: object) -> Tensor | None:
-        variance = self.variance(x) if self.has_doubts else None
+    def ambiguous(self, x: object) -> Tensor | None:
+        variance = self.variance(x) if self.is_ambiguous else None
         return None if variance is None or not (found := variance.isnan()).any() else found
 
-    def in_doubt(self, where: Tensor | None) -> Tensor | None:
-        """The variance of a discrete result that is in doubt there."""
+    def as_ambiguous(self, where: Tensor | None) -> Tensor | None:
+        """The variance of a discrete result that is ambiguous there."""
         if where is None or not where.any():
             return None
-        self.has_doubts = True
+        self.is_ambiguous = True
         return torch.zeros(where.shape, dtype=torch.float64).masked_fill_(where, math.nan)
 
 

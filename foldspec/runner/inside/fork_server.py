@@ -30,7 +30,7 @@ class _Child:
     excess: str | None = None
 
 
-class _Template:
+class _ForkServer:
     def __init__(self, control: socket.socket, policy: Policy) -> None:
         packages = warming.import_torch()
         from foldspec.runner.inside import surroundings, worker  # noqa: F401
@@ -139,9 +139,9 @@ def main() -> NoReturn:
     os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
     # Collections would slow the import, and later ones would copy every page in each fork.
     gc.disable()
-    template = _Template(control, Policy(**settings))
+    server = _ForkServer(control, Policy(**settings))
     gc.freeze()
     gc.enable()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-    template.run()
+    server.run()
     os._exit(0)
