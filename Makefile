@@ -7,6 +7,7 @@ TORCH_INDEX ?= pytorch
 NEWEST_PYTHON ?= python3.14
 NEWEST_VENV ?= build/venv-newest
 BIN = $(VENV)/bin
+IN_PARALLEL = -n auto --maxprocesses 4 --dist loadfile
 INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check -c $(CONSTRAINTS)
 
 # What depends most on the versions of Python and torch.
@@ -15,7 +16,7 @@ QUICK_TESTS = tests/runner tests/numerics/test_operations.py tests/grading/test_
 	tests/fuzzing/test_real_sizes.py::test_the_candidates_own_numbers_and_branches_are_aimed_at \
 	-k 'not needs_no_fork and not both_functions and not max_pool2d'
 
-.PHONY: demo test test-quick test-newest lint docs
+.PHONY: demo test test-slow test-quick test-newest lint docs
 
 # The second command must end with status 1: its solutions are wrong.
 demo: $(VENV)/.installed
@@ -23,7 +24,10 @@ demo: $(VENV)/.installed
 	$(BIN)/foldspec fuzz examples/head_wrong.py examples/buckets_wrong.py; test $$? -eq 1
 
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest -q -rfEs -n auto --maxprocesses 4 --dist loadfile
+	$(BIN)/python -m pytest -q -rfEs $(IN_PARALLEL) -m 'not slow'
+
+test-slow: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest -q -rfEs $(IN_PARALLEL) -m slow
 
 test-quick: $(VENV)/.installed
 	$(BIN)/python -m pytest -q -rfEs $(QUICK_TESTS)

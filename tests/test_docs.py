@@ -33,6 +33,7 @@ def test_links_lead_somewhere(page):
 
 
 @pytest.mark.parametrize("name", ["checking.md", "grading.md", "python.md", "tolerances.md", "exercises.md"])
+@pytest.mark.slow
 def test_a_guides_examples_run(name):
     shutil.copytree(ROOT / "examples", "examples")
     for part in ("conftest.py", "pyproject.toml"):

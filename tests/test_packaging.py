@@ -5,11 +5,14 @@ import sysconfig
 import zipfile
 from pathlib import Path
 
+import pytest
+
 from helpers import ROOT, SUITE, cli, python, records
 
 FOLDERS = {"foldspec": "foldspec", **{name: f"foldspec/{name}" for name in ("spec", "oracles", "generators")}}
 
 
+@pytest.mark.slow
 def test_the_wheel_holds_every_file_and_works_outside_the_checkout():
     clutter = shutil.ignore_patterns("__pycache__", *FOLDERS)
     for folder in FOLDERS:

@@ -68,9 +68,14 @@ class Prober:
         return with_tied_axes(replace(self._signature, inputs=inputs, outputs=fields, returns=returns))
 
     def temporaries(self, signature: Signature) -> tuple[tuple[str, ...], ...]:
-        """What the reference holds beyond its inputs and outputs. Each operation is seen to grow with each axis."""
-        whole = {each.name: max(self._values(each.name)) for each in signature.options if each.annotation == "int"}
-        options = signature.defaults | whole
+        """What the reference holds beyond its inputs and outputs, with the least options or with the largest."""
+        whole = {each.name: self._values(each.name) for each in signature.options if each.annotation == "int"}
+        least, most = (self._excess(signature, {x: pick(each) for x, each in whole.items()}) for pick in (min, max))
+        return tuple((*axes, str(factor)) for axes, factor in (least | most).items())
+
+    def _excess(self, signature: Signature, whole: Mapping[str, int]) -> Counter[tuple[str, ...]]:
+        """For each product of axes, a multiple of it. Each operation is seen to grow with each axis in turn."""
+        options = {**signature.defaults, **whole}
         # Past the options, a size such as min(k,N) has stopped growing.
         capped = {x for shape in signature.shapes for axis in shape if "min(" in axis for x in names_in(axis)}
         past = min(max((whole[name] for name in capped & whole.keys()), default=4), _MOST_PROBED)
@@ -98,7 +103,7 @@ class Prober:
         held = {axes: max(*each, sum(each) / _RESULTS_PER_TENSOR) for axes, each in by_growth(counts).items() if axes}
         excess = {axes: round(factor - sum(declared.get(axes, ()))) for axes, factor in held.items()}
         wider = {axes: [x for x in (*declared, *held) if Counter(axes) < Counter(x)] for axes in held}
-        return tuple((*axes, str(x)) for axes, x in excess.items() if x > (_SLIGHT if wider[axes] else 0))
+        return Counter({axes: x for axes, x in excess.items() if x > (_SLIGHT if wider[axes] else 0)})
 
     def _values(self, option: str) -> list[Any]:
         factor = next(each for each in self._generator.options if each.name == option)

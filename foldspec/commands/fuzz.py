@@ -48,7 +48,7 @@ def fuzz(
         from foldspec.fuzzing.candidates import fuzz_submission
         from foldspec.support.parallel import as_finished
 
-        submissions, at_once = map(read_submission, solutions), started.workers.memory.jobs(jobs)
+        submissions, at_once = map(read_submission, solutions), started.workers.memory.jobs_of_fuzz(jobs)
         options.say_if_fewer(jobs and min(jobs, len(solutions)), at_once, memory)
         for _, submission, reports in as_finished(partial(fuzz_submission, started), submissions, at_once):
             output.advance()

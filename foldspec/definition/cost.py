@@ -6,7 +6,7 @@ from foldspec.definition.case import Case
 from foldspec.definition.signature import Signature, Sizes
 
 # The most that a case of each class may cost.
-MEDIUM, LONG, LARGE, STANDARD = 20_000, 700_000, 1_600_000, 10_000_000
+MEDIUM, LONG, LARGE, STANDARD = 20_000, 700_000, 1_600_000, 9_000_000
 _MOST_DIFFERENTIATED = 2**23
 
 

@@ -3,17 +3,17 @@
 import re
 from dataclasses import dataclass
 
-from foldspec.definition.cost import STANDARD
+from foldspec.definition.cost import LARGE
 from foldspec.support.errors import FoldspecError
 from foldspec.support.parallel import cores
 
-# For each unit of a case's cost: in the reference, which follows its rounding too, and in an ordinary solution.
-BYTES_PER_ELEMENT, _IN_A_SOLUTION = 64, 28
-# The checker with its cases, and the fork server with torch; and a candidate's process before its first large case.
-_AT_REST, _A_PROCESS = 520 * 10**6, 50 * 10**6
+# The most bytes that were measured for a unit of cost: in a reference, whose rounding is followed, and in a solution.
+_IN_A_REFERENCE, _IN_A_SOLUTION = 144, 45
+# The checker with its cases, and the fork server with torch; and a candidate's process between large cases.
+_AT_REST, _A_PROCESS = 480 * 10**6, 60 * 10**6
 _LEAST, _MOST_EXTRA = 10**9, 2**26
-# So many cases are worked out at once, at most.
-_AHEAD = 4
+# In fuzz, one part in so many is kept for the jobs.
+_JOBS_SHARE = 7
 _UNITS = {"MB": 10**6, "GB": 10**9, "TB": 10**12, "MIB": 2**20, "GIB": 2**30, "TIB": 2**40}
 
 
@@ -35,20 +35,27 @@ class Memory:
     @property
     def for_references(self) -> int:
         """The cost of the cases that may be worked out at once. A case that costs more goes alone."""
-        return (self.total - _AT_REST) // 3 // BYTES_PER_ELEMENT
+        return (self.total - _AT_REST) // 3 // _IN_A_REFERENCE
 
     @property
     def for_an_extra_case(self) -> int:
-        """Its reference and its solution may run beside another candidate's standard cases."""
-        free = self.total - _AT_REST - 2 * _A_PROCESS - STANDARD * _IN_A_SOLUTION
-        return min(max(free // (BYTES_PER_ELEMENT + _IN_A_SOLUTION), 10**6), _MOST_EXTRA)
+        """Its answer is worked out first and its call made after that, while the other jobs run cheap cases."""
+        return min(max((self.total - _AT_REST - self.total // _JOBS_SHARE) // _IN_A_REFERENCE, LARGE), _MOST_EXTRA)
 
-    def jobs(self, wanted: int | None, largest: int = STANDARD, *, reference: int = STANDARD) -> int:
-        """For cases that cost up to `largest`, beside a reference that works on one of that cost."""
-        free = self.total - _AT_REST - BYTES_PER_ELEMENT * max(reference, min(_AHEAD * reference, self.for_references))
-        return max(min(wanted or cores(), free // (_A_PROCESS + _IN_A_SOLUTION * largest)), 1)
+    def jobs(self, wanted: int | None, largest: int, *, reference: int = 0) -> int:
+        """For cases that cost up to `largest`, beside references that work on cases of so much cost in all."""
+        free = self.total - _AT_REST - _IN_A_REFERENCE * reference
+        return max(min(wanted or cores(), free // _job(largest)), 1)
+
+    def jobs_of_fuzz(self, wanted: int | None) -> int:
+        """Only one at a time has a case that costs more than LARGE."""
+        return self.jobs(wanted, LARGE, reference=self.for_an_extra_case)
 
     @staticmethod
     def needed_for(cost: int) -> str:
-        total = _AT_REST + 2 * _A_PROCESS + STANDARD * _IN_A_SOLUTION + cost * (BYTES_PER_ELEMENT + _IN_A_SOLUTION)
+        total = (_AT_REST + cost * _IN_A_REFERENCE) * _JOBS_SHARE // (_JOBS_SHARE - 1)
         return f"{-(-total // 10**9)}GB" if cost <= _MOST_EXTRA else ""
+
+
+def _job(largest: int) -> int:
+    return _A_PROCESS + _IN_A_SOLUTION * largest

@@ -32,7 +32,7 @@ class Constants:
     """The other factors go on covering their pairs. No case costs more than `most`."""
 
     def __init__(self, space: Space, rng: Rng, most: int) -> None:
-        self._space, self._rng, self.most = space, rng, most
+        self._space, self._rng, self._most = space, rng, most
         self._array = CoveringArray(space.common, rng, large=True)
 
     def around(self, number: float) -> Iterator[Target]:
@@ -70,7 +70,7 @@ class Constants:
         return None
 
     def at_option(self, name: str, value: float) -> Case | None:
-        return self._space.at_options(self._rng, self._row({}), {name: value}, self.most // 4)
+        return self._space.at_options(self._rng, self._row({}), {name: value}, self._most // 4)
 
     def at_ids(self, number: int) -> Case | None:
         """Ids that equal the number, lie that far apart, count from it, or lie just inside it on both sides of 0."""
@@ -126,7 +126,7 @@ class Constants:
         for others in (rounded, shorter, shortest):
             grown = (_grown(product, least, {**small, **others}, growing) for growing in growths)
             valid = (x for x in grown if all(axes[name].least <= x[name] <= axes[name].most for name in free))
-            costs = [(cost_at(space.signature, x), x) for x in valid if space.fits(x, self.most, gradients=gradients)]
+            costs = [(cost_at(space.signature, x), x) for x in valid if space.fits(x, self._most, gradients=gradients)]
             found = [x for cost, x in costs if cost <= 2 * min(cost for cost, _ in costs) + 10**5]
             if found := [each for each in found if size_of(product, each) == least] or found:
                 return found[self._rng.integers(len(found))]

@@ -1,7 +1,7 @@
 """Extra cases, chosen by what the candidate's own code has shown: its numbers, and the branches that it takes."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 from foldspec.definition.calls import named
@@ -54,22 +54,20 @@ class Feedback:
         largest = max((self._largest.get(each, 0) for each in shapes), default=0)
         return next((x for x in self._whole_numbers() if max(largest, self._most) <= x <= 2**26), None)
 
-    def around_numbers(self, work: int) -> list[Case]:
+    def around_numbers(self, work: int) -> Iterator[Case]:
         """The numbers take turns, so that each has its likeliest cases however many there are."""
-        turns = itertools.zip_longest(*(self._constants.around(number) for number in sorted(self._trace.numbers)))
-        self._constants.most = min(work // 12 * _COST_PER_UNIT, self._most)
-        cases = self._made(filter(None, itertools.chain.from_iterable(turns)), work)
-        self._constants.most = self._most
-        return cases
+        constants = Constants(self._space, self._rng, min(work // 12 * _COST_PER_UNIT, self._most))
+        turns = itertools.zip_longest(*map(constants.around, sorted(self._trace.numbers)))
+        return self._made(filter(None, itertools.chain.from_iterable(turns)), work)
 
-    def past_numbers(self, work: int) -> list[Case]:
+    def past_numbers(self, work: int) -> Iterator[Case]:
         """Each product that has not passed a number yet is taken past it.
 
         First come a tensor's leading axes, which code flattens into rows, and among those the most axes.
         """
         space, numbers, products = self._space, self._whole_numbers(), self._space.signature.products[::-1]
         ordered = sorted(products, key=lambda each: all(x[: len(each)] != each for x in space.signature.shapes))
-        cases = self._made((partial(self._past, each, number) for each in ordered for number in numbers[::-1]), work)
+        yield from self._made((partial(self._past, each, number) for each in ordered for number in numbers[::-1]), work)
         # Few large cases are without gradients or in float32, and code has paths of its own for both.
         outputs = [field.axes for field in space.signature.outputs if field.axes in self._largest]
         widest = dict.fromkeys([*(x for x in outputs if len(x) == max(map(len, outputs))), *products[:1]])
@@ -77,26 +75,25 @@ class Feedback:
         baselines = {each.name: each.baseline for each in space.options}
         evaluation = ({GRADIENTS: "none", **options} for options in (baselines, space.unusual))
         for levels in ({**space.float32, GRADIENTS: "of all"}, *evaluation):
-            cases += self._made((partial(self._constants.at_size, *each, levels) for each in budgets), work // 2)
-        return cases
+            yield from self._made((partial(self._constants.at_size, *each, levels) for each in budgets), work // 2)
 
-    def behind_branches(self, work: int, *, guarded: bool) -> list[Case]:
+    def behind_branches(self, work: int, *, guarded: bool) -> Iterator[Case]:
         def probe(case: Case) -> frozenset[str]:
             outcome = self._examination.probe(case)
             return outcome.branches if outcome else frozenset()
 
         sweeps = self._sweeps.targets(probe, self._whole_numbers(), guarded=guarded)
-        return [case for targets in sweeps for case in self._made(targets, work // len(sweeps))]
+        return (case for targets in sweeps for case in self._made(targets, work // len(sweeps)))
 
-    def into_branches(self, work: int) -> list[Case]:
+    def into_branches(self, work: int) -> Iterator[Case]:
         found = self._branches.explore(self._examination, self._whole_numbers(LARGEST_ID), _CALLS_PER_UNIT * work)
         return self._made((partial(Case.packed, case) for case in found), work)
 
-    def anywhere(self, work: int) -> list[Case]:
+    def anywhere(self, work: int) -> Iterator[Case]:
         """Further small cases, for branches that no number explains."""
         return self._made(itertools.repeat(lambda: self._anywhere.with_levels(self._anywhere.array.row()), work), work)
 
-    def at_about(self, elements: int) -> list[Case]:
+    def at_about(self, elements: int) -> Iterator[Case]:
         products, least = self._space.signature.products, min(elements, self._most // 2)
         return self._made(
             (partial(self._constants.at_size, products[x], least + 1) for x in self._rng.permutation(len(products))), 1
@@ -118,13 +115,11 @@ class Feedback:
         for product, largest in self._largest.items():
             self._largest[product] = max(largest, size_of(product, sizes))
 
-    def _made(self, targets: Iterable[Target], work: int) -> list[Case]:
-        cases = []
+    def _made(self, targets: Iterable[Target], work: int) -> Iterator[Case]:
         for case in (x for target in targets if (x := target()) and cost(x) <= self._most and self._space.admits(x)):
-            cases.append(named(f"aimed-{next(self._numbering)}", case.packed()))
+            yield named(f"aimed-{next(self._numbering)}", case.packed())
             if (work := work - 1 - cost(case) // _COST_PER_UNIT) <= 0:
-                break
-        return cases
+                return
 
 
 def _just_past(number: int) -> int:

@@ -3,16 +3,15 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import nullcontext
 from functools import partial
-from itertools import takewhile
+from itertools import islice, takewhile
 
 from foldspec.definition.case import Case
 from foldspec.definition.cost import LARGE, STANDARD, cost, cost_at
-from foldspec.definition.memory import BYTES_PER_ELEMENT, Memory
+from foldspec.definition.memory import Memory
 from foldspec.definition.signature import Sizes
 from foldspec.fuzzing.feedback import Feedback
-from foldspec.generation.user_sizes import cases_at
+from foldspec.generation.user_sizes import BYTES_PER_ELEMENT, cases_at
 from foldspec.judging.answers import Trials
 from foldspec.judging.examination import Attempt, Examination
 from foldspec.judging.plan import Plan
@@ -22,7 +21,9 @@ from foldspec.mistakes.survivors import against_mutants
 
 # In units of work.
 _AROUND_NUMBERS, _PAST_NUMBERS, _SIZE_GUARDED, _RARE, _BRANCHES, _ANYWHERE = 160, 300, 420, 90, 50, 80
-_FIRST_LARGER = 2**20
+_FIRST_LARGER, _AT_A_TIME = 2**20, 60
+
+Step = Callable[[], Iterable[Case]]
 
 
 class Search:
@@ -82,7 +83,7 @@ class Search:
             self._afresh()
             self._run_steps(step)
 
-    def _rounds(self, deadline: float) -> Iterator[Callable[[], list[Case]]]:
+    def _rounds(self, deadline: float) -> Iterator[Step]:
         feedback, elements, seconds = self._feedback, _FIRST_LARGER, 0.0
         while True:
             yield partial(feedback.anywhere, _ANYWHERE)
@@ -94,7 +95,7 @@ class Search:
                 yield partial(feedback.at_about, elements)
                 elements, seconds = 2 * elements, time.monotonic() - started
 
-    def _by_branches(self) -> list[Callable[[], list[Case]]]:
+    def _by_branches(self) -> list[Step]:
         behind, into = self._feedback.behind_branches, partial(self._feedback.into_branches, _BRANCHES)
         return [partial(behind, _SIZE_GUARDED, guarded=True), into, into, partial(behind, _RARE, guarded=False), into]
 
@@ -133,11 +134,11 @@ class Search:
         if not self._examination.failed and "long" not in self._examination.counts:
             self._run("long", self._plan.long())
 
-    def _run_steps(self, *steps: Callable[[], list[Case]]) -> None:
-        for cases in (step() for step in takewhile(lambda _: not self._examination.failed, steps)):
-            is_expensive = any(cost(case) > LARGE for case in cases)
-            with self._plan.answers.workers.for_expensive_cases if is_expensive else nullcontext():
-                self._run("aimed", self._plan.answers.trials(cases, keep=False, are_extra=True), are_extra=True)
+    def _run_steps(self, *steps: Step) -> None:
+        """A few cases at a time, since large ones take memory and a failure makes the rest needless."""
+        for cases in (iter(step()) for step in steps if not self._examination.failed):
+            while not self._examination.failed and (few := list(_up_to_a_large_one(cases))):
+                self._run("aimed", self._plan.answers.trials(few, keep=False, are_extra=True), are_extra=True)
 
     def _run(self, kind: str, trials: Iterable[Trial], *, are_extra: bool = False) -> None:
         if not self._examination.failed:
@@ -148,3 +149,10 @@ class Search:
     def _watch(self, attempt: Attempt) -> None:
         self._feedback.learn(attempt)
         self.properties.check(attempt)
+
+
+def _up_to_a_large_one(cases: Iterator[Case]) -> Iterator[Case]:
+    for case in islice(cases, _AT_A_TIME):
+        yield case
+        if cost(case) > LARGE:
+            return

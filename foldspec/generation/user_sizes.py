@@ -8,13 +8,14 @@ from itertools import islice
 from foldspec.definition.calls import named
 from foldspec.definition.case import FLOAT_DTYPES, MOST_IN_A_CASE, MOST_IN_A_TENSOR, Case
 from foldspec.definition.generator import Rng
-from foldspec.definition.memory import BYTES_PER_ELEMENT
 from foldspec.definition.signature import Sizes
 from foldspec.generation.call_factors import SURROUNDING_CALLS
 from foldspec.generation.covering import CoveringArray
 from foldspec.generation.space import Space
 from foldspec.support.errors import FoldspecError
 
+# The reference holds about this much for each element of a case, and a plain solution less.
+BYTES_PER_ELEMENT = 64
 _MOST_CASES = 16
 # After one case in each dtype, more are added while they hold no more elements than this in all.
 _ELEMENTS = 2**26

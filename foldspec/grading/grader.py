@@ -66,7 +66,9 @@ class Grader:
             self._memory, largest = Memory.parse(memory), max(cost(trial.case) for trial in self.suite.trials)
             # Only the diagnosis of a built-in exercise runs its reference.
             is_needed = diagnosis and not self.suite.manifest.get("own")
-            self.jobs = self._memory.jobs(jobs, largest, reference=largest * is_needed)
+            self.jobs = self._memory.jobs(
+                jobs, largest, reference=min(largest, self._memory.for_references) * is_needed
+            )
             turns = Turns(self.jobs, alone=retry_alone)
             self._marker = self._with(Marker(launcher, self.suite, waived, reveal, None, hints, turns))
             self._open = opening.pop_all()

@@ -4,6 +4,7 @@ import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, groupby, islice
@@ -62,6 +63,7 @@ class _Chunk:
 
     def __init__(self, groups: list[Group]) -> None:
         self.groups, self.questions = groups, [question_for(group[0]) for group in groups]
+        self.cost = max(map(cost, self.questions))
         self.derived: Future[Derived] | None = None
         self.exact: list[Arrays] | None = None
         self.trials: list[Trial] | None = None
@@ -79,17 +81,19 @@ class Trials:
         self._are_extra, self.unused = are_extra, Counter[str]()
         for groups in _chunks(cases):
             self._chunks.append(_Chunk(groups))
-            if at_once and cost(groups[0][0]) <= LARGE:
+            if at_once and self._chunks[-1].cost <= LARGE:
                 # The workers can import the exact oracle of a built-in exercise alone.
                 self._begin(self._chunks[-1], exactly=answers.exercise.file is None)
 
     def __iter__(self) -> Iterator[Trial]:
         for position, chunk in enumerate(self._chunks):
-            with self._lock:
-                if chunk.trials is None:
-                    chunk.trials = self._made(chunk, self._chunks[position + 1 : position + _CHUNKS_AHEAD])
-                    chunk.derived = chunk.exact = None
-            yield from chunk.trials
+            # It is held while the reader makes the call, too.
+            with self._answers.workers.for_expensive_cases if chunk.cost > LARGE else nullcontext():
+                with self._lock:
+                    if chunk.trials is None:
+                        chunk.trials = self._made(chunk, self._chunks[position + 1 : position + _CHUNKS_AHEAD])
+                        chunk.derived = chunk.exact = None
+                yield from chunk.trials
             if not self._keep:
                 chunk.trials = []
 
@@ -106,10 +110,10 @@ class Trials:
         return chunk.exact
 
     def _made(self, chunk: _Chunk, next_ones: list[_Chunk]) -> list[Trial]:
-        reply, ahead = self._begin(chunk), max(map(cost, chunk.questions))
+        reply, ahead, most = self._begin(chunk), chunk.cost, self._answers.workers.memory.for_references
         for later in next_ones:
             # Otherwise a solution and the reference could each be at their largest at once.
-            if (ahead := ahead + max(map(cost, later.questions))) <= self._answers.workers.memory.for_references:
+            if (ahead := ahead + later.cost) <= most:
                 self._begin(later)
         exact = self._exact(chunk)
         # While the workers are busy, or torch is still loading, the exact oracle goes on to further chunks.

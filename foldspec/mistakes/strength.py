@@ -32,7 +32,7 @@ def catches(
             return {key: dict(_failures(runner, sources[key], trials, enough)) for key in keys}
 
     jobs, found = (
-        answers.workers.memory.jobs(min(cores(), 4), max((cost(x.case) for x in trials), default=0), reference=0),
+        answers.workers.memory.jobs(min(cores(), 4), max((cost(x.case) for x in trials), default=0)),
         dict[Key, Catches](),
     )
     for _, _, share in as_finished(measure, [list(sources)[job::jobs] for job in range(jobs)], jobs):

@@ -79,6 +79,7 @@ def test_a_finite_mask_fails_attention():
         assert any(failed_cases("pair_bias_attention", reference.replace("torch.inf", fill)))
 
 
+@pytest.mark.slow
 def test_a_new_exercise_with_every_step_serves_every_command(tmp_path):
     assert cli("new", "masked_mean").returncode == 0
     assert "already exists" in cli("new", "masked_mean").stderr
@@ -129,6 +130,7 @@ def test_a_new_exercise_with_every_step_serves_every_command(tmp_path):
     assert 0 < sum(test["score"] for test in tests) == pytest.approx(10 * graded["nan.py"]["score"], abs=1e-3)
 
 
+@pytest.mark.slow
 def test_a_seed_fixes_a_suite_and_a_survivor_can_be_called_equivalent():
     source = (
         "import foldspec\n@foldspec.exercise({'x': foldspec.Index('N', below=9)})\n"

@@ -28,11 +28,13 @@ def outside_the_checkout(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("adapter", ["transformers_esm_head.py", "transformers_esmfold2.py"])
+@pytest.mark.slow
 def test_transformers_modules_pass(quick_campaign, adapter):
     (report,) = fuzz_submission(quick_campaign, read_submission(ADAPTERS / adapter))
     assert report.passed, report
 
 
+@pytest.mark.slow
 def test_transformers_loss_fails_only_on_the_empty_mean():
     report = foldspec.fuzz(ADAPTERS / "transformers_esm_loss.py", seed=1)
     assert report.verdict == "fail"

@@ -42,9 +42,9 @@ def test_a_size_that_is_ambiguous_or_too_small_is_refused(text, message):
 
 def test_the_jobs_follow_the_memory_and_not_the_cores(monkeypatch):
     monkeypatch.setattr(memory, "cores", lambda: 128)
-    few, many = (Memory.parse(each).jobs(None) for each in ("2GB", "16GB"))
-    assert 2 <= few < 5 < 20 < many < 128
-    assert (Memory().jobs(1), Memory.parse("1GB").jobs(8)) == (1, 1)
+    few, many = (Memory.parse(each).jobs_of_fuzz(None) for each in ("2GB", "16GB"))
+    assert 2 <= few < 5 < 10 < many < 128
+    assert (Memory().jobs(1, STANDARD), Memory.parse("1GB").jobs(8, STANDARD)) == (1, 1)
 
 
 def test_a_suite_of_small_cases_leaves_room_for_many_jobs():

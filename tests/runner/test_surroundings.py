@@ -110,6 +110,7 @@ def test_code_that_is_wrong_only_when_compiled_fails(fuzz, compiler):
     assert "without torch.compile, it goes right" in report.failures[0].message
 
 
+@pytest.mark.slow
 def test_a_compiled_callable_passes(compiler):
     program = f"{compiled(reference(HEAD))}\nimport foldspec\nprint(foldspec.fuzz({HEAD}, seed=1))"
     done = subprocess.run([sys.executable, write("program.py", program)], capture_output=True, text=True, check=True)
@@ -124,6 +125,7 @@ del os.fork, os.setsid, os.killpg, signal.setitimer, signal.SIGPROF, signal.SIGX
 """
 
 
+@pytest.mark.slow
 def test_fuzz_needs_no_fork_and_no_unix_module(tmp_path):
     write("site/sitecustomize.py", AS_ON_WINDOWS)
     sources = {"right.py": reference(BUCKETS), "wrong.py": mistaken(BUCKETS, "mask-ignored")}

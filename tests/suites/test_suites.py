@@ -37,6 +37,7 @@ from helpers import (
 SCHEMA = json.loads((ROOT / "docs" / "suite.schema.json").read_text())
 
 
+@pytest.mark.slow
 def test_a_new_suite_is_strong_and_within_its_limits():
     # The guide's examples make one for the buckets.
     exercise = HEAD

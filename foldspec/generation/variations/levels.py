@@ -135,9 +135,15 @@ def _with_one_element_off(at: Baseline, levels: Levels, kind: str) -> Iterator[C
 def real_calls(at: Baseline) -> Iterator[Case]:
     """Training in each dtype, and then evaluation, as far as they fit. Each size comes once, so nothing may hide it."""
     space, spent, given = at.space, 0, at.shape.levels
+    # A second call would double what the very largest cases need.
+    other = (
+        {SURROUNDING_CALLS: "before another call"}
+        if space.fits(space.with_tied(at.shape.sizes, given), STANDARD * 2 // 3, "float32")
+        else {}
+    )
     calls = [
-        {**given, GRADIENTS: "of all, twice", SURROUNDING_CALLS: "before another call"},
-        {**space.defaults, **given, **space.float32, SURROUNDING_CALLS: "before another call"},
+        {**given, **other, GRADIENTS: "of all, twice"},
+        {**space.defaults, **given, **other, **space.float32},
         {**space.defaults, **given, **space.float32, GRADIENTS: "none"},
     ]
     for call in calls:

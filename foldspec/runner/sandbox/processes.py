@@ -16,8 +16,8 @@ ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_
 # What Python needs to find its packages, and torch to choose its kernels. The rest may hold credentials.
 _PASSED_ON = ("HOME", "TMPDIR", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "LD_LIBRARY_PATH", "ATEN_CPU_CAPABILITY")
 _ON_WINDOWS = ("SYSTEMROOT", "APPDATA", "USERPROFILE", "TEMP")
-# Page faults are most of a large case's cost in a new process: use huge pages, and keep what is freed.
-_MALLOC = ("hugetlb=1", "mmap_max=0", f"trim_threshold={2**29}")
+# Page faults are most of a large case's cost in a new process: use huge pages, and keep some of what is freed.
+_MALLOC = ("hugetlb=1", f"mmap_threshold={2**24}", f"trim_threshold={2**27}")
 _SETTINGS = {
     **ONE_THREAD,
     "PYTHONHASHSEED": "0",
