@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 import torch
 
 from foldspec.authoring import registry
+from foldspec.definition.case import SMALL
 from foldspec.definition.exercise import Exercise
 from foldspec.generation.stages import StandardCases
 from foldspec.judging.comparison import excess
 from foldspec.judging.examination import Attempt, Examination
-from foldspec.judging.expecting import trial_in_any_dtype
+from foldspec.judging.expecting import trials_here
 from foldspec.judging.reference_service import function_in
 from foldspec.judging.trial import Trial
 from foldspec.runner.local import LocalSession
@@ -62,9 +63,8 @@ def exercise_of(name: str, form: str, folder: Path) -> Exercise:
 def trials_of(exercise: Exercise, seed: int, most_elements: int) -> Iterator[Trial]:
     cases = StandardCases(exercise, seed)
     small = cases.first + cases.small
-    for case in small + (cases.large if most_elements > max(each.elements for each in small) else []):
-        if case.elements <= most_elements:
-            yield from filter(None, [trial_in_any_dtype(exercise, case)])
+    large = cases.large if most_elements > SMALL else []
+    return trials_here(exercise, (case for case in small + large if case.elements <= most_elements))
 
 
 def judged(exercise: Exercise, form: str, trials: list[Trial]) -> Result:

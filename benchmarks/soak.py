@@ -20,7 +20,7 @@ from foldspec.authoring import registry
 from foldspec.generation.stages import StandardCases
 from foldspec.judging.answers import Answers
 from foldspec.judging.examination import Attempt, Examination
-from foldspec.judging.expecting import trial_in_any_dtype
+from foldspec.judging.expecting import trials_here
 from foldspec.judging.reference_service import function_in
 from foldspec.judging.trial import Trial
 from foldspec.judging.workers import Workers
@@ -69,7 +69,7 @@ def _in_one_process(name: str, sources: dict[str, str], seed: int) -> list[Run]:
     torch.set_num_threads(1)
     exercise = registry.exercise(named(name))
     cases = StandardCases(exercise, seed)
-    trials = [x for case in cases.first + cases.small if case.is_small and (x := trial_in_any_dtype(exercise, case))]
+    trials = list(trials_here(exercise, cases.first + cases.small))
     functions = {each: function_in.__wrapped__(source, name, None) for each, source in sources.items()}
     return [_run(f"{x} (seed {seed})", LocalSession(functions[x], exercise.spec.signature), trials) for x in sources]
 

@@ -17,7 +17,7 @@ from foldspec.definition.layout import laid_out
 from foldspec.definition.validity import validate
 from foldspec.judging.causes import Cause
 from foldspec.judging.examination import Examination, check_waivers, waivers_for
-from foldspec.judging.expecting import trial_in_any_dtype
+from foldspec.judging.expecting import trials_here
 from foldspec.reporting.evidence import failure_of
 from foldspec.reporting.text import failure_lines
 from foldspec.runner.inside import loading
@@ -45,7 +45,7 @@ def mismatch(
     check_waivers(waived, [spec] if exercise.file else registry.specs())
     examination = Examination(spec, LocalSession(function, spec.signature), waivers_for(spec, waived))
     for position, case in enumerate(cases):
-        trial = trial_in_any_dtype(exercise, validate(spec, case))
+        trial = next(trials_here(exercise, [validate(spec, case)]), None)
         if trial is None:
             raise IllConditioned("rounding alone would decide this case, even in float64")
         attempt = examination.attempt(trial) if examination.admits(trial) else None

@@ -14,7 +14,7 @@ from foldspec.definition.cost import LARGE, cost
 from foldspec.definition.exercise import Exercise
 from foldspec.definition.oracle import NoAnswer
 from foldspec.generation.stages import redrawn
-from foldspec.judging.expecting import exact_values, promoted, question_for, trials_from
+from foldspec.judging.expecting import Group, exact_values, promoted, question_for, sharing_an_answer, trials_from
 from foldspec.judging.trial import Trial
 from foldspec.judging.workers import Derived, Workers
 from foldspec.support.errors import FoldspecError
@@ -22,9 +22,6 @@ from foldspec.support.errors import FoldspecError
 _GROUPS_IN_A_CHUNK = 12
 # How far the workers may run ahead of the reader.
 _CHUNKS_AHEAD = 8
-
-# Cases that share one answer.
-Group = list[Case]
 
 
 class ReferenceRaises(FoldspecError):
@@ -142,25 +139,6 @@ class Trials:
 def _chunks(cases: Iterable[Case]) -> Iterator[list[Group]]:
     """A large question goes alone."""
     for is_small, run in groupby(cases, lambda case: case.is_small):
-        groups = _groups(run)
+        groups = sharing_an_answer(run)
         while chunk := list(islice(groups, _GROUPS_IN_A_CHUNK if is_small else 1)):
             yield chunk
-
-
-def _groups(cases: Iterable[Case]) -> Iterator[Group]:
-    group: Group = []
-    for case in cases:
-        if group and not _answers_too(group[0], case):
-            yield group
-            group = []
-        group.append(case)
-    yield from [group] if group else []
-
-
-def _answers_too(first: Case, case: Case) -> bool:
-    """Whether the answer to the first holds all of the other's. That of a large case lacks its frozen inputs."""
-    if case.arrays is not first.arrays or case.options != first.options:
-        return False
-    if not case.is_small and not case.cotangents:
-        return True
-    return case.cotangents is first.cotangents and (case.is_small or not first.frozen)

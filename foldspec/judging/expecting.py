@@ -1,6 +1,6 @@
 """A case's right answer: values from the exact oracle where it can afford them, and the rest from the reference."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,20 +15,30 @@ from foldspec.judging.trial import Trial
 # What a stated float gets, where the simulation could not bound its error.
 _STATED_ROUNDOFFS = 1000
 
+# Cases that share one answer.
+Group = list[Case]
+
 
 def trial_here(exercise: Exercise, case: Case) -> Trial | None:
     """None if the case is too ill-conditioned to say anything. It runs the reference in this process."""
-    oracle, question = exercise.oracle, question_for(case)
+    return next(iter(_trials_here(exercise, [case])), None)
+
+
+def trials_here(exercise: Exercise, cases: Iterable[Case]) -> Iterator[Trial]:
+    """Those that are ill-conditioned in float32 are used in float64, or else left out."""
+    for group in sharing_an_answer(cases):
+        widened = (trial_here(exercise, promoted(case)) for case in group)
+        yield from _trials_here(exercise, group) or filter(None, widened)
+
+
+def _trials_here(exercise: Exercise, group: Group) -> list[Trial]:
+    oracle, question = exercise.oracle, question_for(group[0])
     answer = derived(oracle.reference_with_detours, exercise.file, oracle.is_proven, question)
     return (
-        trials_from(exercise.spec, [case], answer, exact_values(oracle, question))[0]
+        trials_from(exercise.spec, group, answer, exact_values(oracle, question))
         if isinstance(answer, Expected)
-        else None
+        else []
     )
-
-
-def trial_in_any_dtype(exercise: Exercise, case: Case) -> Trial | None:
-    return trial_here(exercise, case) or trial_here(exercise, promoted(case))
 
 
 def question_for(case: Case) -> Case:
@@ -84,3 +94,22 @@ def _for_its_call(case: Case, answer: Expected, needs_graph: bool) -> Expected:
                 known[GRADIENT + name] = parts[0] if len(uses) == 1 else np.array(parts, np.float64).sum(0)
     values |= {CONNECTED: np.array(True)} if needs_graph else {}
     return Expected(values, tolerances, answer.needs_float64, {x: y for x, y in answer.sketches.items() if x in values})
+
+
+def sharing_an_answer(cases: Iterable[Case]) -> Iterator[Group]:
+    group: Group = []
+    for case in cases:
+        if group and not _answers_too(group[0], case):
+            yield group
+            group = []
+        group.append(case)
+    yield from [group] if group else []
+
+
+def _answers_too(first: Case, case: Case) -> bool:
+    """Whether the answer to the first holds all of the other's. That of a large case lacks its frozen inputs."""
+    if case.arrays is not first.arrays or case.options != first.options:
+        return False
+    if not case.is_small and not case.cotangents:
+        return True
+    return case.cotangents is first.cotangents and (case.is_small or not first.frozen)

@@ -15,7 +15,6 @@ from foldspec.generation.baseline import Baseline
 
 # With more inputs, there are too many subsets.
 _MOST_FROZEN_EVERY_WAY = 8
-_MOST_ORDERS = 7
 
 
 def all_strided(at: Baseline) -> Iterator[Case]:
@@ -51,8 +50,12 @@ def _distinct_layouts(rank: int) -> list[str]:
     """Those that keep any values, and that differ from each other at this rank."""
     idle = {0: layouts_for(0), 1: ["transposed", "padded", "stepped", "transposed-offset", "transposed-padded"]}
     found = [layout for layout in layouts_for(rank) if layout not in ("expanded", "shared", *idle.get(rank, []))]
-    # Of the many orders of five axes or more, those that exchange two.
-    return [x for x in found if rank < 5 or not x.startswith("permuted") or sum(map(str.__ne__, x[9:], "012345")) == 2]
+    # Of the many orders of five axes or more, those that move little.
+    return [x for x in found if rank < 5 or not x.startswith("permuted") or _displacement(x) <= 4]
+
+
+def _displacement(layout: str) -> int:
+    return sum(abs(int(axis) - place) for place, axis in enumerate(layout.removeprefix("permuted-")))
 
 
 def ways_of_calling(at: Baseline) -> Iterator[Case]:
@@ -62,11 +65,12 @@ def ways_of_calling(at: Baseline) -> Iterator[Case]:
         yield replace(base, company="after_inference_mode", autograd="backward_twice")
         yield replace(base, company="before_another_call", autograd="upstream")
         yield replace(base, company="after_other_contents", autograd="as_parameters")
-    rank = max(len(each.shape) for each in base.stored.values())
-    orders = [each for each in layouts_for(rank) if each.startswith(("transposed", "permuted"))]
-    names = base.trainable if base.cotangents and len(base.trainable) > 1 else []
-    for layout, alone in zip_longest([*orders[:_MOST_ORDERS], "sliced", "padded"], names[:_MOST_FROZEN_EVERY_WAY]):
-        frozen = tuple(name for name in names if alone not in (None, name))
+    rank = max(cotangents.rank(base), *(len(each.shape) for each in base.stored.values()))
+    names = base.trainable[:_MOST_FROZEN_EVERY_WAY] if base.cotangents and len(base.trainable) > 1 else []
+    orders = sorted((each for each in layouts_for(rank) if each.startswith("permuted")), key=_displacement)
+    layouts = ["transposed", *orders[: max(rank - 1, len(names) - 3)], "sliced", "padded"]
+    for layout, alone in zip_longest(layouts, names):
+        frozen = tuple(name for name in base.trainable if alone not in (None, name))
         yield replace(base, layouts=_all_in(layout, base) if layout else {}, frozen=frozen)
     evaluation = replace(base, cotangents={}, frozen=(*base.trainable,), autograd="forward_only")
     yield replace(evaluation, autograd="no_grad", company="after_other_contents", frozen=())
