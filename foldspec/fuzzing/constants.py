@@ -9,7 +9,7 @@ from itertools import chain, combinations
 import numpy as np
 
 from foldspec.definition.case import SMALL, Case
-from foldspec.definition.cost import cost_at
+from foldspec.definition.cost import LARGE, cost_at
 from foldspec.definition.generator import Rng
 from foldspec.definition.signature import Product, Sizes, size_of
 from foldspec.generation.call_factors import BASELINE, GRADIENTS, SURROUNDING_CALLS
@@ -70,7 +70,7 @@ class Constants:
         return None
 
     def at_option(self, name: str, value: float) -> Case | None:
-        return self._space.at_options(self._rng, self._row({}), {name: value}, self._most // 4)
+        return self._space.at_options(self._rng, self._row({}), {name: value}, min(self._most, LARGE))
 
     def at_ids(self, number: int) -> Case | None:
         """Ids that equal the number, lie that far apart, count from it, or lie just inside it on both sides of 0."""

@@ -10,11 +10,13 @@ from functools import partial
 from itertools import chain, islice
 
 from foldspec.definition.case import Case
-from foldspec.definition.cost import LARGE, STANDARD, cost
+from foldspec.definition.cost import LARGE, STANDARD, cost, cost_at
 from foldspec.definition.generator import Rng
+from foldspec.definition.signature import Sizes
 from foldspec.fuzzing.constants import Target
 from foldspec.generation.baseline import Baseline, Shape
 from foldspec.generation.call_factors import BASELINE
+from foldspec.generation.covering import Levels
 from foldspec.generation.space import Space
 from foldspec.generation.variations.calls import cotangent_patterns, ways_of_calling
 
@@ -66,9 +68,14 @@ class Sweeps:
         options = {name: best.options[name] for name in space.signature.defaults.keys() & best.options.keys()}
         at = Baseline(space, self._rng, Shape(best.sizes, levels, STANDARD, options=options), best)
         usual, taken = space.baseline | {each.name: each.most_regular for each in space.options}, frozenset([branch])
-        for change in (usual, BASELINE, *({name: level} for name, level in usual.items())):
-            if not change.items() <= at.shape.levels.items():
-                plainer = replace(at, shape=at.shape.with_levels(change), found=None)
+        changes: list[tuple[Sizes, Levels]] = [
+            ({x: y.small[0]}, {}) for x, y in space.axes.items() if best.sizes[x] > y.small[0]
+        ]
+        changes += [({}, each) for each in (usual, BASELINE, *({name: level} for name, level in usual.items()))]
+        for sizes, change in changes:
+            if sizes or not change.items() <= at.shape.levels.items():
+                shape = replace(at.shape.with_levels(change), sizes={**at.shape.sizes, **sizes})
+                plainer = replace(at, shape=shape, found=None)
                 if space.admits(plainer.case) and branch in (branches := probe(plainer.case)):
                     at, taken = plainer, branches
         self._swept |= taken
@@ -88,12 +95,17 @@ class Sweeps:
             if level != shape.levels[x.name] and level not in x.expensive
         ]
         # Sizes come next, since a second threshold may lie behind the first.
-        for axis in space.axes:
-            wanted = {2 * shape.sizes[axis], 2 * shape.sizes[axis] + 3, *shape.sizes.values()}
-            for size in sorted(x for x in wanted | {x + x // 8 + 1 for x in numbers} if x > shape.sizes[axis]):
-                longer = replace(at, shape=replace(shape, sizes={**shape.sizes, axis: size}))
-                if space.fits(longer.shape.sizes, LARGE):
-                    yield partial(longer.with_levels, {})
-                elif space.fits(longer.shape.sizes, STANDARD):
-                    others.append(partial(longer.with_levels, {}))
+        wanted = {*shape.sizes.values(), *(number + number // 8 + 1 for number in numbers)}
+        longer = [
+            {**shape.sizes, axis: size}
+            for axis in space.axes
+            for size in sorted({*wanted, 2 * shape.sizes[axis], 2 * shape.sizes[axis] + 3})
+            if size > shape.sizes[axis] and space.fits({**shape.sizes, axis: size}, STANDARD)
+        ]
+        for sizes in sorted(longer, key=partial(cost_at, space.signature)):
+            target = partial(replace(at, shape=replace(shape, sizes=sizes)).with_levels, {})
+            if space.fits(sizes, LARGE):
+                yield target
+            else:
+                others.append(target)
         yield from (others[place] for place in rng.permutation(len(others)))

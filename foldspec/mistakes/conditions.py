@@ -6,6 +6,7 @@ The failures only suggest a condition. It is stated once a change of that one th
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import combinations, islice
 
 import numpy as np
@@ -60,20 +61,31 @@ class Conditions:
         cases = [each.trial.case for each in self._examination.attempts]
         counts = Counter(trait for case in cases for trait in self._traits(case))
         shared = set.intersection(*map(self._traits, self._failing + self._shrunk))
-        rare = sorted((each for each in shared if counts[each] <= _COMMON * len(cases)), key=lambda x: (counts[x], x))
+        # Most cases have several rows, and yet a solution that was only tried on one may need them to go wrong.
+        common = {each for each in shared if counts[each] > _COMMON * len(cases)} - {f"when {self._space.batch} > 1"}
+        rare = sorted(shared - common, key=lambda each: (counts[each], each))
         # A shrunk case may pass by a mere accident of its zeros, so one as it was drawn must pass too.
         drawn = max((case for case in self._failing if case.is_small), key=lambda case: bool(case.levels), default=None)
-        witnesses = [drawn or min(self._failing, key=lambda case: case.elements), *self._shrunk[:1]]
-        witnesses = [case for case in witnesses if case.elements <= _MOST_ELEMENTS]
+        drawn = drawn or self._as_drawn
+        witnesses = [drawn, *(case for case in self._shrunk[:1] if case.elements <= _MOST_ELEMENTS)] if drawn else []
         told: list[str] = []
         for trait in rare[:_MOST_TRIED] if witnesses else ():
             edited = [self._without(trait, case) for case in witnesses]
             # A change must end nothing that was told already, nor what most cases have, such as a target to score.
-            kept = {*told, *(each for each in shared if counts[each] > _COMMON * len(cases))}
+            kept = {*told, *common}
             is_new = all(each and self._traits(each) >= kept for each in edited)
             if len(told) < _MOST_TOLD and is_new and all(each and self._fails(each) is False for each in edited):
                 told.append(trait)
         return [f"Among the cases tried, it goes wrong only {', and only '.join(told)}."] if told else []
+
+    @cached_property
+    def _as_drawn(self) -> Case | None:
+        """The smallest failing case with the values that were drawn. A very large one is cut to the shrunk sizes."""
+        case = min(self._failing, key=lambda each: each.elements)
+        if case.elements <= _MOST_ELEMENTS or not self._shrunk:
+            return case if case.elements <= _MOST_ELEMENTS else None
+        cut = self._resized(case, {axis: self._shrunk[0].sizes[axis] for axis in self._space.axes})
+        return cut if cut.elements <= _MOST_ELEMENTS and self._fails(cut) else None
 
     def _fails(self, case: Case) -> bool | None:
         """None if the case is ill-conditioned."""
@@ -108,9 +120,8 @@ class Conditions:
         if any(size_of(product, each.sizes) <= passing for each in self._failing + self._shrunk):
             return
         # A shrunk case may pass by a mere accident of its zeros, so one as it was drawn must pass too.
-        drawn = min(self._failing, key=lambda each: each.elements)
-        witnesses = [case, drawn] if drawn.elements <= _MOST_ELEMENTS else [case]
-        if all(self._fails(self._resized(each, {axis: size + 1})) is False for each in witnesses):
+        longer = (self._resized(each, {axis: size + 1}) for each in (case, self._as_drawn) if each)
+        if self._as_drawn and all(self._fails(each) is False for each in longer):
             yield f"It goes wrong at {axis} = {size:,}, and not at {size - 1:,} or {size + 1:,}."
             return
         # Where one more position is many more elements, the threshold lies between; the source may say where.

@@ -5,16 +5,18 @@ from collections.abc import Collection, Sequence
 from itertools import chain, pairwise, zip_longest
 
 from foldspec.definition.case import Case
+from foldspec.definition.general import STATELESS
 from foldspec.definition.generator import Rng
 from foldspec.generation.stages import is_drawn
 from foldspec.judging.answers import Answers
 from foldspec.judging.trial import Trial
 from foldspec.mistakes.strength import WIDE_MARGIN, Wrong, catches, lacks_a_drawn_catch, measured, weakly_caught, wide
+from foldspec.mistakes.variants import Variant
 
 # A case of these kinds says something only after the one before it.
 _CONSECUTIVE = ("forward-sequence", "sequence", "near-duplicates", "degenerate")
-# A medium case varies every factor and passes the first tiles too, so they take most of the turns.
-_MEDIUM_TURNS = 28
+# A medium case varies every factor and passes the first tiles too. Tiny ones that vary every factor decide a score.
+_TURNS = {"medium": 22, "plain": 6, "pairs": 3}
 # In what one small tensor costs to pass and check: the rest of a call, and a whole sample.
 _CALL, _BUDGET = 4, 1550
 _ELEMENTS_LIKE_A_TENSOR = 4000
@@ -41,8 +43,8 @@ def sample(pool: Sequence[Trial], rng: Rng) -> set[Trial]:
     for place in rng.permutation(len(pool)):
         if pool[place].case.company not in _WITH_MANY_CALLS:
             kinds[pool[place].case.kind].append(pool[place])
-    medium = kinds.pop("medium", [])
-    queues = [*kinds.values(), *(medium[start::_MEDIUM_TURNS] for start in range(_MEDIUM_TURNS))]
+    turns = {kind: _TURNS.get(kind, 1) for kind in kinds}
+    queues = [kinds[kind][start::count] for kind, count in turns.items() for start in range(count)]
     chosen = set[Trial]()
     for trial in filter(None, chain.from_iterable(zip_longest(*queues))):
         if sum(_cost(each.case) for each in chosen) >= _BUDGET:
@@ -54,7 +56,12 @@ def sample(pool: Sequence[Trial], rng: Rng) -> set[Trial]:
 def _further_catchers(answers: Answers, pool: list[Trial], sampled: list[Trial], wrong: Sequence[Wrong]) -> set[Trial]:
     """Each time, the trial that helps against the most solutions."""
     caught, added = measured(answers, wrong, sampled), set[Trial]()
-    offers = catches(answers, weakly_caught(caught), pool, enough=_OFFERS)
+    weak = weakly_caught(caught)
+    # Any other case would catch a stale cache only after calls that the sample may lack.
+    whole = [trial for trial in pool if trial.case.kind in _CONSECUTIVE or trial.case.company]
+    stale = {x: source for x, source in weak.items() if isinstance(x, Variant) and x.mistakes[0].clause == STATELESS}
+    offers = catches(answers, stale, whole, enough=_OFFERS)
+    offers |= catches(answers, {x: weak[x] for x in weak if not offers.get(x)}, pool, enough=_OFFERS)
 
     def helps(trial: Trial, each: Wrong) -> bool:
         found = caught[each]

@@ -97,7 +97,7 @@ def test_a_rank_that_a_softmax_could_tie_is_not_judged():
 def test_torchs_own_fault_on_odd_strides_is_not_the_solutions():
     inputs = 'inputs={"x": Float("B C 2"), "w": Float("C")}'
     normalised = "(x - x.mean((0, 2), True)) / (x.var((0, 2), correction=0, keepdim=True) + 1e-5).sqrt()"
-    trials = trials_of(declared(f"return {normalised} * w[:, None]", inputs, "x, w"), "layout", "strided")
+    trials = trials_of(declared(f"return {normalised} * w[:, None]", inputs, "x, w"), "layouts", "strided")
     assert not blamed(trials, "return F.batch_norm(x, None, None, w, None, True)")
     assert not blamed(trials, f"return torch.view_as_real(torch.complex(*({normalised} * w[:, None]).unbind(-1)))")
     for own_fault in (

@@ -31,7 +31,9 @@ def test_declared_sizes_are_reached_together_or_else_in_turn():
     assert max(cost_at(exercise.spec.signature, each) for each in found) <= STANDARD
 
 
-@pytest.mark.parametrize(("axis", "least", "most"), [("least=6", 6, 4227), ("most=20", 1, 20), ("most=9001", 1, 9001)])
+@pytest.mark.parametrize(
+    ("axis", "least", "most"), [("least=6, large=512", 6, 4227), ("most=20", 1, 20), ("most=9001", 1, 9001)]
+)
 def test_least_and_most_are_reached_and_never_passed(axis, least, most):
     exercise = declared("return x.cumsum(1)", f'{ROWS}, axes={{"N": Axis({axis})}}')
     found = [each["N"] for each in sizes_in(exercise, "plain", "degenerate", "medium", "real", "long-calls")]

@@ -35,7 +35,7 @@ def test_right_solutions_pass_the_small_cases(campaign, exercise, style):
         for stage in stages:
             examination.run("small", stage())
     assert [(each.trial.case.name, each.violations) for each in examination.attempts if each.violations] == []
-    assert all(examination.coverage[clause] for clause in spec.clause)
+    assert all(examination.coverage[clause] for clause in spec.clause if clause != general.REAL_SIZES)
 
 
 @pytest.mark.parametrize("exercise", EXERCISES)

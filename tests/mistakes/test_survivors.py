@@ -34,5 +34,5 @@ def test_a_comparison_meets_its_exact_tie(campaign, name):
 
 def test_an_equivalent_solution_adds_no_case(campaign):
     exercise = declared("return x.relu()")
-    source = exercise.oracle.reference.replace("x.relu()", "torch.where(x > 0, x, 0)")
+    source = exercise.oracle.reference.replace("x.relu()", "x * (x > 0)")
     assert against(Answers(campaign.workers, exercise), [source], StandardCases(exercise, 1)) == []

@@ -19,8 +19,8 @@ from foldspec.generation.size_factors import SHAPE
 from foldspec.generation.space import DTYPE
 
 _AFTER_INFERENCE, _ORDINARY = 4, 10
-# No further call is made at a real size once so much is spent there.
-_SPENT_ON_A_SIZE = 3_000_000
+# The most that the calls at one size cost together, unless the author has asked for that size.
+_SPENT_ON_A_SIZE = 7_000_000
 
 
 def plain_calls(at: Baseline) -> Iterator[Case]:
@@ -135,21 +135,18 @@ def _with_one_element_off(at: Baseline, levels: Levels, kind: str) -> Iterator[C
 def real_calls(at: Baseline) -> Iterator[Case]:
     """Training in each dtype, and then evaluation, as far as they fit. Each size comes once, so nothing may hide it."""
     space, spent, given = at.space, 0, at.shape.levels
+    is_declared = any(each.items() <= at.shape.sizes.items() for each in space.generator.sizes)
     # A second call would double what the very largest cases need.
-    other = (
-        {SURROUNDING_CALLS: "before another call"}
-        if space.fits(space.with_tied(at.shape.sizes, given), STANDARD * 2 // 3, "float32")
-        else {}
-    )
-    calls = [
+    has_room = space.fits(space.with_tied(at.shape.sizes, given), STANDARD * 2 // 3, "float32")
+    other = {SURROUNDING_CALLS: "before another call"} if has_room else {}
+    for call in (
         {**given, **other, GRADIENTS: "of all, twice"},
         {**space.defaults, **given, **other, **space.float32},
         {**space.defaults, **given, **space.float32, GRADIENTS: "none"},
-    ]
-    for call in calls:
+    ):
         for row in ({**space.baseline, **call, **options} for options in ({}, space.shortest)):
-            sizes = space.with_tied(at.shape.sizes, row)
-            if spent < _SPENT_ON_A_SIZE and space.fits(sizes, STANDARD, row[DTYPE], gradients=row[GRADIENTS] != "none"):
+            most = STANDARD if is_declared or not spent else _SPENT_ON_A_SIZE - spent
+            if space.fits(space.with_tied(at.shape.sizes, row), most, row[DTYPE], gradients=row[GRADIENTS] != "none"):
                 yield (case := space.case(at.rng, row, at.shape.sizes))
                 spent += cost(case)
                 break

@@ -34,14 +34,16 @@ def one_change_at_a_time(at: Baseline, *, gradients: bool = False) -> Iterator[C
 def near_duplicates(at: Baseline) -> Iterator[Case]:
     """For a key that holds the contents alone, or a hash, a sample or sums of them, or compares within a tolerance."""
     case = replace(at.case, cotangents={})
+    yield case
+    for names, change in _slight_changes(at, case):
+        if at.space.admits(changed := case.with_arrays(**{name: change(case[name]) for name in names})):
+            yield (case := changed)
+    # The changed ids lie so close together that no option would show.
+    case = replace(at.case, cotangents={})
     alike = [case.with_options(**options) for options in at.space.other_options(at.rng, case)]
     alike += [case.with_dtype(each) for each in case.signature.float_dtypes if each != case.dtype]
     for duplicate in (*alike, *filter(None, [_other_shape(case)])):
         yield from (replace(case), duplicate)
-    yield replace(case)
-    for names, change in _slight_changes(at, case):
-        if at.space.admits(changed := case.with_arrays(**{name: change(case[name]) for name in names})):
-            yield (case := changed)
 
 
 def _slight_changes(at: Baseline, case: Case) -> Iterator[tuple[list[str], Callable[[Array], Array]]]:
