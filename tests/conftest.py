@@ -1,7 +1,11 @@
 import os
+from contextlib import nullcontext
 from copy import copy
 from dataclasses import replace
 from functools import cache, partial
+from itertools import islice
+from pathlib import Path
+from unittest.mock import patch
 
 from foldspec.runner.sandbox.processes import ONE_THREAD
 
@@ -12,11 +16,16 @@ import pytest
 
 from foldspec.fuzzing.candidates import fuzz_submission
 from foldspec.fuzzing.launching import campaign as start_campaign
+from foldspec.fuzzing.search import Search
 from foldspec.fuzzing.settings import Settings
+from foldspec.generation.stages import BY_NAME, STAGES
 from foldspec.grading.marking import Marker
+from foldspec.judging.causes import root_causes
+from foldspec.judging.examination import Examination, waivers_for
 from foldspec.runner.sandbox.launcher import Launcher
 from foldspec.runner.sandbox.policy import Policy
-from foldspec.runner.submission import read_submission
+from foldspec.runner.session import ProcessSession
+from foldspec.runner.submission import from_source, read_submission
 from foldspec.suites.making import SuiteOptions, write_suite
 from foldspec.suites.storage import read_suite
 from helpers import HEAD, SUITE, without_mistakes, write
@@ -37,35 +46,57 @@ def campaign():
         yield started
 
 
-class _FewLargeCases:
-    def __init__(self, plan):
-        self._plan = plan
+@cache
+def _trials(plan, stage, most=None):
+    return plan.answers.trials(islice(plan.cases.of(BY_NAME[stage]), most))
+
+
+@pytest.fixture(scope="session")
+def broken(campaign):
+    """The clauses that a source is blamed for, on the first cases or on those of some stages."""
+
+    def judge(exercise, source, *stages, waived=()):
+        plan = campaign.plan(exercise)
+        with ProcessSession(
+            campaign.workers.launcher, from_source("a", source), [plan.exercise.spec.signature]
+        ) as session:
+            examination = Examination(plan.exercise.spec, session, waivers_for(plan.exercise.spec, waived))
+            for trials in [_trials(plan, stage) for stage in stages] or [plan.first()]:
+                examination.run("small", trials)
+            return [cause.clause for cause in root_causes(examination, examination.attempts)]
+
+    return judge
+
+
+class _FewCases:
+    """A plan with some stages in the place of its small cases, and with hardly any large one."""
+
+    def __init__(self, plan, stages):
+        self._plan, self._stages = plan, stages
 
     def __getattr__(self, name):
         return getattr(self._plan, name)
 
-    @cache  # noqa: B019
+    def small(self):
+        return [trial for stage in self._stages for trial in _trials(self._plan, stage)]
+
     def large(self, at_once=False):
-        return self._plan.answers.trials(self._plan.cases.large[:8])
+        return _trials(self._plan, "nearly-regular", 2)
 
-    @cache  # noqa: B019
     def long(self):
-        return self._plan.answers.trials(self._plan.cases.long[:8])
+        return _trials(self._plan, "long-ids", 2)
 
 
-@pytest.fixture(scope="session")
-def quick_campaign(campaign):
-    """With only the first of the large cases and of the long ones, which most tests do not need."""
-    quick = copy(campaign)
-    quick.plan = cache(lambda exercise: _FewLargeCases(campaign.plan(exercise)))
-    return quick
-
-
-def _fuzz(campaign, source, name="solution.py", *, sizes=None, specs=None, **settings):
+def _fuzz(campaign, source, name="solution.py", *, stages=None, extra=True, sizes=None, specs=None, **settings):
     changed = copy(campaign)
     changed.settings, changed.sizes = replace(campaign.settings, **settings), sizes or {}
     changed.specs = specs or campaign.specs
-    (report,) = fuzz_submission(changed, read_submission(write(name, source)))
+    if stages is not None:
+        changed.plan = lambda exercise: _FewCases(campaign.plan(exercise), stages)
+    with nullcontext() if extra else patch.object(Search, "extra"):
+        (report,) = fuzz_submission(
+            changed, read_submission(source if isinstance(source, Path) else write(name, source))
+        )
     return report
 
 
@@ -75,8 +106,8 @@ def fuzz_in_full(campaign):
 
 
 @pytest.fixture
-def fuzz(quick_campaign):
-    return partial(_fuzz, quick_campaign)
+def fuzz(campaign):
+    return partial(_fuzz, campaign, stages=["medium"], extra=False)
 
 
 @pytest.fixture(scope="session")
@@ -89,7 +120,7 @@ def marker():
 def small_suite(campaign, tmp_path_factory):
     """Of the head, made without trying the known mistakes, and with its labels among the activations."""
     folder, answers = tmp_path_factory.mktemp("suites") / "small", campaign.plan(HEAD).answers
-    write_suite(
-        without_mistakes(answers), 1, folder, SuiteOptions(small=True, layout=["labels=activations"]), force=False
-    )
+    with patch.dict(STAGES, small=[BY_NAME[x] for x in ("degenerate", "calls", "near-duplicates", "medium")]):
+        options = SuiteOptions(small=True, layout=["labels=activations"])
+        write_suite(without_mistakes(answers), 1, folder, options, force=False)
     return folder

@@ -41,7 +41,8 @@ def test_a_guides_examples_run(name):
     page, environment = ROOT / "docs" / name, os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.defpath}"}
     commands = [line for block in blocks(page, "sh") for line in block.splitlines()]
     assert commands or blocks(page, "python")
-    for command in commands:
+    # A default suite takes a minute, and test_suites.py makes one.
+    for command in (re.sub(r"--out suite$", "--out suite --small", each) for each in commands):
         done = subprocess.run(command, shell=True, env=environment, capture_output=True, text=True, check=False)
         assert done.returncode == command.endswith("# status 1"), done.stdout + done.stderr
     for program in blocks(page, "python"):

@@ -105,6 +105,7 @@ class Campaign:
             variants_of(exercise.oracle.reference, exercise.oracle.mistakes),
             VariantRunner(self.workers.launcher, exercise.spec.signature, exercise.file),
             Conditions(answers, examination, [cause.attempt for cause in causes]),
+            self.plan(exercise.name).once("diagnosis", dict),
         )
         explain(report, explanation, self.settings.hints)
         try:

@@ -209,7 +209,7 @@ def from_origin(rng: Rng, layout: Layout) -> Layout:
 
 def far_apart(rng: Rng, layout: Layout) -> Layout:
     """Close ids in clusters that lie far apart, so that no subtracted origin makes them all small."""
-    far = rng.choice(FAR[2:-1]) if rng.integers(2) else 2**39
+    far = (rng.choice(FAR[2:-1]) if rng.integers(2) else 2**39) * rng.choice([1, -1])
     moved = np.arange(layout["mask"].size) >= rng.integers(1, max(layout["mask"].size, 2))
     spread = {name: layout[name] % 4 * far + layout[name] // 4 for name in ("asym_id", "entity_id")}
     return layout | spread | {name: layout[name] + far * moved for name in ("residue_index", "token_index", "sym_id")}

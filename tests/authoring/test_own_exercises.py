@@ -17,7 +17,7 @@ from foldspec.authoring import registry
 from foldspec.definition.case import Case
 from foldspec.generation.stages import BY_NAME, StandardCases
 from foldspec.judging.comparison import violations
-from foldspec.judging.expecting import trial_here
+from foldspec.judging.expecting import trial_here, trials_here
 from foldspec.judging.reference_service import function_in
 from foldspec.mistakes.variants import variants_of
 from foldspec.runner.local import LocalSession
@@ -46,8 +46,12 @@ SHAPES = {
 def tried(name):
     exercise = registry.exercise(f"{ZOO}::{name}" if name in SHAPES else named(name))
     cases = StandardCases(exercise, 1)
-    chosen = (case for case in (*cases.first, *cases.of(BY_NAME["combinations"])) if case.elements < 3000)
-    return exercise, [trial for case in chosen if (trial := trial_here(exercise, case))]
+    chosen = (
+        case
+        for case in (*cases.first, *([] if name in SHAPES else cases.of(BY_NAME["combinations"])))
+        if case.elements < 3000
+    )
+    return exercise, list(trials_here(exercise, chosen))
 
 
 def failed_cases(name, source):

@@ -12,9 +12,7 @@ from transformers.models.esm import modeling_esm
 import foldspec
 from foldspec.authoring import registry
 from foldspec.definition.validity import parse_case
-from foldspec.fuzzing.candidates import fuzz_submission
 from foldspec.judging.comparison import excess
-from foldspec.runner.submission import read_submission
 from foldspec.trials import trial_of
 
 ADAPTERS = Path(__file__).parents[2] / "examples" / "real_models"
@@ -29,8 +27,8 @@ def outside_the_checkout(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("adapter", ["transformers_esm_head.py", "transformers_esmfold2.py"])
 @pytest.mark.slow
-def test_transformers_modules_pass(quick_campaign, adapter):
-    (report,) = fuzz_submission(quick_campaign, read_submission(ADAPTERS / adapter))
+def test_transformers_modules_pass(fuzz, adapter):
+    report = fuzz(ADAPTERS / adapter, stages=["levels", "calls", "medium"])
     assert report.passed, report
 
 

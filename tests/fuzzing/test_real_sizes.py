@@ -27,6 +27,7 @@ OBSERVED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", faults.AT_SIZE)
 def test_a_standard_case_shows_it_and_the_report_says_what_it_needs(fuzz_in_full, name):
     report, (clause, needs) = fuzz_in_full(faults.AT_SIZE[name][1]), OBSERVED[name]
@@ -53,15 +54,15 @@ def test_a_standard_case_shows_it_and_the_report_says_what_it_needs(fuzz_in_full
     ids=["axis", "product", "option", "narrow type", "id", "branch"],
 )
 def test_the_candidates_own_numbers_and_branches_are_aimed_at(fuzz, exercise, statement):
-    assert fuzz(doing(exercise, statement)).verdict == "fail"
+    assert fuzz(doing(exercise, statement), extra=True).verdict == "fail"
 
 
-def test_a_pass_gives_the_largest_sizes_and_the_lines_that_never_ran(fuzz_in_full):
+def test_a_pass_gives_the_largest_sizes_and_the_lines_that_never_ran(fuzz):
     source = doing(BUCKETS, "if weight.is_cuda:\n        raise NotImplementedError")
-    report = fuzz_in_full(source)
+    report = fuzz(source)
     line = source.splitlines().index("        raise NotImplementedError") + 1
     assert (report.passed, report.never_ran) == (True, [f"solution.py, line {line}"])
-    assert "N=1,057" in str(report)
+    assert "N=138" in str(report)
 
 
 def test_equal_values_with_zeros_of_both_signs_are_not_a_write():

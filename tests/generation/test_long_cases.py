@@ -148,12 +148,12 @@ def test_the_sweeps_are_made_again_behind_a_size_guard_that_no_long_case_passes(
         "if 600 < mask.shape[0] < 900:\n"
         "        indices = indices + weight.T.is_contiguous() * (weight.shape[1] > 1) * (not weight.requires_grad)"
     )
-    report = fuzz(doing(BUCKETS, statement))
+    report = fuzz(doing(BUCKETS, statement), extra=True)
     assert (report.verdict, report.cases["long"].passed) == ("fail", report.cases["long"].total)
 
 
 def test_a_narrow_type_counts_as_a_number_in_the_code(fuzz):
-    report = fuzz(doing(HEAD, "loss = loss + (torch.tensor(labels.shape[1]).to(torch.uint8) == 0)"))
+    report = fuzz(doing(HEAD, "loss = loss + (torch.tensor(labels.shape[1]).to(torch.uint8) == 0)"), extra=True)
     assert report.verdict == "fail"
 
 
@@ -180,7 +180,7 @@ def test_round_masks_have_their_counts():
 
 def test_a_second_threshold_is_found_behind_a_size_guard(fuzz):
     statement = "if 600 < mask.shape[0] < 900:\n        indices = indices + (20 < weight.shape[1] < 30)"
-    report = fuzz(doing(BUCKETS, statement))
+    report = fuzz(doing(BUCKETS, statement), extra=True)
     assert (report.verdict, report.cases["long"].passed) == ("fail", report.cases["long"].total)
 
 
@@ -196,4 +196,7 @@ def test_counting_in_floats_is_seen_and_binning_is_not(values, is_seen):
 
 def test_a_solution_that_counts_in_floats_gets_the_long_cases_and_a_plain_one_does_not(fuzz):
     counting = "(torch.arange(labels.numel(), dtype=torch.float64) * len(table)).long()"
-    assert ["long" in fuzz(doing(HEAD, statement)).cases for statement in (counting, "pass")] == [True, False]
+    assert ["long" in fuzz(doing(HEAD, statement), extra=True).cases for statement in (counting, "pass")] == [
+        True,
+        False,
+    ]

@@ -93,7 +93,7 @@ def test_grade_and_the_pytest_export_end_with_status_1(small_suite):
 def test_fuzz_is_incomplete_for_a_standard_case_alone(fuzz):
     report = fuzz(doing(HEAD, "if len(str(len(table))) > 2:\n        raise MemoryError"))
     assert (report.verdict, bool(report.largest)) == ("incomplete", True)
-    report = fuzz(doing(HEAD, "if labels.shape[1] > 20000:\n        raise MemoryError"))
+    report = fuzz(doing(HEAD, "if labels.shape[1] > 20000:\n        raise MemoryError"), extra=True)
     assert (report.verdict, "extra case" in " ".join(report.notes)) == ("pass", True)
 
 

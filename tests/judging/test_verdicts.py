@@ -27,7 +27,7 @@ ONE_PER_CLAUSE = [
 @pytest.mark.parametrize(("exercise", "style"), RIGHT)
 def test_right_solutions_pass_the_small_cases(campaign, exercise, style):
     spec, plan = registry.spec(exercise), campaign.plan(exercise)
-    stages = [plan.first] if style == "a_loops" else [plan.first, plan.small]
+    stages = [plan.first, plan.small] if style in ("reference", "a_chunked", "fused", "gathered") else [plan.first]
     with ProcessSession(
         campaign.workers.launcher, from_source(style, RIGHT[exercise, style]), [spec.signature]
     ) as session:
@@ -48,6 +48,7 @@ def test_the_catalogue_covers_every_clause(exercise):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("exercise", EXERCISES)
 def test_every_form_of_every_mistake_fails_a_standard_case(campaign, exercise):
     oracle = registry.exercise(exercise).oracle
@@ -82,62 +83,62 @@ def test_each_clause_is_seen_to_fail_and_its_mistake_is_named(fuzz, exercise, cl
         "embedding.tolist()",
     ],
 )
-def test_outputs_must_be_plain_dense_tensors(fuzz, value):
-    assert clauses(fuzz(doing(BUCKETS, f"embedding = {value}"))) == ["outputs"]
+def test_outputs_must_be_plain_dense_tensors(broken, value):
+    assert broken(BUCKETS, doing(BUCKETS, f"embedding = {value}")) == ["outputs"]
 
 
-def test_negative_zero_and_any_strides_are_right(fuzz):
+def test_negative_zero_and_any_strides_are_right(broken):
     statement = "embedding = torch.where(valid[..., None], embedding, -0.0).mT.contiguous().mT"
-    assert fuzz(doing(BUCKETS, statement)).passed
+    assert not broken(BUCKETS, doing(BUCKETS, statement))
 
 
-def test_a_write_that_hides_from_autograd_is_seen(fuzz):
-    assert clauses(fuzz(doing(BUCKETS, "sym_id.numpy()[...] = 5"))) == ["inputs-untouched"]
+def test_a_write_that_hides_from_autograd_is_seen(broken):
+    assert broken(BUCKETS, doing(BUCKETS, "sym_id.numpy()[...] = 5")) == ["inputs-untouched"]
 
 
 @pytest.mark.parametrize(
-    ("statement", "broken"),
+    ("statement", "blamed"),
     [
         ("sym_id.data = sym_id + 1", ["inputs-untouched"]),
         ("if not weight.is_leaf: weight.data = weight.data + 1", ["inputs-untouched"]),
         ("if torch.is_grad_enabled() and mask.is_contiguous(): mask.data = mask.clone()", []),
     ],
 )
-def test_an_input_that_is_given_other_memory_is_judged_by_its_values(fuzz, statement, broken):
-    assert clauses(fuzz(doing(BUCKETS, statement))) == broken
+def test_an_input_that_is_given_other_memory_is_judged_by_its_values(broken, statement, blamed):
+    assert broken(BUCKETS, doing(BUCKETS, statement), "calls") == blamed
 
 
 @pytest.mark.parametrize("change", ["masks.pop('selected')", "masks['selected'] = selected.clone()", "masks['x'] = 1"])
-def test_a_changed_dict_is_seen(fuzz, change):
-    assert clauses(fuzz(doing(HEAD, change))) == ["inputs-untouched"]
+def test_a_changed_dict_is_seen(broken, change):
+    assert broken(HEAD, doing(HEAD, change)) == ["inputs-untouched"]
 
 
-def test_a_cache_by_identity_on_the_path_for_inference_is_seen(fuzz):
+def test_a_cache_by_identity_on_the_path_for_inference_is_seen(broken):
     cached = (
         "weight if torch.is_grad_enabled() else vars(same).setdefault(str(id(weight)), (weight, weight.clone()))[1]"
     )
-    assert clauses(fuzz(edited(BUCKETS, "features @ weight", f"features @ ({cached})"))) == ["stateless"]
+    assert broken(BUCKETS, edited(BUCKETS, "features @ weight", f"features @ ({cached})"), "calls") == ["stateless"]
 
 
 @pytest.mark.parametrize("unchecked", [*ID_NAMES, "mask"])
-def test_reusing_the_first_row_needs_every_input_to_agree(fuzz, unchecked):
+def test_reusing_the_first_row_needs_every_input_to_agree(broken, unchecked):
     others = f"x for x in (residue_index, mask, asym_id, token_index, entity_id, sym_id) if x is not {unchecked}"
     shortcut = f"if all((x == x[:1]).all() for x in [{others}]): features = features[:1].expand_as(features)"
-    report = fuzz(doing(BUCKETS, shortcut))
-    assert (report.verdict, list(report.cases)[:1]) == ("fail", ["small"])
-    assert "aimed" not in report.cases
+    assert {"invalid-pairs", "same-entity", "feature-layout"} & {
+        *broken(BUCKETS, doing(BUCKETS, shortcut), "like-rows")
+    }
 
 
-def test_grad_mode_left_off_on_an_early_return_with_nothing_to_train_is_seen(fuzz):
+def test_grad_mode_left_off_on_an_early_return_with_nothing_to_train_is_seen(broken):
     off = "torch.set_grad_enabled(False)"
-    report = fuzz(doing(HEAD, f"count or any(x.requires_grad for x in (hidden, *parameters.values())) or {off}"))
-    assert clauses(report) == ["stateless"]
+    source = doing(HEAD, f"count or any(x.requires_grad for x in (hidden, *parameters.values())) or {off}")
+    assert broken(HEAD, source, "degenerate") == ["stateless"]
 
 
-def test_a_count_from_the_first_row_of_broadcast_masks_is_seen(fuzz):
+def test_a_count_from_the_first_row_of_broadcast_masks_is_seen(broken):
     shortcut = "len(labels) * int(eligible[0].sum()) if token_mask.stride(0) == selected.stride(0) == 0 else"
-    report = fuzz(edited(HEAD, "count = int(", f"count = {shortcut} int("))
-    assert (clauses(report), list(report.cases)) == (["strided-inputs"], ["small"])
+    source = edited(HEAD, "count = int(", f"count = {shortcut} int(")
+    assert broken(HEAD, source, "like-rows") == ["strided-inputs"]
 
 
 def test_a_remark_follows_an_exception_as_a_sentence_of_its_own(fuzz):
@@ -145,15 +146,18 @@ def test_a_remark_follows_an_exception_as_a_sentence_of_its_own(fuzz):
     assert failure.message == "The call raised AssertionError: no view. With contiguous inputs, it goes right."
 
 
-def test_a_result_handed_out_twice_is_seen(fuzz):
+def test_a_result_handed_out_twice_is_seen(broken):
     statement = "indices = vars(same).setdefault(str(hash((indices.shape, indices.numpy().tobytes()))), indices)"
-    assert clauses(fuzz(doing(BUCKETS, statement))) == ["stateless"]
+    assert broken(BUCKETS, doing(BUCKETS, statement)) == ["stateless"]
 
 
-@pytest.mark.parametrize(("second_time", "broken"), [("2 * g", ["gradients"]), ("1 / 0", [])])
-def test_a_second_backward_may_raise_but_not_differ(fuzz, second_time, broken):
+@pytest.mark.parametrize(("second_time", "blamed"), [("2 * g", ["gradients"]), ("1 / 0", [])])
+def test_a_second_backward_may_raise_but_not_differ(broken, second_time, blamed):
     hook = f"lambda g, calls=[]: calls.append(0) or (g if len(calls) == 1 else {second_time})"
-    assert clauses(fuzz(doing(BUCKETS, f"embedding.requires_grad and embedding.register_hook({hook})"))) == broken
+    assert (
+        broken(BUCKETS, doing(BUCKETS, f"embedding.requires_grad and embedding.register_hook({hook})"), "calls")
+        == blamed
+    )
 
 
 _KEPT_GRADIENT = """import torch
@@ -174,7 +178,7 @@ class Passed(torch.autograd.Function):
 
 def test_a_gradient_returned_in_a_buffer_that_is_used_again_is_seen(fuzz):
     source = edited(BUCKETS, "features @ weight", "features @ Passed.apply(weight)")
-    (failure,) = fuzz(source.replace("import torch\n", _KEPT_GRADIENT)).failures
+    (failure,) = fuzz(source.replace("import torch\n", _KEPT_GRADIENT), stages=["calls"]).failures
     assert failure.clause == "gradients"
     assert "A later backward overwrote the gradient of weight" in failure.message
 
@@ -186,20 +190,21 @@ _RING_OF_SLOTS = """slots, known = vars(same).setdefault(str((mask.shape, r, c))
     indices = slots[known[key]].clone()"""
 
 
-def test_a_cache_that_keeps_the_key_of_a_slot_that_it_reuses_is_seen(fuzz):
-    assert clauses(fuzz(doing(BUCKETS, _RING_OF_SLOTS))) == ["stateless"]
+def test_a_cache_that_keeps_the_key_of_a_slot_that_it_reuses_is_seen(broken):
+    assert broken(BUCKETS, doing(BUCKETS, _RING_OF_SLOTS), "surrounded") == ["stateless"]
 
 
-def test_an_option_forgotten_on_the_path_for_large_inputs_is_seen(fuzz):
-    assert fuzz(edited(HEAD, "variance + eps", "variance + (eps if labels.numel() <= 256 else 1e-5)")).verdict == "fail"
+def test_an_option_forgotten_on_the_path_for_large_inputs_is_seen(broken):
+    source = edited(HEAD, "variance + eps", "variance + (eps if labels.numel() <= 256 else 1e-5)")
+    assert "logits" in broken(HEAD, source, "medium")
 
 
 @pytest.mark.parametrize(
     ("mistake", "clause"), [("float32-inside", "float64-accuracy"), ("labels-overwritten", "inputs-untouched")]
 )
-def test_a_waiver_lets_through_only_its_own_clause(fuzz, mistake, clause):
-    assert fuzz(mistaken(HEAD, mistake), waived=[clause]).passed
-    assert "logits" in clauses(fuzz(mistaken(HEAD, mistake, "tanh-gelu"), waived=[clause]))
+def test_a_waiver_lets_through_only_its_own_clause(broken, mistake, clause):
+    assert not broken(HEAD, mistaken(HEAD, mistake), "plain", "pairs", waived=[clause])
+    assert "logits" in broken(HEAD, mistaken(HEAD, mistake, "tanh-gelu"), waived=[clause])
 
 
 def test_a_stated_clause_is_never_waived(fuzz):

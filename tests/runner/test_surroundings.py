@@ -19,7 +19,7 @@ from foldspec.runner.sandbox.policy import Policy
 from foldspec.runner.submission import from_source, read_submission
 from foldspec.suites.storage import read_suite
 from foldspec.support.turns import Turns
-from helpers import BUCKETS, HEAD, SUITE, cli, doing, edited, mistaken, mistakes, records, reference, write
+from helpers import HEAD, SUITE, cli, doing, edited, mistakes, records, reference, write
 
 
 def spent_on(program, monkeypatch, *, stopped=False, gap=0.1):
@@ -88,6 +88,15 @@ def test_a_second_try_waits_until_it_is_alone():
     assert events == ["try", "other", "try"]
 
 
+DOUBLE = """import foldspec
+@foldspec.exercise({"x": foldspec.Float("N")})
+def f(x):
+    return 2 * x
+f.mistake("squared", "It is doubled.", {"2 * x": "x * x"})
+f.without_mutants()
+"""
+
+
 @pytest.fixture
 def compiler():
     if not can_compile():
@@ -112,7 +121,9 @@ def test_code_that_is_wrong_only_when_compiled_fails(fuzz, compiler):
 
 @pytest.mark.slow
 def test_a_compiled_callable_passes(compiler):
-    program = f"{compiled(reference(HEAD))}\nimport foldspec\nprint(foldspec.fuzz({HEAD}, seed=1))"
+    write("double.py", DOUBLE)
+    program = "import torch, foldspec\n@torch.compile(backend='aot_eager')\ndef f(x):\n    return x + x\n"
+    program += "print(foldspec.fuzz(f, exercise='double.py', seed=1))"
     done = subprocess.run([sys.executable, write("program.py", program)], capture_output=True, text=True, check=True)
     assert done.stdout.startswith("PASS")
     assert "compiled with its backend on 2 cases" in " ".join(done.stdout.split())
@@ -128,12 +139,12 @@ del os.fork, os.setsid, os.killpg, signal.setitimer, signal.SIGPROF, signal.SIGX
 @pytest.mark.slow
 def test_fuzz_needs_no_fork_and_no_unix_module(tmp_path):
     write("site/sitecustomize.py", AS_ON_WINDOWS)
-    sources = {"right.py": reference(BUCKETS), "wrong.py": mistaken(BUCKETS, "mask-ignored")}
-    sources["spins.py"] = doing(BUCKETS, "while True: pass")
-    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
-    found = records(cli("fuzz", *map(write, sources, sources.values()), "--json", "--cpu-limit", 1, env=environment))
-    assert [found[name]["verdict"] for name in sources] == ["pass", "fail", "timeout"]
-    assert found["wrong.py"]["diagnosis"]["mistake"] == "mask-ignored"
+    bodies = {"right.py": "return x + x", "wrong.py": "return x * x", "spins.py": "while True: pass"}
+    paths = [write(name, f"def f(x):\n    {body}") for name, body in bodies.items()]
+    options = "--exercise", write("double.py", DOUBLE), "--json", "--cpu-limit", 1
+    found = records(cli("fuzz", *paths, *options, env=os.environ | {"PYTHONPATH": str(tmp_path / "site")}))
+    assert [found[name]["verdict"] for name in bodies] == ["pass", "fail", "timeout"]
+    assert found["wrong.py"]["diagnosis"]["mistake"] == "squared"
 
 
 def test_where_a_fork_cannot_run_backward_processes_are_spawned_and_still_confined(tmp_path, monkeypatch):

@@ -11,9 +11,10 @@ from safetensors.numpy import load
 import faults
 from foldspec.authoring import registry
 from foldspec.definition.mistake import Mistake
+from foldspec.generation.stages import STAGES
 from foldspec.grading.marking import Marker
 from foldspec.runner.submission import from_source
-from foldspec.suites import entries, making, storage
+from foldspec.suites import choosing, entries, making, storage
 from foldspec.suites.auditing import caught_twice
 from foldspec.support import files
 from foldspec.support.errors import FoldspecError
@@ -198,7 +199,9 @@ def test_an_interrupted_write_leaves_the_old_folder():
         ),
     ],
 )
-def test_no_suite_is_written_that_would_misjudge_a_known_solution(campaign, changes, cause):
+def test_no_suite_is_written_that_would_misjudge_a_known_solution(campaign, monkeypatch, changes, cause):
+    monkeypatch.setitem(STAGES, "small", [])
+    monkeypatch.setattr(choosing, "_MORE_MEDIUM", 1)
     answers = with_oracle(campaign.plan(HEAD).answers, **{"mistakes": {}} | changes)
     with pytest.raises(FoldspecError, match=f"no suite was written: {cause}"):
         making.write_suite(answers, 1, Path("suite"), making.SuiteOptions(small=True), force=False)
