@@ -142,7 +142,7 @@ def _one_row(space: Space) -> dict[str, int]:
 
 
 def _long(space: Space, sizes: Sizes, levels: Levels | None = None) -> Shape:
-    fitting = space.cut(space.with_tied(sizes, levels), LONG)
+    fitting = space.cut(space.with_tied(sizes, levels), LONG, kept=sizes)
     return Shape({name: fitting[name] for name in space.axes}, levels or {}, 4 * LONG)
 
 

@@ -68,11 +68,15 @@ class Space:
         return broadcast <= _MOST_BROADCAST_BYTES and cost_at(self.signature, sizes, gradients=gradients) <= most
 
     def cut(self, sizes: Sizes, most: int, dtype: str = "float64", kept: Collection[str] = ()) -> Sizes:
-        """The longest axes give way until it fits, and those that are to be `kept` last."""
+        """The longest axes give way until it fits. Those that are to be `kept` do only where no other saves much."""
         while not self.fits(sizes, most, dtype):
             if not (longer := [name for name, axis in self.axes.items() if sizes[name] > axis.least]):
                 break
-            name = max(longer, key=lambda name: (name not in kept, sizes[name]))
+            others = (name for name in longer if kept and name not in kept)
+            spare = [
+                x for x in others if cost_at(self.signature, {**sizes, x: 1}) < 0.8 * cost_at(self.signature, sizes)
+            ]
+            name = max(spare or longer, key=sizes.__getitem__)
             sizes = {**sizes, name: max(sizes[name] * 15 // 16, self.axes[name].least)}
         return sizes
 

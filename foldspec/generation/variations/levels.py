@@ -65,13 +65,14 @@ def _other_levels(factor: Factor, level: str) -> list[str]:
 
 
 def far_from_zero_past_masked_tiles(at: Baseline) -> Iterator[Case]:
-    """A tiled softmax or maximum goes wrong where whole tiles are masked, and the rest lie far from zero."""
-    masks = [each.name for each in at.space.generator.factors if "long runs" in each.levels]
-    chosen = at.space.factors.get(CHOSEN)
-    if masks and chosen and any(at.space.axes[name].is_length for name in at.space.axes.keys() & set(chosen.axes)):
-        for number, (names, kind) in enumerate(product(chosen.levels, ("far below", "far above"))):
-            pattern = "long runs" if number % 4 in (1, 2) else "padded on the left"
-            yield at.with_any_settings({VALUES: kind, CHOSEN: names, **dict.fromkeys(masks, pattern)})
+    """A tiled softmax or maximum goes wrong where the first tiles are masked, and the rest lie far from zero."""
+    space, chosen = at.space, at.space.factors.get(CHOSEN)
+    masks = [field.name for field in space.signature.inputs if field.kind == "bool" and field.axes]
+    if masks and chosen and any(space.axes[name].is_length for name in space.axes.keys() & set(chosen.axes)):
+        for names, kind in product(chosen.levels, ("far below", "far above")):
+            case = at.with_any_settings({VALUES: kind, CHOSEN: names})
+            later = {x: case[x] & (2 * np.arange(case[x].shape[-1]) > case[x].shape[-1]) for x in masks}
+            yield case.with_arrays(**later)
 
 
 def degenerate(at: Baseline) -> Iterator[Case]:
@@ -141,8 +142,8 @@ def real_calls(at: Baseline) -> Iterator[Case]:
     other = {SURROUNDING_CALLS: "before another call"} if has_room else {}
     for call in (
         {**given, **other, GRADIENTS: "of all, twice"},
-        {**space.defaults, **given, **other, **space.float32},
-        {**space.defaults, **given, **space.float32, GRADIENTS: "none"},
+        {**space.defaults, **space.unusual, **given, **other, **space.float32},
+        {**space.defaults, **space.unusual, **given, **space.float32, GRADIENTS: "none"},
     ):
         for row in ({**space.baseline, **call, **options} for options in ({}, space.shortest)):
             most = STANDARD if is_declared or not spent else _SPENT_ON_A_SIZE - spent
