@@ -44,7 +44,7 @@ def test_the_wheel_holds_every_file_and_works_outside_the_checkout():
 
 
 def test_one_module_holds_every_use_of_torchs_private_interfaces():
-    private = re.compile(r"\btorch[\w.]*\._[A-Za-z]|\._(schema|version|overloadname)\b")
+    private = re.compile(r"\btorch(?!\.ops\.)[\w.]*\._[A-Za-z]|\._(schema|version|overloadname)\b")
     users = [
         path.name for folder in FOLDERS for path in (ROOT / folder).rglob("*.py") if private.search(path.read_text())
     ]

@@ -42,16 +42,16 @@ class Constants:
         axes = [(axis,) for axis in self._space.axes] if whole else []
         products = [each for each in signature.products if whole and len(each) > 1]
         magnitudes = [] if _ORDINARY[0] < number < _ORDINARY[1] else [partial(self.at_magnitude, number)]
-        ids = [partial(self.at_ids, whole)] if whole else []
+        ids, some_ids = ([partial(self.at_ids, whole, x, share) for x in range(4) if whole] for share in (1, 0.5))
         values: dict[type, Sequence[float]] = {
             int: [whole, whole + 1, 2 * whole, -whole, whole // 2, whole // 4 + 1] if whole else [],
             float: [float(number)],
         }
         defaults = ((name, each) for name, each in signature.defaults.items() if each not in (number, -number))
         options = [partial(self.at_option, name, x) for name, each in defaults for x in values.get(type(each), [])]
-        likeliest = [*(partial(self.at_size, axis, size) for axis in axes for size in (whole + 1, whole)), *ids * 3]
+        likeliest = [*(partial(self.at_size, axis, size) for axis in axes for size in (whole + 1, whole)), *ids]
         likely = [partial(self.at_size, axis, size) for axis in axes for size in (2 * whole + 3, 2 * whole)]
-        likely += [*(partial(self.at_size, each, whole) for each in products), *options, *magnitudes * 4, *ids * 3]
+        likely += [*(partial(self.at_size, each, whole) for each in products), *options, *magnitudes * 4, *some_ids]
         rest = [*(partial(self.at_size, each, whole + 1) for each in products), *magnitudes * 2]
         rest += [partial(self.at_size, axis, whole - 1) for axis in axes]
         return (each[place] for each in (likeliest, likely, rest) for place in self._rng.permutation(len(each)))
@@ -72,12 +72,11 @@ class Constants:
     def at_option(self, name: str, value: float) -> Case | None:
         return self._space.at_options(self._rng, self._row({}), {name: value}, min(self._most, LARGE))
 
-    def at_ids(self, number: int) -> Case | None:
-        """Ids that equal the number, lie that far apart, count from it, or lie just inside it on both sides of 0."""
+    def at_ids(self, number: int, style: int, share: float) -> Case | None:
+        """In that `share` of the inputs, ids equal the number, lie that far apart, count from it, or just inside it."""
         rng, space = self._rng, self._space
         names = [field.name for field in space.signature.inputs if field.kind == "int"]
-        chosen = [name for name in names if rng.integers(2)] or names
-        style, sign = rng.integers(4), rng.choice([1, -1])
+        chosen, sign = [name for name in names if rng.random() < share] or names, rng.choice([1, -1])
 
         def moved(ids: np.ndarray) -> np.ndarray:
             some, near = rng.random(ids.shape) < 0.4, rng.choice([-1, 0, 0, 0, 1], ids.shape)

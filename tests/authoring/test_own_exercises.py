@@ -48,7 +48,10 @@ def tried(name):
     cases = StandardCases(exercise, 1)
     chosen = (
         case
-        for case in (*cases.first, *([] if name in SHAPES else cases.of(BY_NAME["combinations"])))
+        for case in (
+            *cases.first,
+            *([] if name in SHAPES and "attention" not in name else cases.of(BY_NAME["combinations"])),
+        )
         if case.elements < 3000
     )
     return exercise, list(trials_here(exercise, chosen))
@@ -61,6 +64,7 @@ def failed_cases(name, source):
 
 
 @pytest.mark.parametrize("name", SHAPES)
+@pytest.mark.slow
 def test_shapes_are_found_right_solutions_pass_and_the_mistake_is_caught(name):
     exercise, _ = tried(name)
     assert " ".join(exercise.spec.signature.outputs[0].axes) == SHAPES[name]
@@ -70,6 +74,7 @@ def test_shapes_are_found_right_solutions_pass_and_the_mistake_is_caught(name):
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.slow
 def test_an_example_is_short_and_judges_its_first_batch(name):
     assert len(Path(named(name)).read_text().splitlines()) <= 40
     # Only small cases run here, and a mistake of tiles needs large ones.

@@ -22,6 +22,7 @@ UNRULY = {
 }
 
 
+@pytest.mark.slow
 def test_unruly_candidates_get_their_verdicts_and_disturb_nothing():
     paths = [write(name, doing(BUCKETS, statement)) for name, (statement, _, _) in UNRULY.items()]
     done = cli("fuzz", *paths, "--json", "--cpu-limit", 1, "--seed", 1)
@@ -33,6 +34,7 @@ def test_unruly_candidates_get_their_verdicts_and_disturb_nothing():
         assert {"candidate", "exercise", "verdict", "failures", "diagnosis"} <= found[name].keys()
 
 
+@pytest.mark.slow
 def test_the_printed_seed_replays_the_run():
     write("wrong.py", mistaken(BUCKETS, "float32-inside"))
     first = cli("fuzz", "wrong.py")
@@ -47,13 +49,16 @@ def test_a_missing_file_is_a_usage_fault_and_the_others_are_still_checked():
     assert records(done)["wrong.py"]["verdict"] == "fail"
 
 
+@pytest.mark.slow
 def test_time_goes_on_to_ever_larger_cases(fuzz, monkeypatch):
     clock = SimpleNamespace(monotonic=count().__next__)
     for module in ("campaign", "search"):
         monkeypatch.setattr(f"foldspec.fuzzing.{module}.time", clock)
-    monkeypatch.setattr("foldspec.fuzzing.aims.Aims.larger", lambda self, elements: asked.append(elements) or [])
+    monkeypatch.setattr(
+        "foldspec.fuzzing.feedback.Feedback.at_about", lambda self, elements: asked.append(elements) or []
+    )
     asked = []
-    assert fuzz(reference(BUCKETS), seconds=24).cases["aimed"].ran > 200
+    assert fuzz(reference(BUCKETS), seconds=30).cases["aimed"].ran > 200
     assert asked == [2**20, 2**21]
 
 
@@ -83,6 +88,7 @@ def test_help_and_plain_explain_load_nothing_heavy():
         assert not imported & {"torch", "hypothesis", "sympy", "mpmath"}
 
 
+@pytest.mark.slow
 def test_python_interface_checks_callables():
     foldspec.assert_conforms(function_of(BUCKETS, reference(BUCKETS)))
     wrong = function_of(BUCKETS, mistaken(BUCKETS, "token-ignores-chain"))

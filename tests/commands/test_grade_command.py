@@ -51,6 +51,7 @@ def test_a_class_is_graded_into_tables():
     assert ElementTree.parse("marks.xml").getroot().attrib == {"tests": "4", "failures": "1", "errors": "2"}
 
 
+@pytest.mark.slow
 def test_private_cases_give_away_only_the_clause_unless_the_author_asks():
     paths = write("telltale.py", TELLTALE), write("detached.py", mistaken(HEAD, "norm-statistics-detached"))
     done = cli("grade", SUITE, *paths, "--json", "--csv", "marks.csv", "--junit", "marks.xml")
@@ -113,6 +114,7 @@ def processes_using(temporary):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.slow
 def test_an_interrupt_leaves_no_process_and_no_half_result(tmp_path, ending):
     temporary = tmp_path / "temporary"
     temporary.mkdir()

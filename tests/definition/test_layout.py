@@ -34,6 +34,7 @@ def test_a_bad_move_says_why(exercise, move, cause):
         laid_out(registry.spec(exercise).signature, [move])
 
 
+@pytest.mark.slow
 def test_a_key_error_suggests_the_layout_which_fuzz_its_script_and_the_starter_follow(fuzz):
     source = (
         reference(HEAD)

@@ -24,6 +24,7 @@ def without(packages):
     return os.environ | {"PYTHONPATH": str(Path("absent").resolve()), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
 
 
+@pytest.mark.slow
 def test_a_pytest_folder_stands_alone_and_agrees_with_grade():
     assert cli("export", SUITE, "--to", "pytest", "--out", "the tests").returncode == 0
     assert not [path for path in Path("the tests").rglob("*") if path.name in ("oracles", "generators")]
@@ -116,6 +117,7 @@ def test_gradescope_has_memory_enough_for_a_checkpoint(autograde):
 
 
 @pytest.mark.parametrize("working_folder", [".", "student"])
+@pytest.mark.slow
 def test_nothing_beside_a_submission_is_obeyed(tmp_path, working_folder):
     assert cli("export", SUITE, "--to", "pytest", "--out", "exported").returncode == 0
     solution, mark = write(tmp_path / "student" / "solution.py", mistaken(HEAD, "always-sum")), tmp_path / "ran"

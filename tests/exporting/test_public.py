@@ -16,6 +16,7 @@ def moved(source):
     return source.replace('structure["labels"]', 'activations["labels"]')
 
 
+@pytest.mark.slow
 def test_students_get_rules_examples_and_a_test_in_the_suites_layout(small_suite):
     assert cli("export", small_suite, "--to", "public", "--out", "handout").returncode == 0
     everything = "".join(path.read_text() for path in Path("handout").iterdir())
@@ -39,6 +40,7 @@ def test_students_get_rules_examples_and_a_test_in_the_suites_layout(small_suite
     assert "would be lost" in cli("export", small_suite, "--to", "public", "--out", "handout", "--force").stderr
 
 
+@pytest.mark.slow
 def test_the_author_adds_cases_and_chooses_the_public_ones(campaign):
     answers = without_mistakes(campaign.plan(BUCKETS).answers)
     own = [replace(case, name=f"own-{case.name}") for case in campaign.plan(BUCKETS).cases.first[4:6]]

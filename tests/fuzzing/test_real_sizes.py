@@ -53,6 +53,7 @@ def test_a_standard_case_shows_it_and_the_report_says_what_it_needs(fuzz_in_full
     ],
     ids=["axis", "product", "option", "narrow type", "id", "branch"],
 )
+@pytest.mark.slow
 def test_the_candidates_own_numbers_and_branches_are_aimed_at(fuzz, exercise, statement):
     assert fuzz(doing(exercise, statement), extra=True).verdict == "fail"
 

@@ -143,6 +143,7 @@ def test_a_long_case_shows_it(campaign, name):
     assert not any(each.problem and each.problem.kind is Kind.RAISED for each in found), found
 
 
+@pytest.mark.slow
 def test_the_sweeps_are_made_again_behind_a_size_guard_that_no_long_case_passes(fuzz):
     statement = (
         "if 600 < mask.shape[0] < 900:\n"
@@ -178,6 +179,7 @@ def test_round_masks_have_their_counts():
     assert masks["one past a tile"].sum(1).max() == 129
 
 
+@pytest.mark.slow
 def test_a_second_threshold_is_found_behind_a_size_guard(fuzz):
     statement = "if 600 < mask.shape[0] < 900:\n        indices = indices + (20 < weight.shape[1] < 30)"
     report = fuzz(doing(BUCKETS, statement), extra=True)

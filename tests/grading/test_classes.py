@@ -20,6 +20,7 @@ def chosen(files, as_zip=True):
     return found
 
 
+@pytest.mark.slow
 def test_a_messy_class_gets_one_mark_each_feedback_and_a_page():
     people = [*enumerate(CLASS, start=1000), (7, "Abel Absent")]
     sheet = "Identifier,Full name,Status,Grade,Maximum Grade\n"

@@ -58,6 +58,7 @@ def test_text_is_never_read_as_a_path(grader):
     assert grader.submit(f"Sure!\n```python\n{RIGHT}```", reply=True).passed
 
 
+@pytest.mark.slow
 def test_threads_get_their_own_results_although_the_fork_server_dies(grader):
     assert grader.run(RIGHT).passed
     server = grader._marker.launcher._way._server.pid
@@ -75,6 +76,7 @@ def test_a_closed_grader_says_so():
         closed.run(RIGHT)
 
 
+@pytest.mark.slow
 def test_the_guides_backend_serves_run_and_submit():
     (program,) = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs" / "serving.md").read_text())
     with socket.create_server(("127.0.0.1", 0)) as free:

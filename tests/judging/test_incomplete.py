@@ -81,6 +81,7 @@ def test_every_view_of_it_is_a_failure(grade):
     assert (public["status"], private["status"], round(private["score"])) == ("passed", "failed", 9)
 
 
+@pytest.mark.slow
 def test_grade_and_the_pytest_export_end_with_status_1(small_suite):
     solution = write("a.py", SHORT_OF_MEMORY.replace('structure["labels"]', 'activations["labels"]'))
     done = cli("grade", small_suite, solution, "--json")
@@ -90,6 +91,7 @@ def test_grade_and_the_pytest_export_end_with_status_1(small_suite):
     assert (done.returncode, "1 failed" in done.stdout, "::real-sizes" in done.stdout) == (1, True, True)
 
 
+@pytest.mark.slow
 def test_fuzz_is_incomplete_for_a_standard_case_alone(fuzz):
     report = fuzz(doing(HEAD, "if len(str(len(table))) > 2:\n        raise MemoryError"))
     assert (report.verdict, bool(report.largest)) == ("incomplete", True)

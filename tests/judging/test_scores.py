@@ -121,6 +121,7 @@ HOW = [
 )
 @example("predictor-mask-ignored", "True", "del result['loss']")
 @example("predictor-mask-ignored", "mode == 'causal'", "raise ValueError")
+@pytest.mark.slow
 def test_withholding_an_answer_never_raises_a_score(grade, mistake, where, how):
     source = mistaken(HEAD, mistake)
     always, withholding = (grade(source + WITHHOLDING.format(name=HEAD, where=x, how=how)) for x in (False, where))

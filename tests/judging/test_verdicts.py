@@ -63,6 +63,7 @@ def test_every_form_of_every_mistake_fails_a_standard_case(campaign, exercise):
 
 
 @pytest.mark.parametrize(("exercise", "clause", "mistake"), ONE_PER_CLAUSE)
+@pytest.mark.slow
 def test_each_clause_is_seen_to_fail_and_its_mistake_is_named(fuzz, exercise, clause, mistake):
     report = fuzz(mistaken(exercise, mistake))
     assert report.verdict == "fail"

@@ -42,6 +42,7 @@ def test_a_file_in_a_package_can_import_by_relative_names(fuzz, is_package):
     assert report.passed, report
 
 
+@pytest.mark.slow
 def test_a_file_with_both_functions_is_checked_for_both(campaign):
     reports = fuzz_submission(campaign, read_submission(write("both.py", RIGHT + mistaken(HEAD, "always-sum"))))
     assert {report.exercise: report.verdict for report in reports} == {HEAD: "fail", BUCKETS: "pass"}

@@ -69,6 +69,7 @@ def test_a_new_suite_is_strong_and_within_its_limits():
     assert "To fit its size" not in exported
 
 
+@pytest.mark.slow
 def test_every_report_of_a_small_suite_says_so(small_suite):
     shutil.copytree(small_suite, "suite")
     assert all(trial.is_small for trial in storage.read_suite(Path("suite")).trials)
