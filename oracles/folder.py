@@ -14,3 +14,5 @@ def add_folder(declaration: Declaration, folder: Path) -> None:
         declaration.mistake(name, entry.pop("hints"), *entry.pop("forms"), **entry)
     # Each catalogue holds hundreds of forms, and benchmarks/mutation.py tries the mutants.
     declaration.without_mutants()
+    # On the right solutions of benchmarks/corpus/.
+    declaration.calibrated()

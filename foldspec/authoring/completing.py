@@ -45,7 +45,7 @@ def with_parts(declaration: Declaration, spec: Spec, file: Path | None) -> Exerc
         affords=affords if exact else lambda case: False,
         trace=partial(_own_trace, hooks["trace"], exact) if "trace" in hooks else partial(_trace, reference, file),
         equivalent=declaration.equivalents,
-        is_proven=file is None,
+        is_calibrated=declaration.is_calibrated,
     )
     return Exercise(spec, oracle, generator_of(declaration, spec, reference), file)
 

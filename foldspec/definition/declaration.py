@@ -103,6 +103,7 @@ class Declaration:
         self.mistakes: dict[str, tuple[Mistake, list[Callable[..., Any]]]] = {}
         self.solutions: dict[str, Callable[..., Any] | Path] = {"reference": function}
         self.detours: dict[str, str] = {}
+        self.is_calibrated = False
         self.equivalents: dict[str, str] | None = {}
         self.hooks: dict[str, Hook] = {}
         self.generator_parts: dict[str, Any] = {}
@@ -190,6 +191,10 @@ class Declaration:
     def detour(self, edits: Edits) -> None:
         """Edits of the reference that change no value, but add a rounding which a right solution may have."""
         self.detours |= edits
+
+    def calibrated(self) -> None:
+        """Many right solutions have been tried, so the tolerances need not allow for unknown formulas."""
+        self.is_calibrated = True
 
     def equivalent(self, mutant: str, reason: str) -> None:
         """No valid input can tell this mutant, which `audit` lists, from the reference."""

@@ -28,8 +28,7 @@ class Oracle:
 
     `exact` gives outputs and perhaps gradients, for each case that it `affords`. The reference gives the rest.
     `equivalent` gives the reason for each mutant that no valid input can tell from the reference; with None, there
-    are no mutants. A reference that `is_proven` is not run a second time, in a case's own dtype, to check that it
-    meets its own tolerances.
+    are no mutants. One that `is_calibrated` has tolerances without the allowances for unknown formulas.
     """
 
     solutions: Mapping[str, str]
@@ -39,7 +38,7 @@ class Oracle:
     affords: Callable[[Case], bool]
     trace: Callable[[Case], list[Table]]
     equivalent: Mapping[str, str] | None
-    is_proven: bool
+    is_calibrated: bool
 
     @property
     def reference(self) -> str:

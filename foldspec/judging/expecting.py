@@ -33,7 +33,7 @@ def trials_here(exercise: Exercise, cases: Iterable[Case]) -> Iterator[Trial]:
 
 def _trials_here(exercise: Exercise, group: Group) -> list[Trial]:
     oracle, question = exercise.oracle, question_for(group[0])
-    answer = derived(oracle.reference_with_detours, exercise.file, oracle.is_proven, question)
+    answer = derived(oracle.reference_with_detours, exercise.file, oracle.is_calibrated, question)
     return (
         trials_from(exercise.spec, group, answer, exact_values(oracle, question))
         if isinstance(answer, Expected)

@@ -45,18 +45,18 @@ def function_in(source: str, name: str, file: Path | None) -> Callable[..., Any]
     return cast(Callable[..., Any], getattr(module, name))
 
 
-def derived(source: str, file: Path | None, is_proven: bool, case: Case) -> Expected | NoAnswer:
+def derived(source: str, file: Path | None, is_calibrated: bool, case: Case) -> Expected | NoAnswer:
     from foldspec.numerics.reference import Imprecise, derive
 
     reference = function_in(source, case.signature.name, file)
     try:
-        return derive(reference, case, is_proven=is_proven) or NoAnswer.ILL_CONDITIONED
+        return derive(reference, case, is_calibrated=is_calibrated) or NoAnswer.ILL_CONDITIONED
     except Imprecise:
         return NoAnswer.IMPRECISE
-    except Exception as error:
-        if is_proven or isinstance(error, FoldspecError):
-            raise
-    return _why_it_raised(reference, case)
+    except FoldspecError:
+        raise
+    except Exception:
+        return _why_it_raised(reference, case)
 
 
 def _why_it_raised(reference: Callable[..., Any], case: Case) -> NoAnswer:
@@ -81,9 +81,9 @@ def with_exact(answer: Expected, exact: Arrays) -> Expected:
 
 
 def _answer(
-    source: str, file: Path | None, is_proven: bool, case: Case, exact: Exact | None, seed: int | None
+    source: str, file: Path | None, is_calibrated: bool, case: Case, exact: Exact | None, seed: int | None
 ) -> Expected | NoAnswer:
-    if not isinstance(answer := derived(source, file, is_proven, case), Expected):
+    if not isinstance(answer := derived(source, file, is_calibrated, case), Expected):
         return answer
     with np.errstate(all="ignore"):
         answer = with_exact(answer, exact(case)) if exact else answer
@@ -97,8 +97,8 @@ def serve(channel: socket.socket) -> None:
     if hasattr(os, "nice"):
         os.nice(5)
     while True:
-        source, file, is_proven, questions = receive(channel)
+        source, file, is_calibrated, questions = receive(channel)
         try:
-            send(channel, [_answer(source, file, is_proven, *question) for question in questions])
+            send(channel, [_answer(source, file, is_calibrated, *question) for question in questions])
         except FoldspecError as error:
             send(channel, FoldspecError(str(error)))

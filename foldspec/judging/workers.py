@@ -64,7 +64,7 @@ class Workers:
         # Why it does not read shows when it does not answer.
         with suppress(ConnectionError):
             reference_service.send(
-                worker.channel, (oracle.reference_with_detours, exercise.file, oracle.is_proven, work)
+                worker.channel, (oracle.reference_with_detours, exercise.file, oracle.is_calibrated, work)
             )
 
         def reply() -> Derived:

@@ -59,44 +59,45 @@ class Imprecise(Exception):
     """In the case's own dtype, the reference misses the tolerances that it gave."""
 
 
-def derive(reference: Reference, case: Case, *, is_proven: bool = False) -> Expected | None:
+def derive(reference: Reference, case: Case, *, is_calibrated: bool = False) -> Expected | None:
     """None for a case too ill-conditioned to say anything in its dtype. Inputs that are passed twice count apart.
 
-    Unless the reference `is_proven`, it may use fused kernels, and must meet its own tolerances in the case's dtype.
-    Nor is it known which other formulas there are, so its tolerances allow for more.
+    Unless the reference `is_calibrated`, its tolerances allow for more formulas, and it must meet them itself.
     """
-    expected, errors = _derived(reference, case, is_proven=is_proven, is_lenient=not is_proven)
+    expected, errors = _derived(reference, case, is_calibrated=is_calibrated, is_lenient=not is_calibrated)
     # A reference that magnifies a tail, as by dividing by it, depends on its digits.
     if errors.is_lenient and errors.squashing and not (expected and _is_informative(expected)):
-        expected = _with_the_tighter(expected, _derived(reference, case, is_proven=False, is_lenient=False)[0])
-    if expected and not is_proven and not _meets(reference, case, expected):
+        expected = _with_the_tighter(expected, _derived(reference, case, is_calibrated=False, is_lenient=False)[0])
+    if expected and not is_calibrated and not _meets(reference, case, expected):
         raise Imprecise
     return expected
 
 
 def _derived(
-    reference: Reference, case: Case, *, is_proven: bool, is_lenient: bool
+    reference: Reference, case: Case, *, is_calibrated: bool, is_lenient: bool
 ) -> tuple[Expected | None, ErrorState]:
     inputs = inputs_of(case)
 
     def simulated(squashing: Collection[str]) -> tuple[Tensors, ErrorState]:
         unit = UNIT_ROUNDOFF[case.dtype]
-        rounding = Rounding(unit, follows_exactness=not is_proven, is_lenient=is_lenient, squashing=squashing)
-        for name in () if is_proven else case.float_names:
+        rounding = Rounding(unit, follows_exactness=not is_calibrated, is_lenient=is_lenient, squashing=squashing)
+        for name in () if is_calibrated else case.float_names:
             typical = float(inputs[name].flatten()[:PERIOD].abs().median())
             rounding.errors.scales[inputs[name].untyped_storage()] = max(
                 case.signature.input[name].ordinary_size, typical
             )
-        options = () if is_proven else map(case.option, case.signature.defaults)
+        options = () if is_calibrated else map(case.option, case.signature.defaults)
         rounding.errors.complements = {1 - each for each in options if type(each) is float and 0.5 < each <= 1}
-        return results_of(reference, case, inputs, nullcontext() if is_proven else unfused(), rounding), rounding.errors
+        return results_of(
+            reference, case, inputs, nullcontext() if is_calibrated else unfused(), rounding
+        ), rounding.errors
 
     results, errors = simulated(())
     if errors.squashing and errors.largest_ranked > _UNSQUASHED:
         results, errors = simulated(errors.squashing)
     floats = [each for each in inputs.values() if each.is_floating_point()]
     # Another formula may reach a zero as a difference, and then errs at the scale of the result or of the inputs.
-    scale = None if is_proven else max((float(each.abs().max()) for each in floats), default=0)
+    scale = None if is_calibrated else max((float(each.abs().max()) for each in floats), default=0)
     tolerances = {name: _tolerance(name, each, errors, case.dtype, scale) for name, each in results.items()}
     if errors.has_ties and case.differentiated:
         gradients = {name: each for name, each in results.items() if name.startswith(GRADIENT)}

@@ -28,7 +28,7 @@ RIGHT = {exercise: list(right_styles(exercise).values()) for exercise in registr
 @given(CASES)
 def test_the_float64_reference_agrees_with_the_exact_oracle(case):
     case, oracle = case.with_dtype("float64"), registry.exercise(case.signature.name).oracle
-    derived = derive(function_of(case.signature.name, oracle.reference_with_detours), case, is_proven=True)
+    derived = derive(function_of(case.signature.name, oracle.reference_with_detours), case, is_calibrated=True)
     assume(derived)
     exact = oracle.exact(case)
     assert exact.keys() == derived.values.keys()
@@ -91,6 +91,6 @@ def test_expected_values_do_not_depend_on_where_the_inputs_lie_in_memory(campaig
         return function_of(HEAD, plan.exercise.oracle.reference)(activations, parameters, **others)
 
     moved = replace(case, arrays=shifted(case.arrays), cotangents=shifted(case.cotangents))
-    first, second = (derive(reference, each, is_proven=True).values for each in (case, moved))
+    first, second = (derive(reference, each, is_calibrated=True).values for each in (case, moved))
     assert set(seen) == {0}
     assert all(first[name].tobytes() == second[name].tobytes() for name in first)
