@@ -29,14 +29,13 @@ def from_partial_sum(case: Case, rng: Rng) -> Case:
 
 
 def cancelling_along(axis: int, case: Case) -> Case:
-    """As from a difference. The values are quarters, so that they cancel exactly in any order."""
+    """As from a difference. The values are whole, so that they cancel exactly in any order and take a byte each."""
 
     def cancelling(values: Array) -> Array:
         if not values.ndim:
             return values
-        along = min(axis, values.ndim - 1)
-        quarters = np.round(2 * values) / 4
-        return np.asarray(quarters - np.flip(quarters, along))
+        whole = np.round(2 * values)
+        return np.asarray(whole - np.flip(whole, min(axis, values.ndim - 1)))
 
     return _changed(case, cancelling)
 

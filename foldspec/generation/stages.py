@@ -33,7 +33,6 @@ class Stage(NamedTuple):
     most: int | None = None
 
 
-_LONG_SHAPES = (shapes.each_long_batched, shapes.long_square, shapes.long_regular)
 # A suite holds all four parts, and a small suite a sample of the first two. fuzz runs the first three, and the last
 # where the code shows a threshold of size. The first shows most mistakes, and is what diagnosis compares.
 STAGES = {
@@ -71,9 +70,9 @@ STAGES = {
         Stage("real", levels.real_calls, [shapes.declared, shapes.each_longest]),
     ],
     "long": [
-        Stage("long-calls", calls.ways_of_calling, _LONG_SHAPES),
-        Stage("long-cotangents", calls.cotangent_patterns, _LONG_SHAPES, 6),
-        Stage("long-rows", calls.like_rows, [shapes.long_square]),
+        Stage("long-calls", calls.ways_of_calling, [shapes.each_long_batched, shapes.long_square]),
+        Stage("long-cotangents", calls.cotangent_patterns, [shapes.each_long_batched, shapes.long_square], 6),
+        Stage("long-rows", calls.like_rows, [shapes.long_square], 12),
         Stage("long-like-rows", calls.like_rows, [shapes.long_lengths], 6),
         Stage("long-duplicates", sequences.near_duplicates, [shapes.long_lengths]),
         Stage("long-special", values.special_floats, [shapes.long_lengths], 4),

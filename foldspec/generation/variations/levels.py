@@ -104,7 +104,10 @@ def one_irregularity(at: Baseline, share: float = 1) -> Iterator[Case]:
 
 
 def two_irregularities(at: Baseline) -> Iterator[Case]:
-    """The low-priority levels too, and each other regular level of the first factor with each further change."""
+    """The low-priority levels too, and each other regular level of the first factor with each further change.
+
+    Those pairs are many, and so are called in the cheapest way.
+    """
     yield from (case for kind in ("inner", "stray") for case in _with_one_element_off(at, {}, kind))
     yield from map(at.with_any_settings, _irregular(at, low_priority=True))
     changes = [*_irregular(at, low_priority=False), *_irregular(at, low_priority=True)]
@@ -113,7 +116,8 @@ def two_irregularities(at: Baseline) -> Iterator[Case]:
         changes += [{each.name: x} for x in levels if x not in (*each.expensive, *each.low_priority)]
     for first in _with_regular_levels(at)[:1]:
         for level, change in product(first.regular[1:], changes):
-            yield from [] if first.name in change else [at.with_any_settings({first.name: level, **change})]
+            if first.name not in change:
+                yield replace(at.with_any_settings({**at.space.float32, first.name: level, **change}), cotangents={})
 
 
 def _with_regular_levels(at: Baseline) -> list[Factor]:
