@@ -1,6 +1,6 @@
 """What the engine needs of an exercise's inputs."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -49,6 +49,10 @@ def constants(values: Mapping[str, Any]) -> dict[str, "SearchStrategy[Any]"]:
     from hypothesis.strategies import just
 
     return {name: just(value) for name, value in values.items()}
+
+
+def by_name(*functions: Callable[..., Any]) -> dict[str, Callable[..., Any]]:
+    return {each.__name__.replace("_", " ").strip(): each for each in functions}
 
 
 @dataclass(frozen=True)
@@ -117,7 +121,7 @@ class Generator:
     without cotangents, and `outputs` names those that should get one. `sizes` are real ones to reach, and `numbers` are
     those in the reference.
 
-    Each `crossed` group of factors gets every combination. `take`, `with_option` and `simpler` are edits that may
+    Each `crossed` group of factors gets every combination. `take` and `with_option` are edits that may
     need knowledge of the exercise, and an edited case is used only if the generator `admits` it.
     """
 
@@ -135,4 +139,3 @@ class Generator:
     exhaustive: Callable[[Rng], Enumeration] | None = None
     take: Callable[[Case, str, Array], Case] = Case.take
     with_option: Callable[[Case, str, Any], Case] = Case.with_option
-    simpler: Callable[[Case], Iterable[Case]] = lambda case: ()

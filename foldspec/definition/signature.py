@@ -123,6 +123,10 @@ class Signature:
         return [option.name for option in self.options if not option.required]
 
     @cached_property
+    def unbounded_ids(self) -> list[str]:
+        return [field.name for field in self.inputs if field.kind == "int" and field.axes and not field.below]
+
+    @cached_property
     def interface(self) -> dict[str, Any]:
         """All that a candidate's process is told of the exercise."""
         optional = [*self.omissible, *(field.name for field in self.inputs if field.optional)]

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from foldspec.definition.axes import names_in
 from foldspec.definition.case import Array, Case
 from foldspec.definition.exercise import Exercise
 from foldspec.definition.generator import Generator
@@ -43,7 +44,7 @@ class Shrinker:
             axes = sorted(generator.axes, key=lambda axis: -self.case.sizes[axis])
             # Each offers alternatives, the boldest first, and is asked again after one of them succeeds.
             edits: list[Callable[[Case], Iterable[Case]]] = [partial(_plainer_calls, generator)]
-            edits += [*(partial(_shorter, generator, axis) for axis in axes), generator.simpler]
+            edits += [*(partial(_shorter, generator, axis) for axis in axes), partial(with_less, generator)]
             edits += [*(partial(_plainer_input, entry.name) for entry in inputs), _plainer_cotangents]
             for simpler in edits:
                 while self.budget > 0 and any(map(self.accepts, simpler(self.case))):
@@ -130,6 +131,18 @@ def _plainer_calls(generator: Generator, case: Case) -> Iterator[Case]:
         simpler = generator.with_option(case, name, defaults[name])
         if simpler.elements <= case.elements:
             yield simpler
+
+
+def with_less(generator: Generator, case: Case) -> Iterator[Case]:
+    """Each option that decides an axis at a lower value, and each input of ids as their ranks or counted from 0."""
+    for name in dict.fromkeys(name for _, formula in case.signature.tied for name in names_in(formula)):
+        value = case.option(name)
+        lower = sorted({0, 1, value // 2, value * 7 // 8, value - 1} & set(range(value)))
+        valid = (x for x in lower if min(case.signature.tied_sizes({**case.options, name: x}).values()) > 0)
+        yield from (generator.with_option(case, name, each) for each in valid)
+    for name in case.signature.unbounded_ids:
+        ranks = np.unique(case[name], return_inverse=True)[1].reshape(case[name].shape)
+        yield from (case.with_arrays(**{name: each}) for each in (ranks, case[name] - case[name].min()))
 
 
 def _none_or_one(parts: Mapping[str, Any]) -> list[dict[str, Any]]:

@@ -13,6 +13,7 @@ import numpy as np
 
 from foldspec.definition.case import CALL_PHRASES, CONNECTED, GRADIENT, Case
 from foldspec.definition.signature import Product, product_text, size_of
+from foldspec.generation.shrinking import with_less
 from foldspec.generation.space import space_of
 from foldspec.judging.answers import Answers
 from foldspec.judging.examination import Attempt, Examination
@@ -165,7 +166,7 @@ class Conditions:
             if x in case.arrays
         )
         yield from (case.with_options(**{field.name: None}) for field in case.signature.inputs if field.optional)
-        yield from space.generator.simpler(case)
+        yield from with_less(space.generator, case)
 
 
 def _general_traits(case: Case) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """Inputs for the relative-position buckets."""
 
-from foldspec.generators.buckets import edits, factors
+from foldspec.generators.buckets import factors
 from foldspec.generators.buckets.exhaustive import exhaustive
 from foldspec.spec.buckets import BUCKETS
 
@@ -10,5 +10,4 @@ BUCKETS.cases(
     build=factors.build,
     derived=["mask", "weight"],
     exhaustive=exhaustive,
-    simpler=edits.simpler,
 )

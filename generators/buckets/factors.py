@@ -1,8 +1,6 @@
 """The ways in which calls of the buckets differ, and a case from one choice of each."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from hypothesis import strategies as st
@@ -10,7 +8,7 @@ from hypothesis import strategies as st
 from foldspec.definition.case import Case
 from foldspec.definition.generator import Draft, Factor, Rng, constants
 from foldspec.definition.packing import as_arrays, unpacked
-from foldspec.generators.buckets import complexes
+from foldspec.generators.buckets import complexes, numberings
 from foldspec.generators.buckets.layouts import Layout, reordered
 from foldspec.spec.buckets.declaration import ID_NAMES, SIGNATURE
 
@@ -31,49 +29,16 @@ OPTIONS = (
     _radius("chain_radius", st.sampled_from([4, 5, 9, 32]), [], "1"),
 )
 
-_COMPLEXES: dict[str, complexes.Complex] = {
-    "scrambled": complexes.scrambled,
-    "mixture": complexes.mixture,
-    "monomer": complexes.monomer,
-    "oligomer": complexes.oligomer,
-    "many chains": complexes.many_chains,
-    "large ligand": complexes.large_ligand,
-    "unlike chains": complexes.unlike_chains,
-    "ligand copies": complexes.ligand_copies,
-    "colliding": complexes.colliding,
-    "all atoms": complexes.all_atoms,
-    "bound ligand": complexes.bound_ligand,
-}
-# Each with the size of the complex that it is cut from, as a multiple of its own.
-_CROPS: dict[str, tuple[int, complexes.Crop]] = {
-    "whole": (1, lambda rng, tokens: np.arange(tokens)),
-    "window": (2, complexes.window),
-    "spatial": (2, complexes.spatial),
-    "in blocks": (1, complexes.in_blocks),
-    "shuffled": (1, complexes.shuffled),
-    "descending": (1, lambda rng, tokens: np.arange(tokens)[::-1]),
-}
-_NUMBERINGS: dict[str, complexes.Numbering] = {
-    "as tokenized": lambda rng, layout: layout,
-    "jumps": complexes.with_jumps,
-    "recounted": complexes.recounted,
-    "misleading": complexes.misleading,
-    "far origin": complexes.from_origin,
-    "far apart": complexes.far_apart,
-    "edges of a type": complexes.at_type_edges,
-    "unresolved": complexes.unresolved,
-    "resumed chains": complexes.resumed,
-}
 _ONE_ID = st.sampled_from(ID_NAMES)
 _FACTORS = (
     Factor(
         "complex",
-        constants(_COMPLEXES),
+        constants(complexes.COMPLEXES),
         low_priority=["unlike chains", "ligand copies", "colliding", "all atoms", "bound ligand"],
         regular=["monomer", "oligomer", "ligand copies", "all atoms"],
     ),
-    Factor("crop", constants(_CROPS), regular=["whole"]),
-    Factor("numbering", constants(_NUMBERINGS), ["unresolved", "resumed chains"], regular=["as tokenized"]),
+    Factor("crop", constants(complexes.CROPS), regular=["whole"]),
+    Factor("numbering", constants(numberings.NUMBERINGS), ["unresolved", "resumed"], regular=["as tokenized"]),
     Factor("masked ids", constants({"kept": None, "zero": 0, "far": 10**9, "-1": -1}), low_priority=["-1"]),
     # A structure often lacks the ends of its chains, where code looks up what holds for a whole chain.
     Factor(
@@ -105,7 +70,7 @@ def build(rng: Rng, draft: Draft) -> Case:
     rows = [_row(rng, draft) for _ in range(min(batch, _DISTINCT_ROWS))]
     layout = {name: np.resize(np.vstack([row[name] for row in rows]), (batch, length)) for name in ID_NAMES}
     if draft.drawn["labels"]:
-        layout |= {name: complexes.hashed(rng, layout[name]) for name in ("asym_id", "entity_id")}
+        layout |= {name: numberings.hashed(rng, layout[name]) for name in ("asym_id", "entity_id")}
     layout["mask"] = unpacked(draft.arrays["mask"])
     if draft.drawn["first row"] and batch > 1:
         for name, values in complexes.monomer(rng, length, 0, 0).items():
@@ -113,7 +78,7 @@ def build(rng: Rng, draft: Draft) -> Case:
     for name in draft.drawn["constant ids"]:
         layout[name][:] = layout[name][0, 0]
     if draft.drawn["ends of chains"]:
-        layout |= complexes.without_ends(layout)
+        layout |= numberings.without_ends(layout)
     if (filler := draft.drawn["masked ids"]) is not None:
         layout |= {name: np.where(layout["mask"], layout[name], filler) for name in ID_NAMES}
     arrays = {**draft.arrays, **layout}
@@ -122,10 +87,7 @@ def build(rng: Rng, draft: Draft) -> Case:
 
 def _row(rng: Rng, draft: Draft) -> Layout:
     length, (multiple, crop) = draft.sizes["N"], draft.drawn["crop"]
-    whole = draft.drawn["complex"](rng, multiple * length, *_radii(draft.options))
+    radii = (draft.options.get(name, default) for name, default in SIGNATURE.defaults.items())
+    whole = draft.drawn["complex"](rng, multiple * length, *radii)
     numbered: Layout = draft.drawn["numbering"](rng, reordered(whole, np.arange(multiple * length)))
     return reordered(numbered, crop(rng, length))
-
-
-def _radii(options: Mapping[str, Any]) -> list[int]:
-    return [int(options.get(name, default)) for name, default in SIGNATURE.defaults.items()]

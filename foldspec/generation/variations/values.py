@@ -49,10 +49,6 @@ def on_thresholds(at: Baseline) -> Iterator[Case]:
             yield from [edits.of(base) or base] if turn % 3 == 0 else [with_floats_from(numbers, base, at.rng)]
 
 
-def _ids_of_any_size(case: Case) -> list[str]:
-    return [field.name for field in case.signature.inputs if field.kind == "int" and field.axes and not field.below]
-
-
 def ids_at_the_ends_of_types(at: Baseline) -> Iterator[Case]:
     """Code that narrows its ids where they fit looks at their size or their span, and may be out by one or an option.
 
@@ -62,7 +58,7 @@ def ids_at_the_ends_of_types(at: Baseline) -> Iterator[Case]:
     for half in (2 ** (bits - 1) for bits in (8, 16, 25, 32)):
         spans += [(0, half - 9), (0, half - 1), (0, half), (0, 2 * half - 1), (0, 2 * half), (half - 2, half - 1)]
         spans += [(1 - half, 2 - half), (-half, half - 1), (-5 * half // 8, 5 * half // 8)]
-    names = _ids_of_any_size(base)
+    names = base.signature.unbounded_ids
     for low, high in spans if names else ():
         ids = {}
         for place, name in enumerate(names, start=1):
@@ -75,7 +71,7 @@ def ids_at_the_ends_of_types(at: Baseline) -> Iterator[Case]:
 def ids_that_carry(at: Baseline) -> Iterator[Case]:
     """Any two inputs, as digits in some base, give two positions the same number, though each is below the base."""
     base = replace(at.case, cotangents={})
-    names = _ids_of_any_size(base)
+    names = base.signature.unbounded_ids
     for far in FAR[:-1] if len(names) > 1 else ():
         digits = np.array([[0, far - 3], [1, -3]])
         columns = np.concatenate([digits @ np.array(x) for x in permutations(np.eye(len(names), dtype=int), 2)]).T
