@@ -70,6 +70,7 @@ def _built_in_spec(name: str) -> Spec:
 
 @cache
 def _built_in(name: str) -> Exercise:
+    """It cannot change once installed, so a test vets it, and no run has to import torch for that."""
     from foldspec.authoring.completing import with_parts
 
     for folder in ("oracles", "generators"):

@@ -27,8 +27,10 @@ from foldspec.generation.shrinking import Shrinker
 from foldspec.generation.stages import BY_NAME, StandardCases
 from foldspec.judging.expecting import exact_values
 from foldspec.judging.reference_service import function_in
-from foldspec.numerics.reference import Imprecise, derive, own_results, results_of
+from foldspec.numerics.reference import Imprecise, derive, results_of
 from foldspec.reporting.evidence import case_lines
+from foldspec.runner.local import LocalSession
+from foldspec.runner.protocol import Request
 from foldspec.support.errors import FoldspecError
 
 _SHRINKING_CALLS = 400
@@ -42,11 +44,14 @@ Check = Callable[[Case], str | None]
 def vetted(declaration: Declaration) -> Exercise:
     file = Path(declaration.function.__code__.co_filename).resolve()
     with _running(file):
-        exercise = _completed(declaration, file)
-        _Vetting(exercise, declaration.skip_nan).run()
-        for name in exercise.spec.examples:
-            require_judged(exercise, name)
+        vet(exercise := _completed(declaration, file), skip_nan=declaration.skip_nan)
         return exercise if exercise.spec.examples else with_drawn_examples(exercise)
+
+
+def vet(exercise: Exercise, *, skip_nan: bool = False) -> None:
+    _Vetting(exercise, skip_nan).run()
+    for name in exercise.spec.examples:
+        require_judged(exercise, name)
 
 
 def require_a_result(exercise: Exercise, case: Case) -> None:
@@ -159,7 +164,7 @@ class _Vetting:
         for name, values in exact_values(self._exercise.oracle, case).items():
             if name in expected.values and not expected.accepts(name, values).all():
                 return f"the exact oracle and the reference differ in {name}."
-        results = own_results(self._reference, case)
+        results = LocalSession(self._reference, case.signature).call(Request(case)).results
         list(self._exercise.spec.regions(case, expected))
         broken = [
             x.statement
@@ -189,7 +194,7 @@ class _Vetting:
 
     def _derived(self, case: Case) -> Expected | None:
         with suppress(Imprecise):
-            return derive(self._reference, case)
+            return derive(self._reference, case, is_calibrated=self._exercise.oracle.is_calibrated)
         return None
 
     def _leaves_torch(self, case: Case) -> bool:

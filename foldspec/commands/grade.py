@@ -59,6 +59,9 @@ def grade(
         bool, typer.Option("--reveal", help="Show failed private cases in full. For the author.")
     ] = False,
     no_diagnosis: Annotated[bool, typer.Option("--no-diagnosis", help="Save time by not naming mistakes.")] = False,
+    exercise: Annotated[
+        str | None, typer.Option(metavar="FILE", help="The suite's exercise, to also say when a solution goes wrong.")
+    ] = None,
     hints: options.Hints = 1,
     waive: options.Waive = None,
     cpu_limit: options.CpuLimit = CPU_SECONDS,
@@ -87,6 +90,7 @@ def grade(
         "waive": waive or [],
         "reveal": reveal,
         "diagnosis": not no_diagnosis,
+        "exercise": exercise,
         "hints": hints,
         "cpu_limit": cpu_limit,
     }

@@ -125,7 +125,7 @@ class Space:
     def at_options(self, rng: Rng, levels: Levels, options: dict[str, Any], most: int) -> Case | None:
         """A case of small sizes, if these values are valid and it can be made to fit."""
         case = self.case(rng, self.baseline)
-        sizes = {**case.sizes, **self.signature.tied_sizes({**case.options, **options})}
+        sizes: Sizes = {**case.sizes, **self.signature.tied_sizes({**case.options, **options})}
         if min(sizes.values(), default=1) < 1 or not self.fits(sizes := self.cut(sizes, most), most):
             return None
         for name, value in options.items():

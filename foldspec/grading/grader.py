@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Self
 
 from foldspec.runner.sandbox import protection
 from foldspec.runner.sandbox.launcher import Launcher
-from foldspec.runner.sandbox.policy import CPU_SECONDS, Policy
+from foldspec.runner.sandbox.policy import CPU_SECONDS, Policy, files_of_exercise
 from foldspec.runner.submission import CODE_SUFFIXES, Submission, from_source, read_submission
 from foldspec.support.errors import FoldspecError
 from foldspec.support.turns import Turns
 
 if TYPE_CHECKING:
+    from foldspec.authoring.registry import Named
     from foldspec.grading.marking import Marker
     from foldspec.reporting.report import Report
 
@@ -29,6 +30,7 @@ class Grader:
 
     A str is always source text, and never a path, since a student could name the file of a right solution. Nothing
     in `hidden` can be read by a solution. With `retry_alone`, one that timed out is tried again while all else waits.
+    With the `exercise` that the suite was made of, diagnosis also finds the conditions of a failure.
     """
 
     def __init__(
@@ -38,6 +40,7 @@ class Grader:
         jobs: int | None = None,
         memory: str | int = "2GB",
         diagnosis: bool = True,
+        exercise: "Named | None" = None,
         hints: int = 1,
         waive: Collection[str] = (),
         cpu_limit: float = CPU_SECONDS,
@@ -49,6 +52,7 @@ class Grader:
         protection.require(sandbox)
         path = Path(suite)
         secrets = tuple(str(Path(each).resolve()) for each in (path.parent if path.is_file() else path, *hidden))
+        secrets += files_of_exercise(exercise)
         self._policy = Policy(bool(sandbox), torch_only=True, hidden=secrets, cpu_seconds=cpu_limit)
         self._lock = threading.Lock()
         self._diagnosis, self._is_closed, self._open = diagnosis, False, ExitStack()
@@ -57,6 +61,7 @@ class Grader:
             # Imported here, while the fork server imports torch on another core.
             from foldspec.definition.cost import cost
             from foldspec.definition.memory import Memory
+            from foldspec.grading.advice import require_the_suites
             from foldspec.grading.marking import Marker
             from foldspec.judging.examination import check_waivers
             from foldspec.suites.storage import read_suite
@@ -64,11 +69,11 @@ class Grader:
             self.suite, waived = read_suite(path), [waive] if isinstance(waive, str) else list(waive)
             check_waivers(waived, [self.suite.spec])
             self._memory, largest = Memory.parse(memory), max(cost(trial.case) for trial in self.suite.trials)
-            # Only the diagnosis of a built-in exercise runs its reference.
-            is_needed = diagnosis and not self.suite.manifest.get("own")
-            self.jobs = self._memory.jobs(
-                jobs, largest, reference=min(largest, self._memory.for_references) * is_needed
-            )
+            if exercise:
+                require_the_suites(self.suite, exercise)
+            self._exercise = exercise or (self.suite.spec.name if self.suite.is_built_in else None)
+            reference = min(largest, self._memory.for_references) if diagnosis and self._exercise else 0
+            self.jobs = self._memory.jobs(jobs, largest, reference=reference)
             turns = Turns(self.jobs, alone=retry_alone)
             self._marker = self._with(Marker(launcher, self.suite, waived, reveal, None, hints, turns))
             self._open = opening.pop_all()
@@ -138,4 +143,4 @@ class Grader:
         from foldspec.judging.workers import Workers
 
         workers = self._open.enter_context(Workers(marker.launcher, self._memory))
-        return replace(marker, advise=Adviser(workers, self.suite)) if self._diagnosis else marker
+        return replace(marker, advise=Adviser(workers, self.suite, self._exercise)) if self._diagnosis else marker

@@ -14,7 +14,7 @@ from foldspec.runner.protocol import Request
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """One from a suite has its clauses stored, and its regions too unless the exercise is built in.
+    """One from a suite has its clauses stored and, unless the suite is an older one, its regions.
 
     With `checks_kernels`, what torch itself gets wrong on the case's strides is put right.
     """

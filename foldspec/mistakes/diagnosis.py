@@ -1,6 +1,7 @@
 """Naming the mistakes behind a failed examination or, failing that, saying where and when it goes wrong."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from foldspec.definition import general
 from foldspec.definition.mistake import Explanation
@@ -8,7 +9,7 @@ from foldspec.judging.examination import Attempt, Examination
 from foldspec.mistakes.conditions import Conditions, first_wrong
 from foldspec.mistakes.matching import Matcher, Memory
 from foldspec.mistakes.search import MistakeSearch
-from foldspec.mistakes.variants import Variant, VariantRunner
+from foldspec.mistakes.variants import DoesNotLoad, Variant, VariantRunner
 from foldspec.runner.protocol import Kind
 
 # The variants are run on the earliest attempts, which are the plainest, and on the earliest failures after those.
@@ -34,7 +35,7 @@ def diagnose(
     attempts = everything[:_EARLIEST] + [each for each in everything[_EARLIEST:] if each.violations][:_LATER_FAILURES]
     # A run that a crash or a hang cut short is too little to go by, and so is one in which every call raises.
     if variants and not examination.is_cut_short and not all(each.outcome.had(Kind.RAISED) for each in attempts):
-        with runner:
+        with runner, suppress(DoesNotLoad):
             broken = {violation.clause for attempt in attempts for violation in attempt.violations}
             search = MistakeSearch(
                 Matcher(runner, attempts, {} if memory is None else memory), variants, blamed, broken

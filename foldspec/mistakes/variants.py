@@ -18,6 +18,10 @@ from foldspec.support.parsing import parse
 _BATCH = 32
 
 
+class DoesNotLoad(FoldspecError):
+    """As when grading, where a source cannot import its neighbours."""
+
+
 @dataclass(frozen=True)
 class Variant:
     """The reference solution with one form each of one or two mistakes."""
@@ -95,7 +99,7 @@ class VariantRunner:
     def _load(self, source: str) -> None:
         if source != self._loaded:
             if problem := self._session.load(replace(self._blank, content=source.encode())).problem:
-                raise FoldspecError(f"a right solution or a known mistake does not load: {problem.message}")
+                raise DoesNotLoad(f"a right solution or a known mistake does not load: {problem.message}")
             self._loaded = source
 
     def run_afresh(self, source: str, trials: list[Trial]) -> Iterator[Outcome]:

@@ -62,8 +62,8 @@ def _as_stored(tolerances: Array) -> Array:
     return bits if np.array_equal(_from_bfloat16(bits), tolerances) else narrowed(tolerances)
 
 
-def stored(trial: Trial, *, with_regions: bool = False) -> tuple[dict[str, Any], Parts]:
-    case, expected, regions = trial.case, trial.expected, trial.regions() if with_regions else []
+def stored(trial: Trial) -> tuple[dict[str, Any], Parts]:
+    case, expected, regions = trial.case, trial.expected, trial.regions()
     given = {"input": packed(case.arrays), "cotangent": packed(case.cotangents)}
     entry = {
         "name": case.name,
@@ -79,7 +79,7 @@ def stored(trial: Trial, *, with_regions: bool = False) -> tuple[dict[str, Any],
         },
         "sketches": {name: sketch.is_of_exact_values for name, sketch in expected.sketches.items()},
         "needs_float64": expected.needs_float64,
-        "regions": [{key: vars(each)[key] for key in _OF_A_REGION} for each in regions] if with_regions else None,
+        "regions": [{key: vars(each)[key] for key in _OF_A_REGION} for each in regions],
     }
     parts: Parts = {
         **{

@@ -57,13 +57,14 @@ def write_suite(answers: Answers, seed: int, folder: Path, options: SuiteOptions
 
 
 def _described(answers: Answers, choice: Choice, options: SuiteOptions) -> tuple[str, bytes]:
-    exercise, spec, probes = answers.exercise, answers.exercise.spec, _probes(answers)
-    stored = {trial: entries.stored(trial, with_regions=bool(exercise.file)) for trial in (*choice.trials, *probes)}
+    spec, oracle, is_built_in = answers.exercise.spec, answers.exercise.oracle, not answers.exercise.file
+    # What foldspec itself holds need not go into every suite and export.
+    catalogue = [] if is_built_in else list(oracle.mistakes.values())
+    probes = _probes(answers) if catalogue else []
+    stored = {trial: entries.stored(trial) for trial in (*choice.trials, *probes)}
     if len({trial.case.name for trial in stored}) < len(stored):
         raise unfit("a case of your own has the name of a drawn one; rename it")
-    left_out = _too_many(
-        choice, {trial: parts for trial, (_, parts) in stored.items()}, {x.name for x in options.cases}
-    )
+    left_out = _too_many(choice, {x: parts for x, (_, parts) in stored.items()}, {x.name for x in options.cases})
 
     def described(trials: list[Trial]) -> list[CaseEntry]:
         found = []
@@ -86,19 +87,15 @@ def _described(answers: Answers, choice: Choice, options: SuiteOptions) -> tuple
     if untested := [clause for clause in spec.clause if clause not in {*tested, *upstream, general.REAL_SIZES}]:
         raise unfit(f"no case puts the clause {untested[0]} to the test")
     tensors, copies = storage.pack({x.case.name: parts for x, (_, parts) in stored.items() if x not in left_out})
-    oracle = exercise.oracle
-    own = (
-        StoredExercise(
-            signature=spec.signature,
-            statement=spec.statement,
-            valid_inputs=list(spec.valid_inputs),
-            clauses=list(spec.clauses),
-            reference=oracle.reference if oracle.mistakes else "",
-            catalogue=list(oracle.mistakes.values()),
-            probes=described(probes),
-        )
-        if exercise.file
-        else None
+    own = StoredExercise(
+        signature=spec.signature,
+        statement=spec.statement,
+        valid_inputs=list(spec.valid_inputs),
+        clauses=list(spec.clauses),
+        built_in=is_built_in,
+        reference=oracle.reference if catalogue else "",
+        catalogue=catalogue,
+        probes=described(probes),
     )
     manifest = Manifest(
         format=2,
@@ -129,9 +126,7 @@ def _described(answers: Answers, choice: Choice, options: SuiteOptions) -> tuple
 
 
 def _probes(answers: Answers) -> list[Trial]:
-    """`grade` can make its own for a built-in exercise."""
-    if not answers.exercise.file or not answers.exercise.oracle.mistakes:
-        return []
+    """For diagnosis where the exercise itself is not at hand."""
     cases = StandardCases(answers.exercise, storage.PROBE_SEED)
     chosen = (case for case in cases.first + cases.small if case.elements <= _LARGEST_PROBE)
     return list(answers.trials(replace(case, name=f"probe-{case.name}") for case in chosen))

@@ -48,7 +48,9 @@ class CaseEntry(_Strict):
     drawn: bool = Field(description="Whether all of the case was drawn from strategies.")
     needs_float64: bool = Field(description="Skipped when float64-accuracy is waived.")
     clauses: list[str] = Field(description="The clauses that the case puts to the test.")
-    regions: list[StoredRegion] | None = Field(default=None, description="Unless the exercise is built in.")
+    regions: list[StoredRegion] | None = Field(
+        default=None, description="Older suites of a built-in exercise have none."
+    )
     catches: list[str] = Field(default=[], description="The known mistakes that were seen to fail it.")
     narrowly: list[str] = Field(default=[], description="Those of them that miss by less than 20 tolerances.")
 
@@ -63,12 +65,13 @@ class MutantEntry(_Strict):
 
 
 class StoredExercise(_Strict):
-    """An exercise that is not built in. Its sources run only as submissions do, to name a submission's mistake."""
+    """All that judging needs of the exercise. Its sources run only as submissions do, to name a mistake."""
 
     signature: Signature
     statement: str
     valid_inputs: list[str]
     clauses: list[Clause]
+    built_in: bool = Field(default=False, description="Then foldspec holds the mistakes, and the next three are empty.")
     reference: str = Field(description="What the mistakes are edits of. Empty if there are none.")
     catalogue: list[Mistake]
     probes: list[CaseEntry] = Field(description="Cases for diagnosis, the same in every suite of the exercise.")
@@ -79,7 +82,7 @@ class Manifest(_Strict):
 
     format: Literal[2]
     exercise: str
-    own: StoredExercise | None = None
+    own: StoredExercise | None = Field(default=None, description="Older suites of a built-in exercise have none.")
     layout: list[str] = Field(default=[], description="As given to --layout.")
     points: dict[str, float] = Field(default={}, description="As given to --points.")
     mutants: dict[str, MutantEntry] = {}

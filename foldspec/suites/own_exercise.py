@@ -1,4 +1,4 @@
-"""An exercise that is not built in, as the data in its suite's manifest."""
+"""An exercise as the data in its suite's manifest."""
 
 from collections.abc import Mapping
 from typing import Any

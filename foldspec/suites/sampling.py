@@ -59,7 +59,7 @@ def _further_catchers(answers: Answers, pool: list[Trial], sampled: list[Trial],
     weak = weakly_caught(caught)
     # Any other case would catch a stale cache only after calls that the sample may lack.
     whole = [trial for trial in pool if trial.case.kind in _CONSECUTIVE or trial.case.company]
-    stale = {x: source for x, source in weak.items() if isinstance(x, Variant) and x.mistakes[0].clause == STATELESS}
+    stale: dict[Wrong, str] = {x: weak[x] for x in weak if isinstance(x, Variant) and x.mistakes[0].clause == STATELESS}
     offers = catches(answers, stale, whole, enough=_OFFERS)
     offers |= catches(answers, {x: weak[x] for x in weak if not offers.get(x)}, pool, enough=_OFFERS)
 

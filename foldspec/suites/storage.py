@@ -12,7 +12,6 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from foldspec.authoring import registry
 from foldspec.definition.case import Array
 from foldspec.definition.layout import laid_out
 from foldspec.definition.signature import Signature
@@ -50,6 +49,10 @@ class Suite:
     trials: list[Trial]
     probes: list[Trial]
     notes: tuple[str, ...] = ()
+
+    @property
+    def is_built_in(self) -> bool:
+        return not (own := self.manifest.get("own")) or own.get("built_in", False)
 
     def up_to(self, elements: int, purpose: str) -> "Suite":
         dropped = [trial.case for trial in self.trials if trial.case.elements > elements]
@@ -119,11 +122,18 @@ def _content(folder: Path, name: str) -> bytes:
         raise FoldspecError(f"{folder} is not a whole suite: cannot read {name}: {error.strerror}") from None
 
 
-def _opened(folder: Path, manifest: dict[str, Any], tensors: bytes) -> Suite:
-    own, name = manifest.get("own"), manifest["exercise"]
-    if not own and name not in registry.BUILT_IN:
+def _built_in_spec(folder: Path, name: str) -> Spec:
+    """An older suite of a built-in exercise holds only its name."""
+    from foldspec.authoring import registry
+
+    if name not in registry.BUILT_IN:
         raise FoldspecError(f"{folder} is for {name}, which this foldspec does not have; make it again from its file")
-    plain = stored_spec(own) if own else registry.spec(name)
+    return registry.spec(name)
+
+
+def _opened(folder: Path, manifest: dict[str, Any], tensors: bytes) -> Suite:
+    own = manifest.get("own")
+    plain = stored_spec(own) if own else _built_in_spec(folder, manifest["exercise"])
     spec = with_points(plain, manifest.get("points", {}))
     spec = replace(spec, signature=laid_out(spec.signature, manifest.get("layout", ())))
     cases: dict[str, dict[str, dict[str, Array]]] = defaultdict(lambda: defaultdict(dict))

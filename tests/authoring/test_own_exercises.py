@@ -13,15 +13,19 @@ import numpy as np
 import pytest
 
 from benchmarks.solutions import EXAMPLES, corpus, named
+from foldspec import Grader
 from foldspec.authoring import registry
 from foldspec.definition.case import Case
 from foldspec.generation.stages import BY_NAME, StandardCases
+from foldspec.judging.answers import Answers
 from foldspec.judging.comparison import violations
 from foldspec.judging.expecting import trial_here, trials_here
 from foldspec.judging.reference_service import function_in
 from foldspec.mistakes.variants import variants_of
 from foldspec.runner.local import LocalSession
 from foldspec.suites.entries import sketched
+from foldspec.suites.making import SuiteOptions, write_suite
+from foldspec.support.errors import FoldspecError
 from helpers import ROOT, cli, python, records, write
 
 ZOO = ROOT / "tests" / "data" / "exercises.py"
@@ -194,3 +198,35 @@ def test_only_floats_that_stand_for_a_range_get_values_between_them():
     )
     levels = [[*each.levels] for each in registry.exercise(write("f.py", source)).generator.options]
     assert levels == [["0.0", "0.1", "1.0", "0.037", "0.43"], ["0.5", "1.0", "2.0"]]
+
+
+def test_calibrated_tolerances_see_a_leak_into_a_masked_zero():
+    source = "import foldspec\n@foldspec.exercise({'x': foldspec.Float('N'), 'keep': foldspec.Mask('N')})\n"
+    source += "def f(x, keep):\n    return (x + 1).where(keep, 0)\n"
+    found = []
+    for step in ("", "f.calibrated()"):
+        exercise = registry.exercise(write(f"f{len(step)}.py", source + step))
+        trial = trial_here(exercise, Case(exercise.spec.signature, {"x": np.ones(2), "keep": np.array([True, False])}))
+        leaky = LocalSession(lambda x, keep: (x + 1).where(keep, 1e-20), exercise.spec.signature)
+        found.append(bool(violations(trial, leaky.call(trial.request))))
+    assert found == [False, True]
+
+
+def test_given_its_exercise_grading_also_says_when_a_solution_goes_wrong(campaign):
+    source = (
+        "import foldspec\nfrom near import TWO\nTIMES = float(TWO)\n"
+        "@foldspec.exercise({'x': foldspec.Float('N')}, {'flip': [True]})\n"
+        "def f(x, flip=False):\n    return (x.flip(0) if flip else x) * TIMES\n"
+        "f.mistake('thrice', 'Count.', {'* TIMES': '* 3'})\nf.without_mutants()\n"
+    )
+    write("near.py", "TWO = 2")
+    file = write("f.py", source)
+    write_suite(Answers(campaign.workers, registry.exercise(file)), 1, Path("s"), SuiteOptions(small=True), force=False)
+    reports = []
+    for exercise in (None, file):
+        with Grader("s", exercise=exercise) as grader:
+            reports.append(grader.submit("def f(x, flip=False):\n    return 2 * x"))
+    assert [each.verdict for each in reports] == ["fail", "fail"]
+    assert ["only when flip is" in " ".join(each.observations) for each in reports] == [False, True]
+    with pytest.raises(FoldspecError, match="differs from the one that s was made of"):
+        Grader("s", exercise=write("g.py", source.replace("'N'", "'B N'")))

@@ -1,10 +1,13 @@
 """A bad declaration or reference gets a short message with its cause."""
 
+from dataclasses import replace
+
 import pytest
 
 from foldspec.authoring import registry
+from foldspec.authoring.vetting import vet
 from foldspec.support.errors import FoldspecError
-from helpers import write
+from helpers import BUCKETS, HEAD, mistaken, write
 
 PLAIN = 'inputs={"x": Float("B N")}'
 
@@ -84,3 +87,12 @@ def test_a_bad_declaration_is_refused_with_its_line(declared, parameters, cause)
 )
 def test_a_bad_step_is_refused(steps, cause):
     assert cause in refusal(steps=steps)
+
+
+@pytest.mark.parametrize(("name", "mistake"), [(HEAD, "tanh-gelu"), (BUCKETS, "offsets-reversed")])
+def test_a_built_in_exercise_passes_the_vetting_of_any_other(name, mistake):
+    exercise = registry.exercise(name)
+    vet(exercise)
+    wrong = replace(exercise.oracle, solutions={"reference": mistaken(name, mistake)})
+    with pytest.raises(FoldspecError, match="the exact oracle and the reference differ"):
+        vet(replace(exercise, oracle=wrong))

@@ -122,7 +122,7 @@ def test_a_stored_value_hardly_moves_and_its_tolerance_is_never_tighter_and_hard
 def test_the_stored_suite_of_format_1_opens_whole_and_grades(marker):
     suite = storage.read_suite(FORMAT_1)
     assert [trial.private for trial in suite.trials] == [False] * 7 + [True] * 13
-    held = {trial.case.name: entries.stored(trial)[1] for trial in suite.trials}
+    held = {trial.case.name: {**entries.stored(trial)[1], "region": {}} for trial in suite.trials}
     tensors, copies = storage.pack(held)
     packed = load(tensors) | {name: load(tensors)[first] for name, first in copies.items()}
     np.testing.assert_equal(packed, load((FORMAT_1 / storage.TENSORS).read_bytes()))
@@ -135,7 +135,7 @@ def test_the_stored_suite_of_format_1_opens_whole_and_grades(marker):
 
 def test_the_stored_suite_of_format_2_opens_whole_and_gains_real_sizes(marker):
     suite = storage.read_suite(FORMAT_2)
-    tensors, copies = storage.pack({x.case.name: entries.stored(x, with_regions=True)[1] for x in suite.trials})
+    tensors, copies = storage.pack({x.case.name: entries.stored(x)[1] for x in suite.trials})
     stored = load((suite.folder / storage.TENSORS).read_bytes())
     assert load(tensors).keys() | copies.keys() == stored.keys() | suite.manifest["copies"].keys()
     source = "def running_total(x):\n    if len(x) > {}:\n        raise MemoryError\n    return x.cumsum(0)"

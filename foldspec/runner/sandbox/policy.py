@@ -1,6 +1,7 @@
 """What a candidate's process may use."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 # Set in the environment of a candidate's process, where foldspec cannot run.
 CANDIDATE_MARK = "FOLDSPEC_CANDIDATE"
@@ -48,3 +49,12 @@ class Order:
     service: str | None = None
     more_memory: int = 0
     form: str = ""
+
+
+def files_of_exercise(exercise: object) -> tuple[str, ...]:
+    """The file that declares it, and what Python may have compiled of that."""
+    code = getattr(getattr(exercise, "function", None), "__code__", None)
+    file = Path(code.co_filename if code else str(exercise).partition("::")[0]).resolve()
+    return (
+        tuple(map(str, [file, *file.parent.glob(f"__pycache__/{file.stem}.*")])) if exercise and file.is_file() else ()
+    )
