@@ -54,8 +54,10 @@ class Sketch(NamedTuple):
 
     def cover(self, region: Array) -> Array:
         """For each entry, whether the region holds none, some or all of the elements behind it."""
-        flat, ones = region.reshape(-1), np.ones_like(self.weights)
-        runs = np.where(_projected(~flat, ones) == 0, _ALL, np.where(_projected(flat, ones) > 0, _SOME, _NONE))
+        flat = region.reshape(-1)
+        starts = np.arange(0, flat.size, len(self.weights))
+        has_all, has_some = (each.reduceat(flat, starts) for each in (np.logical_and, np.logical_or))
+        runs = np.where(has_all, _ALL, np.where(has_some, _SOME, _NONE))
         return np.concatenate([_ALL * flat[self.places], runs]).astype(np.int8)
 
     @staticmethod

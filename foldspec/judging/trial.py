@@ -81,7 +81,7 @@ class Trial:
         found |= {general.STRIDED} if self.case.strided_inputs else set()
         found |= {general.FLOAT64} if self.case.float_names and self.case.dtype == "float64" else set()
         informative = cache(self._informative)
-        # To find a sketch's cover would take as long as the call.
+        # A sketch's cover is not needed for this.
         for region in self.spec.regions(self.case, self.expected) if self.expected.sketches else self.regions():
             if not found.issuperset((region.clause, *region.stages)) and _overlap(
                 region.where, informative(region.result)

@@ -16,6 +16,8 @@ from foldspec.judging.trial import Trial
 
 # Arrays by part, such as "input", and then by name.
 Parts = Mapping[str, Mapping[str, Array]]
+# An entry of the manifest, and its tensors.
+Stored = tuple[dict[str, Any], Parts]
 
 _OF_A_REGION = ("clause", "result", "reason", "if_zero")
 # Well inside float32's range.
@@ -62,7 +64,7 @@ def _as_stored(tolerances: Array) -> Array:
     return bits if np.array_equal(_from_bfloat16(bits), tolerances) else narrowed(tolerances)
 
 
-def stored(trial: Trial) -> tuple[dict[str, Any], Parts]:
+def stored(trial: Trial) -> Stored:
     case, expected, regions = trial.case, trial.expected, trial.regions()
     given = {"input": packed(case.arrays), "cotangent": packed(case.cotangents)}
     entry = {

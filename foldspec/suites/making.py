@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from foldspec import __version__
 from foldspec.authoring.refusing import with_a_small_case
@@ -25,8 +26,8 @@ from foldspec.support import files
 from foldspec.support.formatting import counted
 
 _LARGEST_PROBE = 3000
-# What a case takes in the manifest and in the header of the tensors, at most.
-_BYTES_PER_ENTRY = 6000
+# The most that a case's lists of clauses and catches add to its entry on average, and a tensor to the header.
+_BYTES_PER_ENTRY, _BYTES_PER_TENSOR = 1000, 90
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def _described(answers: Answers, choice: Choice, options: SuiteOptions) -> tuple
     stored = {trial: entries.stored(trial) for trial in (*choice.trials, *probes)}
     if len({trial.case.name for trial in stored}) < len(stored):
         raise unfit("a case of your own has the name of a drawn one; rename it")
-    left_out = _too_many(choice, {x: parts for x, (_, parts) in stored.items()}, {x.name for x in options.cases})
+    left_out = _too_many(choice, stored, {x.name for x in options.cases})
 
     def described(trials: list[Trial]) -> list[CaseEntry]:
         found = []
@@ -137,12 +138,19 @@ def _dispensability(case: Case) -> int:
     return {"long-levels": 2, "long-regular": 2, "large": 1, "two-large": 1}.get(case.kind, 0)
 
 
-def _too_many(choice: Choice, parts: Mapping[Trial, entries.Parts], own: Collection[str]) -> set[Trial]:
+def _overhead(entry: Mapping[str, Any], parts: entries.Parts) -> int:
+    """In the manifest, where its entry is indented, and in the header of the tensors."""
+    keys = [len(entry["name"] + part + name) + _BYTES_PER_TENSOR for part, each in parts.items() for name in each]
+    return _BYTES_PER_ENTRY + 8 * len(json.dumps(entry)) // 5 + sum(keys)
+
+
+def _too_many(choice: Choice, stored: Mapping[Trial, entries.Stored], own: Collection[str]) -> set[Trial]:
     """Large cases on which nothing was seen to depend, the most dispensable and bulkiest first, until the rest fit."""
     held = {
         trial: {storage.identity(x): x.nbytes for part in each.values() for x in part.values()}
-        for trial, each in parts.items()
+        for trial, (_, each) in stored.items()
     }
+    overheads = {trial: _overhead(*each) for trial, each in stored.items()}
     users = Counter(key for each in held.values() for key in each)
     sizes = {key: size for each in held.values() for key, size in each.items()}
     needed = {trial for caught in (*choice.mistakes.values(), *choice.mutants.values()) for trial in wide(caught)[:2]}
@@ -150,9 +158,9 @@ def _too_many(choice: Choice, parts: Mapping[Trial, entries.Parts], own: Collect
         (x for x in choice.trials if not x.is_small and x not in needed and x.case.name not in own),
         key=lambda trial: (_dispensability(trial.case), sum(size / users[key] for key, size in held[trial].items())),
     )
-    excess, left_out = sum(sizes.values()) + _BYTES_PER_ENTRY * len(held) - storage.MAX_BYTES, set[Trial]()
+    excess, left_out = sum(sizes.values()) + sum(overheads.values()) - storage.MAX_BYTES, set[Trial]()
     while excess > 0 and spare:
         left_out.add(trial := spare.pop())
         users.subtract(held[trial].keys())
-        excess -= _BYTES_PER_ENTRY + sum(size for key, size in held[trial].items() if not users[key])
+        excess -= overheads[trial] + sum(size for key, size in held[trial].items() if not users[key])
     return left_out
