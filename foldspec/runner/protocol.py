@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import cached_property
 from math import prod
 from typing import Any, Protocol
 
@@ -76,7 +75,7 @@ class Outcome:
 
 
 class Request:
-    """A case as a solution's process sees it. It is encoded once, however many solutions get it.
+    """A case as a solution's process sees it. A small one is encoded once, however many solutions get it.
 
     A result that has one of the `sketches` comes back as that. Only the right result gives the right sketch.
     """
@@ -126,10 +125,15 @@ class Request:
         for name, sketch in (sketches or {}).items():
             self.arrays |= {PLACES + name: sketch.places, WEIGHTS + name: sketch.weights}
             self._wanted[name] = ("float64", (sketch.size_for(prod(self._wanted[name][1])),))
-        self.max_reply = wire.size_of(self._wanted.values())
+        self.max_reply, self._kept = wire.size_of(self._wanted.values()), list[bytes | memoryview]()
 
-    @cached_property
+    @property
     def encoded(self) -> list[bytes | memoryview]:
+        parts = self._kept or self._encode()
+        self._kept = parts if self.is_small else []
+        return parts
+
+    def _encode(self) -> list[bytes | memoryview]:
         sent = {name: each.pattern if isinstance(each, Cycle) else each for name, each in self.arrays.items()}
         forms = {name: (each.dtype.char, each.shape) for name, each in sent.items()}
         cycles = {name: each[1:] for name, each in self.arrays.items() if isinstance(each, Cycle)}

@@ -97,13 +97,14 @@ def stored(trial: Trial) -> Stored:
     return entry, narrow | {"tolerance": {name: _as_stored(np.asarray(x)) for name, x in expected.tolerances.items()}}
 
 
-def restored(spec: Spec, entry: Mapping[str, Any], parts: Parts) -> Trial:
-    """Format 1 lacks the fields that are read with a default."""
+def restored(spec: Spec, entry: Mapping[str, Any], parts: Parts, widened: dict[tuple[int, str], Array]) -> Trial:
+    """Format 1 lacks the fields that are read with a default. Cases that share a tensor share it `widened` too."""
 
     def given(part: str, fields: Mapping[str, Field]) -> Mapping[str, Array]:
         arrays: dict[str, Packed] = {}
         for name, values in parts[part].items():
-            arrays[name] = values = values.astype(fields[name].dtype(entry["dtype"]), copy=False)
+            key = id(values), fields[name].dtype(entry["dtype"])
+            arrays[name] = values = widened.setdefault(key, values.astype(key[1], copy=False))
             if repeat := entry.get("repeats", {}).get(f"{part}/{name}"):
                 arrays[name] = Cycle(values, tuple(repeat["core"]), tuple(repeat["shape"]))
         return as_arrays(arrays)

@@ -142,8 +142,9 @@ def _opened(folder: Path, manifest: dict[str, Any], tensors: bytes) -> Suite:
     for key, array in sorted(held.items()):
         case, part, tensor = key.split("/", 2)
         cases[case][part][tensor] = array
+    widened: dict[tuple[int, str], Array] = {}
     trials, probes = (
-        [restored(spec, entry, cases[entry["name"]]) for entry in entries]
+        [restored(spec, entry, cases[entry["name"]], widened) for entry in entries]
         for entries in (manifest["cases"], own["probes"] if own else ())
     )
     if not trials:

@@ -87,7 +87,7 @@ def test_a_stored_trial_makes_the_same_call_and_keeps_its_answer(campaign, exerc
     for trial in [*campaign.plan(exercise).small(), *islice(campaign.plan(exercise).large(), 12)][::3]:
         sketched = entries.sketched(trial, 0)
         entry, parts = entries.stored(sketched)
-        again = entries.restored(trial.spec, json.loads(json.dumps(entry)) | {"clauses": []}, parts)
+        again = entries.restored(trial.spec, json.loads(json.dumps(entry)) | {"clauses": []}, parts, {})
         assert again.request.header == sketched.request.header
         for name, values in {**trial.case.arrays, **trial.case.cotangents}.items():
             found = {**again.case.arrays, **again.case.cotangents}[name]

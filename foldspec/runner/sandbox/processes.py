@@ -16,13 +16,12 @@ ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_
 # What Python needs to find its packages, and torch to choose its kernels. The rest may hold credentials.
 _PASSED_ON = ("HOME", "TMPDIR", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "LD_LIBRARY_PATH", "ATEN_CPU_CAPABILITY")
 _ON_WINDOWS = ("SYSTEMROOT", "APPDATA", "USERPROFILE", "TEMP")
-# Page faults are most of a large case's cost in a new process: use huge pages, and keep some of what is freed.
-_MALLOC = ("hugetlb=1", f"mmap_threshold={2**24}", f"trim_threshold={2**27}")
+# The most that malloc keeps of what is freed, in bytes and as one part of a candidate's memory.
+_MOST_KEPT, _KEPT_SHARE = 2**27, 16
 _SETTINGS = {
     **ONE_THREAD,
     "PYTHONHASHSEED": "0",
     "PYTHONUTF8": "1",
-    "GLIBC_TUNABLES": ":".join(f"glibc.malloc.{setting}" for setting in _MALLOC),
     "CUDA_VISIBLE_DEVICES": "",
     # So that Inductor stays within the limits on threads and files, and a plot opens no window.
     "TORCHINDUCTOR_COMPILE_THREADS": "1",
@@ -39,7 +38,12 @@ def command(module: str) -> list[str]:
 def environment(policy: Policy) -> dict[str, str]:
     trusted = not policy.confined and not policy.torch_only
     inherited = {name: value for name, value in os.environ.items() if trusted or name in (*_PASSED_ON, *_ON_WINDOWS)}
-    return {"PATH": f"{os.defpath}{os.pathsep}/sbin"} | inherited | _SETTINGS
+    # Page faults are most of a large case's cost in a new process: use huge pages, and keep some of what is freed.
+    kept = min(_MOST_KEPT, policy.memory_bytes // _KEPT_SHARE)
+    malloc = ":".join(
+        f"glibc.malloc.{x}" for x in ("hugetlb=1", f"mmap_threshold={kept // 8}", f"trim_threshold={kept}")
+    )
+    return {"PATH": f"{os.defpath}{os.pathsep}/sbin"} | inherited | _SETTINGS | {"GLIBC_TUNABLES": malloc}
 
 
 def failure(what: str, stderr: IO[bytes]) -> FoldspecError:
