@@ -81,7 +81,7 @@ class _FewCases:
         return [trial for stage in self._stages for trial in _trials(self._plan, stage)]
 
     def large(self, at_once=False):
-        return _trials(self._plan, "nearly-regular", 2)
+        return _trials(self._plan, "long-regular", 2)
 
     def long(self):
         return _trials(self._plan, "long-ids", 2)

@@ -39,7 +39,7 @@ def attempt(grader, code):
     [
         "open({file!r}).read()",
         "os.listdir({folder!r})",
-        f"open({str(SUITE / 'tensors.safetensors')!r}, 'rb').read()",
+        "open({tensors!r}, 'rb').read()",
         f"open({str(ROOT / 'oracles/head/solutions/reference.py')!r}).read()",
         f"open({pytest.__file__!r}).read()",
         "os.symlink({file!r}, 'link'); open('link').read()",
@@ -60,7 +60,7 @@ def attempt(grader, code):
 def test_files_and_processes_are_out_of_reach(graders, tmp_path, code):
     file = write(tmp_path / "private" / "answers.txt", "42")
     before = file.stat()
-    code = code.format(file=str(file), folder=str(file.parent))
+    code = code.format(file=str(file), folder=str(file.parent), tensors=str(SUITE / "tensors.safetensors"))
     assert "PermissionError" in attempt(graders[0], code)
     assert (file.stat(), file.read_text(), len(list(file.parent.iterdir()))) == (before, "42", 1)
     assert attempt(graders[1], code) == ""
