@@ -69,10 +69,10 @@ def broken(campaign):
 
 
 class _FewCases:
-    """A plan with some stages in the place of its small cases, and with hardly any large one."""
+    """A plan with some stages in the place of its small cases, and with hardly any large one unless "all" are."""
 
-    def __init__(self, plan, stages):
-        self._plan, self._stages = plan, stages
+    def __init__(self, plan, stages, large):
+        self._plan, self._stages, self._large = plan, stages, large
 
     def __getattr__(self, name):
         return getattr(self._plan, name)
@@ -81,18 +81,22 @@ class _FewCases:
         return [trial for stage in self._stages for trial in _trials(self._plan, stage)]
 
     def large(self, at_once=False):
-        return _trials(self._plan, "long-regular", 2)
+        if self._large == "all":
+            return self._plan.large()
+        return _trials(self._plan, self._large) if self._large else _trials(self._plan, "nearly-regular", 2)
 
     def long(self):
         return _trials(self._plan, "long-ids", 2)
 
 
-def _fuzz(campaign, source, name="solution.py", *, stages=None, extra=True, sizes=None, specs=None, **settings):
+def _fuzz(
+    campaign, source, name="solution.py", *, stages=None, large=None, extra=True, sizes=None, specs=None, **settings
+):
     changed = copy(campaign)
     changed.settings, changed.sizes = replace(campaign.settings, **settings), sizes or {}
     changed.specs = specs or campaign.specs
     if stages is not None:
-        changed.plan = lambda exercise: _FewCases(campaign.plan(exercise), stages)
+        changed.plan = lambda exercise: _FewCases(campaign.plan(exercise), stages, large)
     with nullcontext() if extra else patch.object(Search, "extra"):
         (report,) = fuzz_submission(
             changed, read_submission(source if isinstance(source, Path) else write(name, source))

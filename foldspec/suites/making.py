@@ -7,13 +7,14 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 from foldspec import __version__
 from foldspec.authoring.refusing import with_a_small_case
 from foldspec.definition import general
 from foldspec.definition.case import Case
+from foldspec.definition.exercise import Exercise
 from foldspec.definition.layout import laid_out
+from foldspec.definition.mistake import Mistake
 from foldspec.definition.specifying import with_points
 from foldspec.generation.stages import StandardCases, is_drawn
 from foldspec.judging.answers import Answers
@@ -25,9 +26,7 @@ from foldspec.suites.manifest import CaseEntry, Manifest, MutantEntry, StoredExe
 from foldspec.support import files
 from foldspec.support.formatting import counted
 
-_LARGEST_PROBE = 3000
-# The most that a case's lists of clauses and catches add to its entry on average, and a tensor to the header.
-_BYTES_PER_ENTRY, _BYTES_PER_TENSOR = 1000, 90
+_LARGEST_PROBE, _ROOM_FOR_A_NOTE = 3000, 100
 
 
 @dataclass(frozen=True)
@@ -47,25 +46,35 @@ def write_suite(answers: Answers, seed: int, folder: Path, options: SuiteOptions
     with_points(spec, options.points)
     with with_a_small_case(answers.exercise):
         choice = choose(answers, seed, options.cases, options.public, small=options.small)
-        manifest, tensors = _described(answers, choice, options)
-    if len(manifest.encode()) + len(tensors) > storage.MAX_BYTES:
+        probes = _probes(answers) if _catalogue(answers.exercise) else []
+    stored = {trial: entries.stored(trial) for trial in (*choice.trials, *probes)}
+    if len({trial.case.name for trial in stored}) < len(stored):
+        raise unfit("a case of your own has the name of a drawn one; rename it")
+    manifest, tensors = _described(answers.exercise, choice, options, stored)
+    if (excess := len(manifest) + len(tensors) - storage.MAX_BYTES) > 0:
+        left_out = _too_many(choice, stored, {x.name for x in options.cases}, excess + _ROOM_FOR_A_NOTE)
+        kept = {trial: each for trial, each in stored.items() if trial not in left_out}
+        manifest, tensors = _described(answers.exercise, choice, options, kept)
+    if len(manifest) + len(tensors) > storage.MAX_BYTES:
         raise unfit(f"it would exceed {storage.MAX_BYTES // 10**6} MB")
     files.require_free(folder, force=force, contents=storage.CONTENTS)
     with files.replacing(folder, force=force, private=True) as staged:
         staged.mkdir()
         (staged / storage.TENSORS).write_bytes(tensors)
-        (staged / storage.MANIFEST).write_bytes(manifest.encode())
+        (staged / storage.MANIFEST).write_bytes(manifest)
 
 
-def _described(answers: Answers, choice: Choice, options: SuiteOptions) -> tuple[str, bytes]:
-    spec, oracle, is_built_in = answers.exercise.spec, answers.exercise.oracle, not answers.exercise.file
-    # What foldspec itself holds need not go into every suite and export.
-    catalogue = [] if is_built_in else list(oracle.mistakes.values())
-    probes = _probes(answers) if catalogue else []
-    stored = {trial: entries.stored(trial) for trial in (*choice.trials, *probes)}
-    if len({trial.case.name for trial in stored}) < len(stored):
-        raise unfit("a case of your own has the name of a drawn one; rename it")
-    left_out = _too_many(choice, stored, {x.name for x in options.cases})
+def _catalogue(exercise: Exercise) -> list[Mistake]:
+    """What foldspec itself holds need not go into every suite and export."""
+    return list(exercise.oracle.mistakes.values()) if exercise.file else []
+
+
+def _described(
+    exercise: Exercise, choice: Choice, options: SuiteOptions, stored: Mapping[Trial, entries.Stored]
+) -> tuple[bytes, bytes]:
+    """The two files. Of the `stored` trials, those that were not chosen are probes."""
+    spec, oracle, catalogue = exercise.spec, exercise.oracle, _catalogue(exercise)
+    chosen, left_out = set(choice.trials), {trial for trial in choice.trials if trial not in stored}
 
     def described(trials: list[Trial]) -> list[CaseEntry]:
         found = []
@@ -87,16 +96,16 @@ def _described(answers: Answers, choice: Choice, options: SuiteOptions) -> tuple
     upstream = {cause for each in spec.clauses if each.id in tested - {general.FLOAT64} for cause in each.after}
     if untested := [clause for clause in spec.clause if clause not in {*tested, *upstream, general.REAL_SIZES}]:
         raise unfit(f"no case puts the clause {untested[0]} to the test")
-    tensors, copies = storage.pack({x.case.name: parts for x, (_, parts) in stored.items() if x not in left_out})
+    tensors, copies = storage.pack({x.case.name: parts for x, (_, parts) in stored.items()})
     own = StoredExercise(
         signature=spec.signature,
         statement=spec.statement,
         valid_inputs=list(spec.valid_inputs),
         clauses=list(spec.clauses),
-        built_in=is_built_in,
+        built_in=not exercise.file,
         reference=oracle.reference if catalogue else "",
         catalogue=catalogue,
-        probes=described(probes),
+        probes=described([trial for trial in stored if trial not in chosen]),
     )
     manifest = Manifest(
         format=2,
@@ -123,7 +132,7 @@ def _described(answers: Answers, choice: Choice, options: SuiteOptions) -> tuple
         tensors_sha256=hashlib.sha256(tensors).hexdigest(),
         sha256="",
     ).model_dump()
-    return json.dumps(manifest | {"sha256": storage.checksum(manifest)}, indent=1) + "\n", tensors
+    return json.dumps(manifest | {"sha256": storage.checksum(manifest)}).encode() + b"\n", tensors
 
 
 def _probes(answers: Answers) -> list[Trial]:
@@ -138,29 +147,21 @@ def _dispensability(case: Case) -> int:
     return {"long-levels": 2, "long-regular": 2, "large": 1, "two-large": 1}.get(case.kind, 0)
 
 
-def _overhead(entry: Mapping[str, Any], parts: entries.Parts) -> int:
-    """In the manifest, where its entry is indented, and in the header of the tensors."""
-    keys = [len(entry["name"] + part + name) + _BYTES_PER_TENSOR for part, each in parts.items() for name in each]
-    return _BYTES_PER_ENTRY + 8 * len(json.dumps(entry)) // 5 + sum(keys)
-
-
-def _too_many(choice: Choice, stored: Mapping[Trial, entries.Stored], own: Collection[str]) -> set[Trial]:
+def _too_many(choice: Choice, stored: Mapping[Trial, entries.Stored], own: Collection[str], excess: int) -> set[Trial]:
     """Large cases on which nothing was seen to depend, the most dispensable and bulkiest first, until the rest fit."""
     held = {
         trial: {storage.identity(x): x.nbytes for part in each.values() for x in part.values()}
         for trial, (_, each) in stored.items()
     }
-    overheads = {trial: _overhead(*each) for trial, each in stored.items()}
     users = Counter(key for each in held.values() for key in each)
-    sizes = {key: size for each in held.values() for key, size in each.items()}
     needed = {trial for caught in (*choice.mistakes.values(), *choice.mutants.values()) for trial in wide(caught)[:2]}
     spare = sorted(
         (x for x in choice.trials if not x.is_small and x not in needed and x.case.name not in own),
         key=lambda trial: (_dispensability(trial.case), sum(size / users[key] for key, size in held[trial].items())),
     )
-    excess, left_out = sum(sizes.values()) + sum(overheads.values()) - storage.MAX_BYTES, set[Trial]()
+    left_out = set[Trial]()
     while excess > 0 and spare:
         left_out.add(trial := spare.pop())
         users.subtract(held[trial].keys())
-        excess -= overheads[trial] + sum(size for key, size in held[trial].items() if not users[key])
+        excess -= sum(size for key, size in held[trial].items() if not users[key])
     return left_out

@@ -90,7 +90,7 @@ def test_help_and_plain_explain_load_nothing_heavy():
 
 @pytest.mark.slow
 def test_python_interface_checks_callables():
-    foldspec.assert_conforms(function_of(BUCKETS, reference(BUCKETS)))
+    # The guide's example passes a right one.
     wrong = function_of(BUCKETS, mistaken(BUCKETS, "token-ignores-chain"))
     with pytest.raises(AssertionError, match="token-ignores-chain"):
         foldspec.assert_conforms(wrong, seed=1)

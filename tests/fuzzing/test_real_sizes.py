@@ -29,8 +29,8 @@ OBSERVED = {
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", faults.AT_SIZE)
-def test_a_standard_case_shows_it_and_the_report_says_what_it_needs(fuzz_in_full, name):
-    report, (clause, needs) = fuzz_in_full(faults.AT_SIZE[name][1]), OBSERVED[name]
+def test_a_standard_case_shows_it_and_the_report_says_what_it_needs(fuzz, name):
+    report, (clause, needs) = fuzz(faults.AT_SIZE[name][1], large="all"), OBSERVED[name]
     assert (report.verdict, "aimed" in report.cases) == ("fail", False)
     assert clause in clauses(report)
     assert needs in " ".join(str(report).split())

@@ -75,7 +75,7 @@ def test_a_relation_that_cannot_hold_is_a_fault_of_the_checker(fuzz):
 def test_an_invariant_that_cannot_hold_is_a_fault_of_the_checker(fuzz):
     specs = specs_with(invariants=(Invariant("only when small", lambda case, results: case.is_small),))
     with pytest.raises(FoldspecError, match=r"only when small.*fault in the checker"):
-        fuzz(mistaken(BUCKETS), specs=specs)
+        fuzz(mistaken(BUCKETS), specs=specs, large="large-options")
 
 
 def test_a_relation_that_never_applies_has_not_held(fuzz):

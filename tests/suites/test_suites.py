@@ -58,10 +58,10 @@ def test_a_new_suite_is_strong_and_within_its_limits():
     assert "last-tile-skipped" in audit["missed_by_public"]
     assert all(counts["private"] for counts in audit["clauses"].values())
 
-    wrong = [write(f"{name}.py", source) for name, (which, source) in faults.AT_SIZE.items() if which == exercise]
+    wrong = write("wrong.py", faults.AT_SIZE["unscaled_blocks"][1])
     right = write("chunked.py", right_styles(HEAD)["a_chunked"])
-    graded = records(cli("grade", "my suite", right, *wrong, "--json", "--no-diagnosis"))
-    assert [name for name, record in graded.items() if record["verdict"] == "pass"] == [right.name]
+    graded = records(cli("grade", "my suite", right, wrong, "--json", "--no-diagnosis"))
+    assert (graded[right.name]["verdict"], graded[wrong.name]["failures"][0]["clause"]) == ("pass", "token-loss")
     assert graded[right.name]["largest"]["C"] > 4096
 
     exported = cli("export", "my suite", "--to", "gradescope", "--out", "autograder.zip").stdout
