@@ -89,24 +89,16 @@ class _FewCases:
         return _trials(self._plan, "long-ids", 2)
 
 
-def _fuzz(
-    campaign, source, name="solution.py", *, stages=None, large=None, extra=True, sizes=None, specs=None, **settings
-):
+def _fuzz(campaign, source, name="solution.py", *, stages, large=None, extra=True, sizes=None, specs=None, **settings):
     changed = copy(campaign)
     changed.settings, changed.sizes = replace(campaign.settings, **settings), sizes or {}
     changed.specs = specs or campaign.specs
-    if stages is not None:
-        changed.plan = lambda exercise: _FewCases(campaign.plan(exercise), stages, large)
+    changed.plan = lambda exercise: _FewCases(campaign.plan(exercise), stages, large)
     with nullcontext() if extra else patch.object(Search, "extra"):
         (report,) = fuzz_submission(
             changed, read_submission(source if isinstance(source, Path) else write(name, source))
         )
     return report
-
-
-@pytest.fixture
-def fuzz_in_full(campaign):
-    return partial(_fuzz, campaign)
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ _MOST_EDITED_SINGLY = 12
 # A longer axis is cut by bisection.
 _LONGEST_THINNED = 4 * _MOST_EDITED_SINGLY
 # A case with such an axis gets as many small calls again, and this many at its own size.
-_LONG_CALLS = 6
+_LONG_CALLS = 7
 _FLOATS_PER_CALL, _MOST_FLOATS, _ELEMENTS_PER_CALL = 80, 160, 50_000
 
 
@@ -35,6 +35,9 @@ class Shrinker:
             self.budget += self.budget + _LONG_CALLS * _calls(self.case)
             # All long axes but one are made short. Such cases are cheap, and usually one of them still fails.
             any(self.accepts(self._with_only(kept, long)) for kept in (None, *long) if len(long) > 1)
+            # A masked position at a threshold would hide it from the cuts.
+            masks = [each.name for each in self.case.signature.inputs if each.kind == "bool"]
+            self.accepts(self.case.with_arrays(**{name: np.ones_like(self.case[name]) for name in masks}))
         before, generator = None, self._generator
         while self.case is not before:
             before = self.case

@@ -18,6 +18,7 @@ def ordinary_floats(rng: Rng, batch: int, length: int, channels: int, vocabulary
     # Tiles of like values would hide how their means and maxima are merged, and whether the last one counts.
     drift = np.linspace(-1, 1, channels) * (channels > _ONE_TILE)
     likely_last = np.log(vocabulary) * (np.arange(vocabulary) == vocabulary - 1) * (vocabulary > _ONE_TILE)
+    is_long = vocabulary > PERIOD
     return {
         "hidden": normal(rng, (batch, length, channels), 1.5),
         "embedding": normal(rng, (vocabulary, channels), channels**-0.25),
@@ -25,7 +26,8 @@ def ordinary_floats(rng: Rng, batch: int, length: int, channels: int, vocabulary
         "head_bias": 0.5 * rng.standard_normal(channels) + drift,
         "norm_weight": signs * rng.uniform(0.5, 1.5, channels),
         "norm_bias": 0.5 * rng.standard_normal(channels),
-        "vocab_bias": rng.standard_normal(vocabulary) + likely_last,
+        # A long one then takes half the space in a suite.
+        "vocab_bias": (rng.standard_normal(vocabulary) + likely_last).astype("float32" if is_long else float),
     }
 
 
