@@ -15,7 +15,7 @@ ROOT = Path(__file__).resolve().parent.parent
 FOLDSPEC = (sys.executable, "-m", "foldspec")
 EXAMPLES = ("pair_bias_attention", "packed_positions", "distogram")
 # Written after the cases and the catalogue were, and without sight of them.
-LAST_BATCH = "v"
+LAST_BATCH = "w"
 
 
 @dataclass(frozen=True)
