@@ -19,6 +19,8 @@ _BATCH_CALLS, _BATCH_ELEMENTS = 64, 200_000
 _SHORTAGES = {Kind.TIMED_OUT: "time", Kind.OUT_OF_MEMORY: "memory", Kind.KILLED: "memory"}
 # If torch is not to blame for so many failures on strides, it is not asked about the rest.
 _KERNEL_CHECKS = 8
+# A private case cannot be shrunk, and one alone may blame whatever else is odd about it, such as its large logits.
+_LARGE_FAILURES = 4
 
 
 @dataclass
@@ -180,17 +182,20 @@ class Examination:
         self.sizes_judged.add(tuple(trial.case.sizes.values()))
         self._last = trial if trial.is_small else None
         self.may_compile |= attempt.outcome.compiled is not None
-        self._is_settled |= bool(attempt.violations) and not (self._is_for_a_score and self._may_be_excused(attempt))
+        self._is_settled |= bool(attempt.violations) and not (self._is_for_a_score and self._leaves_doubt(attempt))
         self.failed |= bool(attempt.violations)
         self.is_cut_short |= attempt.outcome.ended_the_process
         if attempt.violations or (keep_pass and trial.is_small):
             self.attempts.append(attempt)
         return attempt
 
-    def _may_be_excused(self, attempt: Attempt) -> bool:
-        """Only a fault that a smaller case has shown can excuse the failure of a large one."""
+    def _leaves_doubt(self, attempt: Attempt) -> bool:
+        """Of the score or the cause. Only a fault that a smaller case has shown can excuse a large one's failure."""
+        are_small = [each.trial.is_small for each in (*self.attempts, attempt) if each.violations]
+        if not any(are_small):
+            return len(are_small) < _LARGE_FAILURES
         is_slight = all(each.clause in general.OF_THE_CALL for each in attempt.violations)
-        return (attempt.trial.is_small or self.failed) and (is_slight or bool(self.excuses(attempt)))
+        return is_slight or bool(self.excuses(attempt))
 
     def unjudged(self, blamed: Collection[str]) -> list[str]:
         """The clauses that the failures hide."""

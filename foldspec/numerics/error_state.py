@@ -45,6 +45,8 @@ class ErrorState:
         self.conditioning, self.reach = 0.0, 1.0
         self.is_ambiguous = self.has_ties = self.was_coarse = self.is_in_fused_operation = False
         self.flips_in_float32, self.largest_ranked, self.squashing = False, 0.0, set[str]()
+        # The largest value taken by an index, such as a label's logit.
+        self.largest_gathered, self.has_log = 0.0, False
         # 1 - t for each option t. An option is an input too, whose rounding is large beside this.
         self.complements: set[float] = set()
         # All by storage, so that views need no rule.
@@ -112,6 +114,11 @@ class ErrorState:
     def record(self, result: Tensor, variance: Tensor | None) -> None:
         if variance is not None:
             self._variances[result.untyped_storage()] = laid_out_as(result, variance)
+
+    def allow_for_shift(self, cotangent: Tensor) -> None:
+        """A solution may shift logits by the label's, and then rounds each probability at the size of that."""
+        if self.largest_gathered and self.has_log and "exp" in self.squashing:
+            self.record(cotangent, (cotangent * self.largest_gathered).square_())
 
     def widen(self, x: Tensor, more: Tensor) -> None:
         """`more` is laid out as what is held for the whole of x's storage."""

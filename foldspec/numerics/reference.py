@@ -138,10 +138,15 @@ def results_of(
     with torch.inference_mode(False), torch.enable_grad():
         inputs = {name: each.detach().requires_grad_(name in case.differentiated) for name, each in given.items()}
         cotangents = {name: _widened(values) for name, values in case.cotangents.items()}
-        with setting or nullcontext(), rounding or nullcontext():
-            returned = reference(**tensors.arguments(inputs, case.signature.interface, case.options))
-            outputs = tensors.named(returned, case.output_shapes)
-            tensors.backward(outputs, cotangents)
+        with setting or nullcontext():
+            with rounding or nullcontext():
+                returned = reference(**tensors.arguments(inputs, case.signature.interface, case.options))
+                outputs = tensors.named(returned, case.output_shapes)
+            if rounding:
+                for cotangent in cotangents.values():
+                    rounding.errors.allow_for_shift(cotangent)
+            with rounding or nullcontext():
+                tensors.backward(outputs, cotangents)
     results = {name: outputs[name].detach() for name in case.output_shapes}
     for name in case.differentiated:
         gradient = inputs[name].grad

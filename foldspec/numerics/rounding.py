@@ -114,6 +114,10 @@ class Rounding(DispatchMode):
             errors.scales |= {x.untyped_storage(): scale for x in tensors_in(result) if x.is_floating_point()}
         if name in decisions.SQUASHING:
             errors.squashing.add(name)
+        errors.has_log |= name == "log"
+        if errors.is_lenient and name in ("gather", "index") and result.is_floating_point() and result.numel():
+            sizes = result.abs()
+            errors.largest_gathered = max(errors.largest_gathered, float(sizes.where(sizes < FILLER, 0).max()))
         if self._follows_exactness:
             exactness.follow(errors, name, result, args)
         return result

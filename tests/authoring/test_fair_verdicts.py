@@ -69,6 +69,25 @@ def test_the_gradient_of_a_softmax_on_many_equal_values_passes():
 
 
 @pytest.mark.parametrize(
+    "reference",
+    [
+        "-x.log_softmax(-1).gather(1, y[:, None])[:, 0]",
+        "x.logsumexp(-1) - x[torch.arange(len(x)), y]",
+        "s = x - x.amax(1, True); return s.exp().sum(1).log() - s.gather(1, y[:, None])[:, 0]",
+    ],
+)
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_logits_may_be_shifted_by_a_label_far_below_the_rest(reference, dtype):
+    body = reference if "return" in reference else f"return {reference}"
+    exercise = declared(body, '{"x": Float("B V"), "y": Index("B", below="V")}', "x, y")
+    cases = StandardCases(exercise, 1)
+    case = cases.space.case(cases.rng("far"), cases.space.baseline | {"dtype": dtype}, {"B": 1, "V": 3})
+    trials = [trial_here(exercise, case.with_arrays(x=[[0.1, -far, 0.3]], y=[1])) for far in (800, 3e3, 9e3)]
+    assert not blamed(trials, "return (x - x.gather(1, y[:, None])).logsumexp(1)")
+    assert blamed(trials, "return (x - x.gather(1, y[:, None]).detach()).logsumexp(1)")
+
+
+@pytest.mark.parametrize(
     ("reference", "right", "wrong"),
     [
         ("x.log1p()", "torch.log1p(x)", "(1 + x).log()"),
