@@ -9,3 +9,5 @@ from foldspec.spec.buckets import BUCKETS
 add_folder(BUCKETS, Path(__file__).parent)
 BUCKETS.exact(exact.exact, affords=exact.affords)
 BUCKETS.hook("trace", trace.trace)
+# Centring the weights is stable too, and rounds each at its column's mean.
+BUCKETS.detour({"    embedding =": "    weight = weight - (centre := weight.detach().mean(0)) + centre\n    embedding ="})

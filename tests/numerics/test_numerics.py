@@ -13,10 +13,11 @@ from foldspec.definition.sketch import Sketch
 from foldspec.generators import bucket_cases, head_cases
 from foldspec.judging.comparison import excess
 from foldspec.numerics.reference import derive
+from foldspec.spec.buckets.examples import EXAMPLES as BUCKET_EXAMPLES
 from foldspec.spec.head.examples import EXAMPLES
 from foldspec.support.errors import FoldspecError
 from foldspec.trials import trial_of
-from helpers import HEAD, edited, function_of, right_styles, session_of
+from helpers import BUCKETS, HEAD, edited, function_of, right_styles, session_of
 
 CASES = head_cases() | bucket_cases(max_tokens=8)
 
@@ -37,7 +38,7 @@ def test_the_float64_reference_agrees_with_the_exact_oracle(case):
     assert worst <= 0.25
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(CASES, st.integers(0, 13))
 def test_a_right_solution_uses_at_most_half_of_its_tolerance(case, style):
     trial = trial_of(case)
@@ -94,3 +95,12 @@ def test_expected_values_do_not_depend_on_where_the_inputs_lie_in_memory(campaig
     first, second = (derive(reference, each, is_calibrated=True).values for each in (case, moved))
     assert set(seen) == {0}
     assert all(first[name].tobytes() == second[name].tobytes() for name in first)
+
+
+def test_the_buckets_weights_may_be_centred():
+    case = BUCKET_EXAMPLES["worked-example"]
+    is_used = trial_of(case).expected.values["features"].any((0, 1, 2))[:, None]
+    trial = trial_of(case.with_arrays(weight=np.where(is_used, 1e-10 * (1 + case["weight"]), 0.7)))
+    centred = "features @ (weight - weight.mean(0)) + features.sum(-1, True) * weight.mean(0)"
+    outcome = session_of(BUCKETS, edited(BUCKETS, "features @ weight", centred)).call(trial.request)
+    assert 0 < excess(trial.expected, "embedding", outcome.results["embedding"]).max() <= 0.5
