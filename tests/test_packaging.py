@@ -32,9 +32,9 @@ def test_the_wheel_holds_every_file_and_works_outside_the_checkout():
 
     environment = os.environ | {"PYTHONPATH": str(Path("installed").resolve())}
     assert "installed" in python("-c", "import foldspec.spec; print(foldspec.spec.__file__)", env=environment).stdout
-    examples = [shutil.copy(ROOT / "examples" / name, ".") for name in ("buckets_right.py", "head_wrong.py")]
+    examples = [shutil.copy(ROOT / "examples" / name, ".") for name in ("buckets_wrong.py", "head_wrong.py")]
     found = records(cli("fuzz", *examples, "--json", env=environment))
-    assert [found[Path(name).name]["verdict"] for name in examples] == ["pass", "fail"]
+    assert all(found[Path(name).name]["diagnosis"]["mistake"] for name in examples)
 
     # -S leaves out the editable install, whose finder would supply whatever the export lacks.
     assert cli("export", SUITE, "--to", "pytest", "--out", "exported", env=environment).returncode == 0

@@ -10,4 +10,4 @@ add_folder(BUCKETS, Path(__file__).parent)
 BUCKETS.exact(exact.exact, affords=exact.affords)
 BUCKETS.hook("trace", trace.trace)
 # Centring the weights is stable too, and rounds each at its column's mean.
-BUCKETS.detour({"    embedding =": "    weight = weight - (centre := weight.detach().mean(0)) + centre\n    embedding ="})
+BUCKETS.detour({"    embedding =": "    weight = weight - (m := weight.detach().mean(0)) + m\n    embedding ="})

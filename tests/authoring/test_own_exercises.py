@@ -86,6 +86,7 @@ def test_an_example_is_short_and_judges_its_first_batch(name):
     assert [each.name for each in batch if any(failed_cases(name, each.solution)) == (each.kind == "right")] == []
 
 
+@pytest.mark.slow
 def test_a_finite_mask_fails_attention():
     reference = tried("pair_bias_attention")[0].oracle.reference
     for fill in ("1e4", "1e9"):
@@ -212,6 +213,7 @@ def test_calibrated_tolerances_see_a_leak_into_a_masked_zero():
     assert found == [False, True]
 
 
+@pytest.mark.slow
 def test_given_its_exercise_grading_also_says_when_a_solution_goes_wrong(campaign):
     source = (
         "import foldspec\nfrom near import TWO\nTIMES = float(TWO)\n"

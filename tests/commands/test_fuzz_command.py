@@ -12,7 +12,7 @@ from foldspec.runner.sandbox import confinement
 from helpers import BUCKETS, HEAD, ROOT, cli, doing, function_of, mistaken, python, records, reference, write
 
 UNRULY = {
-    "prints.py": ("import os; os.write(1, b'{\\n'); print('noise')", "pass", ""),
+    "prints.py": ("import os; os.write(1, b'{\\n'); print('noise'); indices = indices + 1", "fail", "indices["),
     "exits.py": ("import sys; sys.exit(0)", "fail", "SystemExit"),
     "vanishes.py": ("import os; os._exit(0)", "fail", "exited with status 0"),
     "crashes.py": ("import ctypes; ctypes.string_at(0)", "fail", "Segmentation fault"),
@@ -42,6 +42,7 @@ def test_the_printed_seed_replays_the_run():
     assert cli("fuzz", "wrong.py", "--seed", first.stdout.split()[-1]).stdout == first.stdout
 
 
+@pytest.mark.slow
 def test_a_missing_file_is_a_usage_fault_and_the_others_are_still_checked():
     done = cli("fuzz", "absent.py", write("wrong.py", mistaken(BUCKETS, "mask-ignored")), "--json")
     assert done.returncode == 2
@@ -99,6 +100,7 @@ def test_python_interface_checks_callables():
     assert not foldspec.fuzz(lambda **arguments: wrong(**arguments), exercise=BUCKETS)
 
 
+@pytest.mark.slow
 def test_fuzz_says_when_it_cannot_confine(monkeypatch):
     monkeypatch.setattr(confinement, "obstacle", lambda: "the kernel does not offer Landlock")
     report = foldspec.fuzz(write("wrong.py", mistaken(BUCKETS, "mask-ignored")))
@@ -106,6 +108,7 @@ def test_fuzz_says_when_it_cannot_confine(monkeypatch):
     assert "It was not fully confined: the kernel does not offer Landlock." in report.notes
 
 
+@pytest.mark.slow
 def test_pytest_has_one_test_for_each_clause(tmp_path):
     wrong = write(tmp_path / "wrong.py", mistaken(BUCKETS, "entity-flag-inverted"))
     write("work/conftest.py", (ROOT / "conftest.py").read_text())

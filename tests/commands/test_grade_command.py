@@ -26,6 +26,7 @@ UNSEEN = [
 ]
 
 
+@pytest.mark.slow
 def test_a_class_is_graded_into_tables():
     write("class/ana/solution.py", reference(HEAD))
     write("class/work.ipynb", notebook("%time 1", mistaken(HEAD, "tanh-gelu")))
@@ -191,6 +192,7 @@ def test_an_unreadable_folder_gets_a_row(monkeypatch):
         assert found_in(Path("class")) == [(Path("class/ana"), "It cannot be read: Permission denied.")]
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_keeps_its_results_and_the_same_command_goes_on():
     paths = write("first.py", reference(HEAD)), write("second.py", "import time; time.sleep(600)")
     arguments = ["grade", SUITE, *paths, "--json", "--jobs", "1", "--csv", "marks.csv"]

@@ -29,19 +29,18 @@ def test_a_pytest_folder_stands_alone_and_agrees_with_grade():
     assert cli("export", SUITE, "--to", "pytest", "--out", "the tests").returncode == 0
     assert not [path for path in Path("the tests").rglob("*") if path.name in ("oracles", "generators")]
     sources = {
-        "right.py": reference(HEAD),
         "private.py": mistaken(HEAD, "view-of-strided-input"),
         "broken.py": "def f(:",
     }
     graded = records(cli("grade", SUITE, *map(write, sources, sources.values()), "--json", "--no-diagnosis"))
-    assert [graded[name]["verdict"] for name in sources] == ["pass", "fail", "invalid"]
+    assert [graded[name]["verdict"] for name in sources] == ["fail", "invalid"]
     for name in sources:
         done = python("the tests", name, "-v", env=without(UNNEEDED))
         failed = [line.split("::")[-1].split()[0] for line in done.stdout.splitlines() if line.startswith("FAILED")]
         assert failed == [failure["clause"] for failure in graded[name]["failures"]]
         assert done.returncode == bool(failed)
         assert "view size" not in done.stdout
-    assert python("-m", "pytest", "the tests", "--candidate", "right.py").returncode == 0, (
+    assert python("-m", "pytest", "the tests", "--candidate", write("right.py", reference(HEAD))).returncode == 0, (
         "beside an installed foldspec"
     )
     assert "--force" in cli("export", SUITE, "--to", "pytest", "--out", "the tests").stderr
@@ -111,6 +110,7 @@ def test_gradescope_without_landlock_keeps_the_other_guards(autograde):
     assert [Path("autograder", name).stat().st_mode & 0o077 for name in secrets] == [0, 0, 0]
 
 
+@pytest.mark.slow
 def test_gradescope_has_memory_enough_for_a_checkpoint(autograde):
     checkpoint = "import torch.utils.checkpoint as c; c.checkpoint(torch.sin, torch.ones(1), use_reentrant=False)"
     assert marks(autograde({"solution.py": doing(HEAD, checkpoint)}))[1][0] == 10

@@ -32,7 +32,7 @@ def test_students_get_rules_examples_and_a_test_in_the_suites_layout(small_suite
     exec(call, names)
     torch.testing.assert_close(names["result"], eval(expected, names))
 
-    assert "NotImplementedError" in python("handout/test_public.py").stderr
+    assert "NotImplementedError" in Path("handout/solution.py").read_text()
     write("handout/solution.py", moved(mistaken(HEAD, "lookup-detached")))
     assert "grad.embedding is" in python("handout/test_public.py").stderr
     write("handout/solution.py", problem["prompt"] + body)

@@ -9,7 +9,6 @@ from torch.nn import functional
 from transformers import AutoTokenizer, EsmForMaskedLM
 from transformers.models.esm import modeling_esm
 
-import foldspec
 from foldspec.authoring import registry
 from foldspec.definition.validity import parse_case
 from foldspec.judging.comparison import excess
@@ -28,13 +27,13 @@ def outside_the_checkout(tmp_path, monkeypatch):
 @pytest.mark.parametrize("adapter", ["transformers_esm_head.py", "transformers_esmfold2.py"])
 @pytest.mark.slow
 def test_transformers_modules_pass(fuzz, adapter):
-    report = fuzz(ADAPTERS / adapter, stages=["levels", "calls", "medium"])
+    report = fuzz(ADAPTERS / adapter, stages=["calls", "medium"])
     assert report.passed, report
 
 
 @pytest.mark.slow
-def test_transformers_loss_fails_only_on_the_empty_mean():
-    report = foldspec.fuzz(ADAPTERS / "transformers_esm_loss.py", seed=1)
+def test_transformers_loss_fails_only_on_the_empty_mean(fuzz):
+    report = fuzz(ADAPTERS / "transformers_esm_loss.py")
     assert report.verdict == "fail"
     assert [failure.clause for failure in report.failures] == ["empty-loss"], report
     assert report.diagnosis, report

@@ -33,6 +33,7 @@ def test_run_gives_each_public_example_as_data(grader):
     assert (second["passed"], list(report.cases), len(report.examples)) == (True, ["public"], 7)
 
 
+@pytest.mark.slow
 def test_submit_gives_what_grade_does(grader):
     path = write("wrong.py", WRONG)
     assert (

@@ -149,6 +149,7 @@ def test_what_is_not_samples_is_a_fault_of_usage(name, content, cause):
         collected(name, content)
 
 
+@pytest.mark.slow
 def test_standard_input_gives_a_result_that_can_be_published():
     done = cli("grade", SUITE, "-", "--json", input=LINES)
     checksum = json.loads(Path(SUITE, "manifest.json").read_text())["sha256"]

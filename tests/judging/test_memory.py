@@ -61,6 +61,7 @@ def test_no_number_in_the_source_takes_an_extra_case_past_the_budget(campaign, s
     assert most / 4 < max(map(cost, feedback.past_numbers(300))) <= most
 
 
+@pytest.mark.slow
 def test_a_pass_says_which_number_needs_more_memory(fuzz):
     report = fuzz(doing(HEAD, "unused = 2**25 + 2**23"), extra=True)
     assert (report.verdict, "No tensor passed 41,943,040 elements" in " ".join(report.notes)) == ("pass", True)

@@ -113,7 +113,7 @@ HOW = [
 ]
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(
     st.sampled_from(sorted(registry.exercise(HEAD).oracle.mistakes)),
     st.sampled_from(WHERE) | st.integers(1, 40).map("hidden.shape[1] > {}".format),

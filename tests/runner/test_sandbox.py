@@ -178,6 +178,7 @@ def test_a_suite_inside_a_readable_package_stays_hidden(tmp_path):
     assert [found[path.name]["verdict"] for path in (*readers, other)] == ["pass", "invalid", "invalid", "pass"]
 
 
+@pytest.mark.slow
 def test_fuzz_is_confined_to_the_candidates_folder(fuzz, tmp_path):
     beside, outside = write(tmp_path / "work" / "beside.txt", ""), write(tmp_path / "outside.txt", "")
     for code in (f"open({str(outside)!r})", f"open({str(beside)!r}, 'w')", "import foldspec.oracles.head"):

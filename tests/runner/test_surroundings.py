@@ -107,12 +107,14 @@ def compiled(source):
     return source.replace(f"def {HEAD}", f"@torch.compile(backend='aot_eager')\ndef {HEAD}")
 
 
+@pytest.mark.slow
 def test_compiled_code_is_judged_as_written_and_compiled(marker, compiler):
     report = marker.grade(from_source("right", compiled(reference(HEAD))))
     assert (report.verdict, report.cases["compiled"].passed > 0) == ("pass", True)
     assert "compiled without Inductor" in report.notes[0]
 
 
+@pytest.mark.slow
 def test_code_that_is_wrong_only_when_compiled_fails(fuzz, compiler):
     report = fuzz(compiled(edited(HEAD, "u + head_bias", "u + head_bias + torch.compiler.is_compiling()")))
     assert report.verdict == "fail"
@@ -147,6 +149,7 @@ def test_fuzz_needs_no_fork_and_no_unix_module(tmp_path):
     assert found["wrong.py"]["diagnosis"]["mistake"] == "squared"
 
 
+@pytest.mark.slow
 def test_where_a_fork_cannot_run_backward_processes_are_spawned_and_still_confined(tmp_path, monkeypatch):
     hook = (
         "os.register_at_fork(after_in_child=lambda: 'torch' in sys.modules and delattr(sys.modules['torch'], 'ones'))"

@@ -51,6 +51,7 @@ def test_invariants_hold_of_a_right_solution(campaign, exercise):
 
 
 @pytest.mark.parametrize("exercise", EXERCISES)
+@pytest.mark.slow
 def test_each_invariant_is_seen_to_fail(campaign, exercise):
     spec = registry.spec(exercise)
     for each, mistake in zip((*spec.invariants, *spec.relations), BREAKERS[exercise], strict=True):

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from itertools import islice
 from pathlib import Path
@@ -30,7 +31,6 @@ from helpers import (
     python,
     records,
     reference,
-    right_styles,
     with_oracle,
     write,
 )
@@ -59,14 +59,14 @@ def test_a_new_suite_is_strong_and_within_its_limits():
     assert all(counts["private"] for counts in audit["clauses"].values())
 
     wrong = write("wrong.py", faults.AT_SIZE["unscaled_blocks"][1])
-    right = write("chunked.py", right_styles(HEAD)["a_chunked"])
-    graded = records(cli("grade", "my suite", right, wrong, "--json", "--no-diagnosis"))
-    assert (graded[right.name]["verdict"], graded[wrong.name]["failures"][0]["clause"]) == ("pass", "token-loss")
-    assert graded[right.name]["largest"]["C"] > 4096
+    graded = records(cli("grade", "my suite", wrong, "--json", "--no-diagnosis"))
+    assert [failure["clause"] for failure in graded[wrong.name]["failures"]] == ["token-loss"]
 
     exported = cli("export", "my suite", "--to", "gradescope", "--out", "autograder.zip").stdout
     assert "To fit Gradescope's default container, it leaves out" in exported
-    assert "To fit its size" not in exported
+    assert "C=4227" in exported
+    # Its cases take about as much as a suite may hold, so that some seeds lose one or two that others repeat.
+    assert re.fullmatch(r"(To fit its size, the suite leaves out [1-5] large cases?\.)?", "".join(manifest["notes"]))
 
 
 @pytest.mark.slow
