@@ -61,9 +61,10 @@ def _added(errors: ErrorState, op: Any, result: Tensor, a: Any, b: Any, alpha: f
     if abs(alpha) in errors.complements:
         variance.add_(b * b)
     # A fused kernel begins its running sum with the bias, and then rounds at that size with every term.
+    # Like terms all round the same way.
     for product, bias in ((a, b), (b, a)):
         if isinstance(product, Tensor) and (terms := errors.terms.get(product.untyped_storage())):
-            variance.add_(bias * bias, alpha=terms)
+            variance.add_(bias * bias, alpha=terms + (terms / SAFETY) ** 2)
     return variance
 
 

@@ -112,3 +112,10 @@ def test_a_scaled_product_may_begin_its_sum_with_the_bias(expression):
     result, errors = simulated(expression, x=x[None].double(), y=y[:, None].double())
     in_order = float(torch.cat([torch.tensor([1e5]), x * y / 2]).numpy().cumsum()[-1])
     assert 0 < abs(in_order - result[0, 0]) <= SAFETY * UNIT * errors.variance(result)[0, 0].sqrt() / 4
+
+
+def test_like_terms_may_each_be_added_to_the_bias():
+    terms = torch.full((1, 8192), 0.0039)
+    result, errors = simulated("x @ y + 1e5", x=terms.double(), y=torch.ones(8192, 1, dtype=torch.float64))
+    in_order = float(torch.cat([torch.tensor([1e5]), terms[0]]).numpy().cumsum()[-1])
+    assert 30 < abs(in_order - result[0, 0]) <= SAFETY * UNIT * errors.variance(result)[0, 0].sqrt()
