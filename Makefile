@@ -11,10 +11,9 @@ IN_PARALLEL = -n auto --maxprocesses 4 --dist loadfile
 INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check -c $(CONSTRAINTS)
 
 # What depends most on the versions of Python and torch.
-# torch 2.9 lacks what bounds the rounding of max_pool2d, so there an exercise that uses it is refused.
 QUICK_TESTS = tests/runner tests/numerics/test_operations.py tests/grading/test_samples.py \
 	tests/fuzzing/test_real_sizes.py::test_the_candidates_own_numbers_and_branches_are_aimed_at \
-	-k 'not needs_no_fork and not both_functions and not max_pool2d'
+	-k 'not needs_no_fork and not both_functions'
 
 .PHONY: demo test test-slow test-quick test-newest lint docs
 

@@ -13,7 +13,7 @@ from foldspec.authoring import registry
 
 ROOT = Path(__file__).resolve().parent.parent
 FOLDSPEC = (sys.executable, "-m", "foldspec")
-EXAMPLES = ("pair_bias_attention", "packed_positions", "distogram")
+EXAMPLES = sorted(each.stem for each in (ROOT / "examples" / "exercises").glob("*.py"))
 # Written after the cases and the catalogue were, and without sight of them.
 LAST_BATCH = "w"
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from foldspec.api import assert_conforms, assert_matches, cases, fuzz, replay
     from foldspec.definition.declaration import exercise
-    from foldspec.definition.fields import Float, Index, Mask
+    from foldspec.definition.fields import Complex, Float, Index, Mask, Probabilities, Rotation, Unit
     from foldspec.definition.generator import Axis
     from foldspec.grading.grader import Grader
     from foldspec.reporting.report import Report
@@ -15,12 +15,16 @@ if TYPE_CHECKING:
 __version__ = "0.4.0"
 __all__ = [
     "Axis",
+    "Complex",
     "Float",
     "FoldspecError",
     "Grader",
     "Index",
     "Mask",
+    "Probabilities",
     "Report",
+    "Rotation",
+    "Unit",
     "assert_conforms",
     "assert_matches",
     "cases",
@@ -32,7 +36,7 @@ __all__ = [
 # Loaded on first use: a candidate's process imports this package too, and must not hold the oracles.
 _HOMES = {
     **dict.fromkeys(("assert_conforms", "assert_matches", "cases", "fuzz", "replay"), "api"),
-    **dict.fromkeys(("Float", "Index", "Mask"), "definition.fields"),
+    **dict.fromkeys(("Complex", "Float", "Index", "Mask", "Probabilities", "Rotation", "Unit"), "definition.fields"),
     "Axis": "definition.generator",
     "exercise": "definition.declaration",
     "FoldspecError": "support.errors",

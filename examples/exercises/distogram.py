@@ -7,6 +7,7 @@ from foldspec import Float, Mask
 @foldspec.exercise(
     inputs={"coordinates": Float("B N 3", scale=6), "mask": Mask("B N")},
     options={"bins": [2, 5, 16, 64], "first": [2.0, 0.0, 2.3125, 3.7], "width": [0.5, 0.3125, 1.0, 1.3]},
+    title="A distogram",
 )
 def distogram(
     coordinates: torch.Tensor, mask: torch.Tensor, bins: int = 16, first: float = 2.0, width: float = 0.5

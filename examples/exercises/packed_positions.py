@@ -7,6 +7,7 @@ from foldspec import Index
 @foldspec.exercise(
     inputs={"tokens": Index("B L", below=33), "chain_id": Index("B L")},
     options={"pad": [1, 0, 32], "gap": [0, 1, 200], "max_position": [None, 0, 3, 300]},
+    title="Positions in packed sequences",
 )
 def packed_positions(
     tokens: torch.Tensor,

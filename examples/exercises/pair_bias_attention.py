@@ -9,6 +9,7 @@ HEADS = Float("B H N D")
 @foldspec.exercise(
     inputs={"q": HEADS, "k": HEADS, "v": HEADS, "bias": Float("B H N N"), "mask": Mask("B N")},
     options={"causal": [False, True], "scale": [None, 0.3, 0.0, -1.5]},
+    title="Attention with a pair bias",
 )
 def pair_bias_attention(
     q: torch.Tensor,

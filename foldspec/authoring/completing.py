@@ -1,5 +1,6 @@
 """An exercise's oracle and generator, from its declaration."""
 
+import inspect
 import sys
 import tokenize
 from collections.abc import Callable
@@ -98,7 +99,9 @@ def _trace(reference: str, file: Path | None, case: Case) -> list[Table]:
     function, steps = function_in(reference, case.signature.name, file), dict[str, Any]()
 
     def watch(frame: FrameType, event: str, _: Any) -> None:
-        if event == "return" and frame.f_code is getattr(function, "__code__", None):
+        if event == "return" and frame.f_code is getattr(
+            inspect.unwrap(getattr(function, "forward", function)), "__code__", None
+        ):
             steps.update(frame.f_locals)
 
     before = sys.getprofile()

@@ -11,6 +11,7 @@ from foldspec.definition.generator import Generator
 from foldspec.generation.stages import StandardCases
 from foldspec.judging.expecting import trial_here
 from foldspec.judging.reference_service import function_in
+from foldspec.judging.trial import Trial
 from foldspec.numerics.reference import own_results
 from foldspec.support.errors import FoldspecError
 from foldspec.support.formatting import value_text
@@ -53,11 +54,16 @@ def with_drawn_examples(exercise: Exercise) -> Exercise:
     examples = {}
     for number, cases in enumerate(_example_candidates(exercise), start=1):
         trials = filter(None, (trial_here(exercise, case) for case in cases if exercise.admits(case)))
-        if trial := next((each for each in trials if each.is_small and not each.expected.is_ambiguous), None):
+        if trial := next(filter(_is_fit_to_show, trials), None):
             examples[f"example-{number}"] = replace(trial.case, name="", levels={})
     if not examples:
         raise FoldspecError("no small case could be drawn as an example; add one with .example(...)")
     return replace(exercise, spec=replace(exercise.spec, examples=examples))
+
+
+def _is_fit_to_show(trial: Trial) -> bool:
+    lengths = (trial.expected.values[x.name] for x in trial.case.signature.outputs if x.role == "length")
+    return trial.is_small and not trial.expected.is_ambiguous and all(lengths)
 
 
 def _example_candidates(exercise: Exercise) -> Iterator[Iterator[Case]]:
@@ -79,6 +85,9 @@ def _example_candidates(exercise: Exercise) -> Iterator[Iterator[Case]]:
                     k: v for k, v in case.options.items() if k not in signature.omissible or v != signature.defaults[k]
                 },
             )
-            yield from (case.with_arrays(**{name: np.round(case[name], 1) for name in case.float_names}), case)
+            yield from (
+                generator.on_constraints(case.with_arrays(**{x: np.round(case[x], 1) for x in case.float_names})),
+                case,
+            )
 
     yield from (candidates({}), candidates(second))

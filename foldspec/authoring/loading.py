@@ -16,6 +16,13 @@ _MODULE = "foldspec_exercise"
 
 
 def declaration_in(path: Path, name: str = "") -> Declaration:
+    found = declarations_in(path)
+    if name not in found and (name or len(found) > 1):
+        raise FoldspecError(f"{path} declares {' and '.join(found)}; name one, as in {path}::{next(iter(found))}")
+    return found[name or next(iter(found))]
+
+
+def declarations_in(path: Path) -> dict[str, Declaration]:
     source = read_submission(path)
     if source.unreadable or source.form != "python":
         raise FoldspecError(source.unreadable or f"{path} is a notebook; an exercise is a .py file")
@@ -31,9 +38,8 @@ def declaration_in(path: Path, name: str = "") -> Declaration:
     found = {each.__name__: each for each in vars(module).values() if isinstance(each, Declaration)}
     if not found:
         raise FoldspecError(f"{path} declares no exercise: no function has @foldspec.exercise. See `foldspec new`.")
-    if name not in found and (name or len(found) > 1):
-        raise FoldspecError(f"{path} declares {' and '.join(found)}; name one, as in {path}::{next(iter(found))}")
-    return found[name or next(iter(found))]
+    # One that it imports is a helper.
+    return {name: each for name, each in found.items() if str(each.file) == source.path} or found
 
 
 def located(error: BaseException, file: str, shown: Path | str) -> str:

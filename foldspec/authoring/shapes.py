@@ -10,14 +10,15 @@ import numpy as np
 import torch
 from hypothesis import strategies as st
 
-from foldspec.authoring.formulas import formula_for
+from foldspec.authoring.formulas import formula_for, room_for
 from foldspec.definition import tensors
 from foldspec.definition.axes import names_in
 from foldspec.definition.case import CONNECTED, GRADIENT, Case
 from foldspec.definition.declaration import Declaration
 from foldspec.definition.generator import Draft, Generator
+from foldspec.definition.invocation import Invocation
 from foldspec.definition.parameters import with_tied_axes
-from foldspec.definition.signature import Field, Kind, Returns, Signature, Sizes
+from foldspec.definition.signature import ELLIPSIS_SHAPE, Field, Kind, Returns, Signature, Sizes, count_of
 from foldspec.definition.torch_private import DispatchMode
 from foldspec.generation.drawing import draw
 from foldspec.numerics.error_state import tensors_in
@@ -25,6 +26,7 @@ from foldspec.numerics.reference import unfused
 from foldspec.support.errors import FoldspecError
 
 _PROBES = 36
+_CONTAINERS: dict[Returns, type] = {"dict": dict, "tuple": tuple, "list": list}
 _DTYPES = ("float32", "float64", "int64", "int32", "int16", "int8", "uint8", "bool")
 # An operation costs as much as this many elements, however small it is.
 _PER_OPERATION = 300
@@ -34,7 +36,7 @@ _RESULTS_PER_TENSOR = 6
 _SLIGHT, _MOST_PROBED = 8, 64
 
 # Calls the reference on a case, or says why it cannot.
-Run = Callable[[Case], Any]
+Run = Callable[[Case], tuple[Any, Invocation]]
 
 
 class Prober:
@@ -53,7 +55,7 @@ class Prober:
     def outputs(self, declaration: Declaration) -> Signature:
         cases = [self._any_case(number) for number in range(_PROBES)]
         # With gradients on, to see which outputs have them.
-        returned = [self._run(replace(case, autograd="forward_only")) for case in cases]
+        returned, invocations = zip(*(self._run(replace(case, autograd="forward_only")) for case in cases), strict=True)
         forms = {_form_of(each, declaration) for each in returned}
         if len(forms) > 1:
             raise FoldspecError("the reference must return the same keys, or as many tensors, whatever its arguments")
@@ -61,6 +63,17 @@ class Prober:
         outputs = [tensors.named(each, names) for each in returned]
         declared = self._signature.output
         fields = tuple(self._field(name, declared.get(name), cases, [each[name] for each in outputs]) for name in names)
+        fields += tuple(Field(count_of(x.name), "int", (), role="length") for x in fields if x.varies is not None)
+        for field in (each for each in self._signature.inputs if each.is_updated):
+            if field.name in names:
+                raise FoldspecError(
+                    f"{field.name} is updated, and so is a result already; give the output another name"
+                )
+            # A buffer that carried a gradient would keep the graph of every step alive.
+            is_detached = bool(field.state) and not any(each.updated(field.name).requires_grad for each in invocations)
+            fields += (_after_the_call(field, is_detached),)
+        if not fields:
+            raise FoldspecError("the reference returns None. Name the inputs that it changes in updates=[...].")
         has_gradients = any(field.differentiable for field in fields)
         inputs = tuple(
             replace(each, differentiable=each.differentiable and has_gradients) for each in self._signature.inputs
@@ -113,12 +126,15 @@ class Prober:
         """Some axes pass the options, so that min(k,N) shows as such."""
         signature, rng = self._signature, self._rng
         options = {name: (values := self._values(name))[rng.integers(len(values))] for name in signature.defaults}
+        options |= {ELLIPSIS_SHAPE: (-1,)} if ELLIPSIS_SHAPE in options else {}
         sizes = {axis: int(rng.integers(2, 8)) for axis in signature.free_axes}
         if sizes and number >= _PROBES // 3:
             sizes[signature.free_axes[number % len(sizes)]] = int(rng.integers(8, 70))
         return self.case(sizes, signature.float_dtypes[number % len(signature.float_dtypes)], options)
 
     def _field(self, name: str, declared: Field | None, cases: list[Case], seen: list[torch.Tensor]) -> Field:
+        passed_as = "complex" if seen[0].is_complex() else ""
+        seen = [torch.view_as_real(each.resolve_conj()) if each.is_complex() else each for each in seen]
         dtypes = [str(each.dtype).removeprefix("torch.") for each in seen]
         follows = bool(cases[0].float_names) and dtypes == [case.dtype for case in cases]
         if not follows and (len(set(dtypes)) > 1 or dtypes[0] not in _DTYPES):
@@ -129,27 +145,32 @@ class Prober:
         kind: Kind = "float" if dtypes[0].startswith("float") else "bool" if dtypes[0] == "bool" else "int"
         fixed = None if follows or dtypes[0] in ("int64", "bool") else dtypes[0]
         is_attached = any(each.requires_grad for each in seen)
-        field = declared or Field(name, kind, self._axes(name, cases, seen), differentiable=True)
+        field = declared or self._shaped(Field(name, kind, (), differentiable=True), cases, seen)
         # Where the reference itself carries a gradient, grad=False only leaves it unjudged.
         detached, differentiable = field.detached and not is_attached, field.differentiable and is_attached
-        return Field(
-            name, kind, field.axes, field.meaning, differentiable=differentiable, fixed_dtype=fixed, detached=detached
-        )
+        shaped = Field(name, kind, field.axes, field.meaning, passed_as=passed_as, varies=field.varies)
+        return replace(shaped, differentiable=differentiable, fixed_dtype=fixed, detached=detached)
 
-    def _axes(self, name: str, cases: list[Case], seen: list[torch.Tensor]) -> tuple[str, ...]:
+    def _shaped(self, field: Field, cases: list[Case], seen: list[torch.Tensor]) -> Field:
+        name = field.name
         whole = [each.name for each in self._signature.options if each.annotation == "int"]
         settings = [case.sizes | {option: case.option(option) for option in whole} for case in cases]
         ranks = {each.dim() for each in seen}
         axes = [formula_for([each.shape[place] for each in seen], settings) for place in range(min(ranks))]
+        if len(ranks) == 1 and axes.count(None) == 1:
+            # It follows the data, or else some formula that need not be known.
+            varies = axes.index(None)
+            axes[varies] = room_for([each.shape[varies] for each in seen], [case.sizes for case in cases])
+            field = replace(field, varies=varies)
         if len(ranks) > 1 or None in axes:
             shapes = "; ".join(
                 f"{list(each.shape)} at {case.sizes_text}" for each, case in zip(seen[:3], cases, strict=False)
             )
             raise FoldspecError(
-                f"the shape of {name} must follow from the axes and the integer options, and no formula was found "
-                f'({shapes}). If there is one, declare it, as in outputs={{"{name}": Float("B N")}}.'
+                f"{name} must have one rank, and all its axes but one must follow from the sizes and integer options "
+                f'({shapes}). If there is a formula, declare it, as in outputs={{"{name}": Float("B N")}}.'
             )
-        return tuple(filter(None, axes))
+        return replace(field, axes=tuple(filter(None, axes)))
 
     def _elements(self, case: Case) -> list[int]:
         counts: list[int] = []
@@ -165,24 +186,40 @@ class Prober:
         return counts
 
 
-def _form_of(returned: Any, declaration: Declaration) -> tuple[Returns, tuple[str, ...]]:
-    values = (
-        returned.values() if isinstance(returned, dict) else returned if isinstance(returned, tuple) else [returned]
+def _after_the_call(given: Field, is_detached: bool) -> Field:
+    field = Field(
+        given.name,
+        given.kind,
+        given.axes,
+        "after the call",
+        role="updated",
+        detached=is_detached and given.kind == "float",
     )
+    if given.passed_as == "float":
+        return replace(field, kind="float")
+    return (
+        replace(field, fixed_dtype="int32") if given.passed_as == "int32" else replace(field, passed_as=given.passed_as)
+    )
+
+
+def _form_of(returned: Any, declaration: Declaration) -> tuple[Returns, tuple[str, ...]]:
+    if returned is None:
+        return "none", ()
+    returns: Returns = next((x for x, kind in _CONTAINERS.items() if isinstance(returned, kind)), "tensor")
+    values = returned.values() if returns == "dict" else [returned] if returns == "tensor" else returned
     if (
         strays := [type(each).__name__ for each in values if not isinstance(each, torch.Tensor)]
         if len(values)
         else ["nothing"]
     ):
         raise FoldspecError(
-            f"the reference must return a tensor, or a tuple or dict of tensors; it returns {strays[0]}"
+            f"the reference must return a tensor, or a tuple, list or dict of tensors; it returns {strays[0]}"
         )
-    returns: Returns = "dict" if isinstance(returned, dict) else "tuple" if isinstance(returned, tuple) else "tensor"
     given = declaration.output_names
     if isinstance(returned, dict):
         names = list(returned)
     else:
-        numbered = [f"result[{place}]" for place in range(len(values))] if returns == "tuple" else ["result"]
+        numbered = [f"result[{place}]" for place in range(len(values))] if returns != "tensor" else ["result"]
         names = given or list(getattr(returned, "_fields", numbered))
     if len(set(names)) != len(values) or not set(given) <= set(names):
         raise FoldspecError(f"outputs names {', '.join(given)}, which is not what the reference returns")

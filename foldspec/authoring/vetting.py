@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,13 @@ from foldspec.authoring.completing import source_text, with_parts
 from foldspec.authoring.examples import require_judged, with_drawn_examples
 from foldspec.authoring.loading import located
 from foldspec.authoring.shapes import Prober
+from foldspec.authoring.state import with_state
 from foldspec.definition import tensors
 from foldspec.definition.case import GRADIENT, Case, Expected
 from foldspec.definition.declaration import Declaration
 from foldspec.definition.exercise import Exercise
+from foldspec.definition.forbidding import operation_named
+from foldspec.definition.invocation import Invocation
 from foldspec.definition.spec import Spec
 from foldspec.definition.specifying import check_conditions, spec_of, with_examples
 from foldspec.generation.derived import floats
@@ -27,22 +31,24 @@ from foldspec.generation.shrinking import Shrinker
 from foldspec.generation.stages import BY_NAME, StandardCases
 from foldspec.judging.expecting import exact_values
 from foldspec.judging.reference_service import function_in
-from foldspec.numerics.reference import Imprecise, derive, results_of
+from foldspec.numerics.reference import Imprecise, Misshapen, derive, results_of
+from foldspec.numerics.signs import depends_on_signs
 from foldspec.reporting.evidence import case_lines
 from foldspec.runner.local import LocalSession
-from foldspec.runner.protocol import Request
+from foldspec.runner.protocol import Kind, Request
 from foldspec.support.errors import FoldspecError
 
 _SHRINKING_CALLS = 400
 # So many cases also go through simulated rounding, which is the expensive part.
 _BOUNDED = 14
+_IF_UPDATED = "Work on a copy or, if it is meant to, name that input in updates=[...]."
 
 # What is wrong with the reference on a case, if anything.
 Check = Callable[[Case], str | None]
 
 
 def vetted(declaration: Declaration) -> Exercise:
-    file = Path(declaration.function.__code__.co_filename).resolve()
+    file = declaration.file.resolve()
     with _running(file):
         vet(exercise := _completed(declaration, file), skip_nan=declaration.skip_nan)
         return exercise if exercise.spec.examples else with_drawn_examples(exercise)
@@ -70,31 +76,48 @@ def _running(file: Path) -> Iterator[None]:
 
 def _completed(declaration: Declaration, file: Path) -> Exercise:
     signature, source = declaration.signature, source_text(declaration.solutions["reference"], declaration.__name__)
-    for _, hook in declaration.conditions:
-        hook.check(signature)
-    inputs_alone = Spec(signature, "", (), (), check_values=lambda case: check_conditions(declaration, case))
-    generator = generator_of(declaration, inputs_alone, source)
     try:
         reference = function_in(source, signature.name, file)
     except Exception as error:
         raise FoldspecError(f"the reference does not load by itself: {located(error, str(file), file.name)}") from None
+    _check_forbidden(signature.forbidden)
+    signature = signature if signature.constructor is None else with_state(declaration, reference)
+    for _, hook in declaration.conditions:
+        hook.check(signature)
+    inputs_alone = Spec(signature, "", (), (), check_values=lambda case: check_conditions(declaration, case))
+    generator = generator_of(declaration, inputs_alone, source)
 
-    def run(case: Case) -> Any:
+    def run(case: Case) -> tuple[Any, Invocation]:
         try:
             with torch.enable_grad():
-                return reference(**case.arguments())
+                invocation = case.invocation(reference)
+                return invocation.run(), invocation
         except Exception as error:
             raise FoldspecError("\n".join([_raised(error, file), *case_lines(case.with_plain_call())])) from None
 
     prober = Prober(signature, generator, run)
     signature = prober.outputs(declaration)
     signature = replace(signature, temporaries=prober.temporaries(signature))
-    return with_parts(declaration, with_examples(declaration, spec_of(declaration, signature)), file)
+    spec = with_examples(declaration, spec_of(declaration, signature))
+    examples = {name: generator.on_constraints(each) for name, each in spec.examples.items()}
+    return with_parts(declaration, replace(spec, examples=examples), file)
+
+
+def _check_forbidden(names: tuple[str, ...]) -> None:
+    homes = (torch, torch.Tensor, torch.nn, torch.nn.functional, torch.linalg, torch.fft, torch.special, torch.optim)
+    known = sorted({name for home in homes for name in dir(home) if not name.startswith("_")}) if names else []
+    if strays := [name for name in names if operation_named(name) not in map(operation_named, known)]:
+        close = get_close_matches(strays[0].rpartition(".")[2], known, 1)
+        raise FoldspecError(
+            f"forbid names {strays[0]}, which torch lacks.{f' Did you mean {close[0]}?' if close else ''}"
+        )
 
 
 def _raised(error: Exception, file: Path) -> str:
+    if isinstance(error, Misshapen):
+        return f"the reference's results change their form here, or `canonical` does. {error}"
     if "in-place operation" in str(error) and "leaf" in str(error):
-        return f"the reference changes its inputs ({located(error, str(file), file.name)})"
+        return f"the reference changes its inputs ({located(error, str(file), file.name)}). {_IF_UPDATED}"
     return f"the reference raises ({located(error, str(file), file.name)}). If this case is not valid, add a condition."
 
 
@@ -131,7 +154,7 @@ class _Vetting:
         try:
             results_of(self._reference, replace(case, cotangents={}), given)
             if changed := [name for name in given if not np.array_equal(given[name].numpy(), case[name])]:
-                return f"the reference changes its input {changed[0]}. Work on a copy."
+                return f"the reference changes its input {changed[0]}. {_IF_UPDATED}"
             first, second = (results_of(self._reference, case, given) for _ in range(2))
         except Exception as error:
             return _raised(error, self._exercise.file or Path())
@@ -164,7 +187,14 @@ class _Vetting:
         for name, values in exact_values(self._exercise.oracle, case).items():
             if name in expected.values and not expected.accepts(name, values).all():
                 return f"the exact oracle and the reference differ in {name}."
-        results = LocalSession(self._reference, case.signature).call(Request(case)).results
+        if changed := depends_on_signs(self._reference, case, expected):
+            return (
+                f"{changed} depends on signs that a decomposition may choose freely. Fix them, or declare canonical=."
+            )
+        outcome = LocalSession(self._reference, replace(case.signature, forbidden=())).call(Request(case))
+        if touched := [each.message for each in outcome.problems if each.kind is Kind.TOUCHED]:
+            return f"the reference changes its inputs. {touched[0]} {_IF_UPDATED}"
+        results = outcome.results
         list(self._exercise.spec.regions(case, expected))
         broken = [
             x.statement

@@ -23,6 +23,9 @@ def explain(
     case: Annotated[Path | None, typer.Option(metavar="FILE", help="Trace a saved or hand-typed JSON case.")] = None,
     starter: Annotated[bool, typer.Option("--starter", help="Print a file to fill in.")] = False,
     page: Annotated[bool, typer.Option("--page", help="Print the semantics as a page of Markdown.")] = False,
+    hints: Annotated[
+        bool, typer.Option("--hints", help="With --page: add the reference's steps and the known mistakes.")
+    ] = False,
     layout: options.Layout = None,
 ) -> None:
     """Read the exact semantics, or the exact answer for one input."""
@@ -36,6 +39,8 @@ def explain(
 
     if sum(map(bool, (clause, case, starter, page))) > 1:
         raise FoldspecError("ask for one thing at a time: a clause, --case, --starter or --page")
+    if hints and not page:
+        raise FoldspecError("--hints adds to the page, so it needs --page")
     if case:
         lines = _traced(registry.exercise(exercise) if exercise else None, options.case_file(case))
     elif not exercise:
@@ -48,7 +53,7 @@ def explain(
         from foldspec.reporting.page import semantics_page
 
         whole = registry.exercise(exercise)
-        lines = semantics_page(replace(whole, spec=seen(whole.spec))).splitlines()
+        lines = semantics_page(replace(whole, spec=seen(whole.spec)), hints=hints).splitlines()
     else:
         spec = seen(registry.spec(exercise))
         lines = starter_text(spec).splitlines() if starter else overview.exercise_lines(spec, shlex.quote(exercise))

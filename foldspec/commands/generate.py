@@ -12,11 +12,12 @@ from foldspec.commands import options
 from foldspec.commands.output import Output
 from foldspec.support.errors import FoldspecError
 
-_SEEDS = 2**128
-
 
 def generate(
-    exercise: options.Exercise,
+    exercise: Annotated[
+        str,
+        typer.Argument(metavar="EXERCISE", help="A built-in function's name, an exercise's file, or a folder of them."),
+    ],
     out: Annotated[Path, typer.Option(metavar="SUITE", help="The folder to make. Keep it private.")],
     seed: Annotated[
         int | None,
@@ -38,20 +39,29 @@ def generate(
     force: options.Force = False,
 ) -> None:
     """Make hidden test fixtures of measured strength."""
+    from foldspec.authoring.registry import BUILT_IN
     from foldspec.definition.memory import Memory
     from foldspec.runner.sandbox.launcher import Launcher
     from foldspec.runner.sandbox.policy import Policy
     from foldspec.suites import auditing, storage
     from foldspec.support import files
 
-    files.require_free(out, force=force, contents=storage.CONTENTS)
     weights, budget = _points(points or []), Memory.parse(memory)
+    if Path(exercise).is_dir() and exercise not in BUILT_IN:
+        if case or public or points or layout:
+            raise FoldspecError("--case, --public, --points and --layout are for one exercise, and not for a folder")
+        with Launcher(Policy(confined=False)) as launcher:
+            from foldspec.commands.catalogue import generate_all
+            from foldspec.suites.making import SEEDS, SuiteOptions
+
+            generate_all(launcher, Path(exercise), out, SuiteOptions(small), seed and seed % SEEDS, budget, force)
+    files.require_free(out, force=force, contents=storage.CONTENTS)
     with Launcher(Policy(confined=False)) as launcher, Output("Trying the mistakes"):
         from foldspec.authoring import registry
         from foldspec.definition.case_file import read_cases
         from foldspec.judging.answers import Answers
         from foldspec.judging.workers import Workers
-        from foldspec.suites.making import SuiteOptions, write_suite
+        from foldspec.suites.making import SEEDS, SuiteOptions, write_suite
 
         chosen, own = registry.exercise(exercise), []
         for path in case or []:
@@ -71,7 +81,7 @@ def generate(
             for name in ([given] if given in by_path else re.findall(r"[^,\s]+", given))
         ]
         with Workers(launcher, budget) as workers:
-            seed = secrets.randbelow(_SEEDS) if seed is None else seed % _SEEDS
+            seed = secrets.randbelow(SEEDS) if seed is None else seed % SEEDS
             write_suite(
                 Answers(workers, chosen), seed, out, SuiteOptions(small, own, shown, layout or [], weights), force=force
             )

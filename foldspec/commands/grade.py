@@ -101,30 +101,41 @@ def grade(
         from foldspec.grading.collecting import Collection
         from foldspec.grading.journal import Journal
         from foldspec.reporting import tables
+        from foldspec.reporting.assembling import unloaded
+        from foldspec.runner.protocol import Kind, Problem
+        from foldspec.suites import catalogue
         from foldspec.support.formatting import counted
 
         if warning := protection.warning(sandbox):
             typer.echo(f"foldspec: {warning}", err=True)
         options.say_if_fewer(jobs, grader.jobs, memory)
-        spec, checksum = grader.suite.spec, grader.suite.manifest["sha256"]
-        files = results.Tables(spec.name, csv, junit, [suite, *inputs])
+        if students and grader.is_catalogue:
+            raise FoldspecError(f"--students marks one exercise; name its suite, as in {suite / 'EXERCISE'}")
+        exercises = list(catalogue.suites_in(suite)) if grader.is_catalogue else grader.suite.spec
+        name = suite.name if isinstance(exercises, list) else exercises.name
+        checksum = catalogue.checksum_of(suite) if grader.is_catalogue else grader.suite.manifest["sha256"]
+        files = results.Tables(name, csv, junit, [suite, *inputs])
         folder = results.class_folder(out, inputs, force=force) if students and not reveal else None
-        download = classes.download_in(submissions, spec.name, platform) if students else None
+        download = classes.download_in(submissions, name, platform) if students else None
         matching = classes.matching_of(gradebook, download, column, out_of) if gradebook and download else None
         members = download.students if download else []
-        collection = Collection([] if students else submissions, spec)
+        collection = Collection([] if students else submissions, exercises)
         journal = Journal(checksum, [str(path.resolve()) for path in submissions], settings, no_sandbox)
         if journal.earlier:
             typer.echo(f"foldspec: going on from {counted(journal.earlier, 'result')} of an earlier run.", err=True)
 
         def report_of(submission: "Submission") -> "Report":
             earlier = journal.find(submission)
-            return grader.submit(submission) if earlier is None else earlier
+            if grader.is_catalogue and not submission.exercise:
+                report = unloaded(submission.name, None, Problem(Kind.RAISED, submission.unreadable or ""))
+                report.score = 0.0
+                return report
+            return grader.submit(submission, exercise=submission.exercise or None) if earlier is None else earlier
 
         finished, reports, status = dict[int, tables.Row](), dict[int, "Report"](), 0
         try:
             with Output("Grading", len(members) or collection.known_total(), bool(files.texts or folder)) as output:
-                work = classes.handed_in(members, spec.name) if students else collection
+                work = classes.handed_in(members, name) if students else collection
                 for position, submission, report in as_finished(report_of, work, grader.jobs + MOST_PAUSED):
                     journal.add(submission, report)
                     finished[position] = tables.Row.of(submission, report)
@@ -144,12 +155,12 @@ def grade(
         typer.echo(f"foldspec: {omission}", err=True)
     if not rows:
         journal.discard()
-        raise FoldspecError(f"there was no submission for {spec.name}")
+        raise FoldspecError(f"there was no submission for {name}")
     faults, summary = files.write(rows), f"\n{tables.summary(rows, checksum)}"
     if folder and download:
         in_order = [reports[position] for position in sorted(reports)]
         filled = matching.filled([row.score for row in rows]) if matching else None
-        results.write_class(folder, in_order, rows, spec.name, classes.remark_on(download), filled, force=force)
+        results.write_class(folder, in_order, rows, name, classes.remark_on(download), filled, force=force)
         summary += f"\n{classes.closing_text(folder, download, filled)}"
     typer.echo(summary, err=True) if json else output.text(summary)
     if faults:

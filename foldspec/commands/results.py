@@ -28,7 +28,7 @@ class Tables:
         ]
         self.texts = {path: text_of for path, text_of in given if path}
         # A forgotten file name after --csv would make a submission the output.
-        taken = {path.resolve() for path in inputs} | {part.resolve() for part in inputs[0].glob("*")}
+        taken = {path.resolve() for path in inputs} | {part.resolve() for part in inputs[0].rglob("*")}
         for path in filter(None, (csv, junit)):
             files.require_writable(path)
             if (

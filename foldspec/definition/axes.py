@@ -14,7 +14,11 @@ _ALLOWED = (ast.Expression, ast.BinOp, ast.Add, ast.Sub, ast.Mult, ast.FloorDiv,
 
 
 def length(axis: str, sizes: Mapping[str, int]) -> int:
-    return sizes[axis] if axis in sizes else int(eval(_compiled(axis), {"__builtins__": _FUNCTIONS}, sizes))
+    """0, which no valid case has, where it would divide by 0."""
+    try:
+        return sizes[axis] if axis in sizes else int(eval(_compiled(axis), {"__builtins__": _FUNCTIONS}, sizes))
+    except ZeroDivisionError:
+        return 0
 
 
 @cache

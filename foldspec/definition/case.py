@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import is_
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,9 @@ from foldspec.definition.axes import length
 from foldspec.definition.packing import Cycle, Packed, as_arrays, as_stored, packed
 from foldspec.definition.signature import Signature, Sizes
 from foldspec.definition.sketch import FILLER, Sketch
+
+if TYPE_CHECKING:
+    from foldspec.definition.invocation import Invocation
 
 Array = NDArray[Any]
 Arrays = Mapping[str, Array]
@@ -123,6 +126,12 @@ class Case:
 
     def option(self, name: str) -> Any:
         return self.options.get(name, self.signature.defaults[name])
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The options that are passed, and the axes that a module's constructor takes."""
+        axes = (name for name in self.signature.constructor or () if name in self.signature.free_axes)
+        return {**self.options, **{name: self.sizes[name] for name in axes}}
 
     @cached_property
     def left_out(self) -> list[str]:
@@ -285,10 +294,14 @@ class Case:
 
     def arguments(self) -> dict[str, Any]:
         """Keyword arguments for a solution, as fresh torch tensors."""
+        return self.invocation(None).arguments
+
+    def invocation(self, target: Any) -> "Invocation":
         from foldspec.definition import tensors
+        from foldspec.definition.invocation import Invocation
 
         inputs = tensors.build(self.arrays, self.layouts, self.tracked, self.aliases, self.has_parameters)
-        return tensors.arguments(inputs, self.signature.interface, self.options)
+        return Invocation(target, self.signature, inputs, self.settings)
 
 
 def _repacked(arrays: Arrays) -> Arrays:

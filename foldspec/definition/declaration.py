@@ -4,6 +4,7 @@ import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -11,12 +12,14 @@ from foldspec.definition.case import MOST_IN_A_TENSOR, Arrays, Case, Expected
 from foldspec.definition.generator import Axis
 from foldspec.definition.hooks import Hook
 from foldspec.definition.mistake import Edits, Mistake
-from foldspec.definition.parameters import Inputs, signature_of, with_tied_axes
-from foldspec.definition.signature import Field
-from foldspec.definition.spec import Clause, Relation
+from foldspec.definition.parameters import Inputs, parameters_of, signature_of, with_tied_axes, with_updates
+from foldspec.definition.signature import ELLIPSIS, ELLIPSIS_SHAPE, TRAINING, Field
+from foldspec.definition.sources import file_of, source_of_map
+from foldspec.definition.spec import About, Clause, Relation
 from foldspec.support.errors import FoldspecError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_ELLIPSIS_SHAPES = [(2, -1), (), (-1, 3), (1, -1), (2, -1, 2), (-1, 2, 1)]
 
 
 class Step(Protocol):
@@ -42,18 +45,58 @@ def exercise(
     meanings: Mapping[str, str] | None = None,
     skip_nan: bool = False,
     mutation_is_stated: bool = False,
+    updates: Sequence[str] = (),
+    canonical: Callable[[Any], Any] | None = None,
+    forbid: Sequence[Any] = (),
+    tolerance: Mapping[str, float] | None = None,
+    title: str = "",
+    difficulty: str = "",
+    sources: Sequence[str] = (),
 ) -> Callable[[Callable[..., Any]], "Declaration"]:
-    """Makes a whole exercise of a plain torch function, whose docstring is the statement.
+    """Makes a whole exercise of a plain torch function or module, whose docstring is the statement.
 
     `options` lists values to try. `outputs` names the tensors of a tuple, or declares them like the inputs. An entry
     of `axes` sets the sizes of an axis, or makes it arithmetic on options. `sizes` lists real sizes to reach.
     `meanings` says what an option is, or what an axis or a product such as "B L" counts. With `skip_nan`, an input on
     which the function gives NaN is not valid.
+
+    `updates` names the inputs that it changes in place. Results are compared after the map `canonical`. A solution may
+    not call what `forbid` names. `tolerance` gives an rtol and an atol below which no tolerance falls. The rest is for
+    the page.
     """
     if callable(inputs):
         raise FoldspecError('the decorator needs the inputs: @foldspec.exercise(inputs={"x": Float("B N")})')
     given = inputs, options or {}, outputs, axes or {}, sizes, meanings or {}
-    return lambda function: Declaration(function, *given, skip_nan, mutation_is_stated)
+
+    def declare(target: Callable[..., Any]) -> Declaration:
+        declaration = Declaration(target, *given, skip_nan, mutation_is_stated)
+        declaration.signature = replace(
+            with_updates(declaration.signature, _listed(updates)),
+            canonical=source_of_map(canonical) if canonical else "",
+            forbidden=tuple(getattr(each, "__name__", str(each)) for each in _listed(forbid)),
+            floor=_floor(tolerance) if tolerance else None,
+        )
+        declaration.about = About(str(title), str(difficulty), tuple(map(str, _listed(sources))))
+        return declaration
+
+    return declare
+
+
+def _listed(given: Any) -> list[Any]:
+    return [given] if isinstance(given, str) or callable(given) else list(given)
+
+
+def _floor(tolerance: Mapping[str, float]) -> tuple[float, float]:
+    is_known = isinstance(tolerance, Mapping) and tolerance.keys() <= {"rtol", "atol"}
+    if not is_known or not all(isinstance(each, int | float) and 0 <= each < 1 for each in tolerance.values()):
+        raise FoldspecError('tolerance must be such as {"rtol": 1e-6, "atol": 1e-9}, with numbers from 0 to below 1')
+    return float(tolerance.get("rtol", 0)), float(tolerance.get("atol", 0))
+
+
+def _fits_the_ellipsis(ellipsis: int, ellipsis_shape: tuple[int, ...]) -> bool:
+    if not all(type(x) is int and (x > 0 or x == -1) for x in ellipsis_shape) or len(ellipsis_shape) > 3:
+        return False
+    return ellipsis_shape.count(-1) == 1 and ellipsis % prod(ellipsis_shape) == 0 if ellipsis_shape else ellipsis == 1
 
 
 class Declaration:
@@ -71,15 +114,25 @@ class Declaration:
         skip_nan: bool,
         mutation_is_stated: bool,
     ) -> None:
-        if not inspect.isfunction(function):
-            raise FoldspecError("@foldspec.exercise belongs directly on a function")
+        is_module = isinstance(function, type) and hasattr(function, "state_dict")
+        if not (inspect.isfunction(function) or is_module):
+            raise FoldspecError("@foldspec.exercise belongs directly on a function, or on a subclass of nn.Module")
+        self.file, self.about = Path(file_of(function)), About()
+        # What is declared of a module and is no argument of forward is one of its parameters or buffers.
+        arguments = parameters_of(function.forward, is_method=True) if is_module else None  # type: ignore[attr-defined]
+        given = inputs.items() if isinstance(inputs, Mapping) and arguments is not None else ()
+        self.state = {name: x for name, x in given if name not in (arguments or ()) and isinstance(x, Field)}
+        inputs = {name: x for name, x in given if name not in self.state} or inputs
         self.function, self.__name__, self.__doc__ = function, function.__name__, function.__doc__
         self.__signature__, self.skip_nan, self.mutation_is_stated = (
             inspect.signature(function),
             skip_nan,
             mutation_is_stated,
         )
-        self.option_values, self.output_names = options, list(outputs)
+        self.option_values, self.output_names = (
+            {**options, ELLIPSIS_SHAPE: _ELLIPSIS_SHAPES} | ({TRAINING: [False]} if is_module else {}),
+            list(outputs),
+        )
         self.axes = {name: each for name, each in axes.items() if isinstance(each, Axis)}
         formulas = {name: str(each) for name, each in axes.items() if name not in self.axes}
         signature = signature_of(function, inputs, options, meanings, formulas)
@@ -96,6 +149,10 @@ class Declaration:
 
         self.examples: dict[str, Case | dict[str, Any]] = {}
         self.conditions: list[tuple[str, Hook]] = []
+        if ELLIPSIS in signature.axes:
+            self.conditions.append(
+                ("`...` stands for 0 to 3 axes, the same in every tensor.", Hook(_fits_the_ellipsis))
+            )
         self.strategies: list[tuple[tuple[str, ...], Hook]] = []
         self.clauses: dict[str, DeclaredClause] = {}
         self.invariants: list[tuple[str, Hook]] = []
@@ -181,7 +238,7 @@ class Declaration:
     def solution(self, solution: Any) -> Any:
         """Another right solution: a function, or the path of a file. A file named reference.py is the reference."""
         if isinstance(solution, str | Path):
-            path = Path(self.function.__code__.co_filename).parent / solution
+            path = self.file.parent / solution
             self.solutions[path.stem] = path
         else:
             name = Hook(solution).function.__name__

@@ -14,9 +14,10 @@ UNTOUCHED = "inputs-untouched"
 STATELESS = "stateless"
 FLOAT64 = "float64-accuracy"
 REAL_SIZES = "real-sizes"
+FORBIDDEN = "forbidden-calls"
 # A fault in one of these spoils the results of some calls, whatever else is right.
 OF_THE_CALL = (DEFAULTS, STRIDED, UNTOUCHED, STATELESS, FLOAT64)
-ALL = (INTERFACE, RETURNS, OUTPUTS, *OF_THE_CALL, REAL_SIZES)
+ALL = (INTERFACE, FORBIDDEN, RETURNS, OUTPUTS, *OF_THE_CALL, REAL_SIZES)
 
 INTERFACE_RULE = "The file loads, and defines the function with the given parameters in the given order."
 _INTERFACE_READING = (
@@ -34,14 +35,23 @@ GRADIENT_READING = (
 _RESULTS = {
     "dict": "The result is a dict of exactly the named tensors, each of the stated shape and dtype.",
     "tuple": "The result is a tuple of exactly the stated tensors, in order, each of the stated shape and dtype.",
+    "list": "The result is a list of exactly the stated tensors, in order, each of the stated shape and dtype.",
     "tensor": "The result is one tensor, of the stated shape and dtype.",
+    "none": "What it changes in place keeps its shape and dtype.",
 }
 
 
 def with_general_clauses(signature: Signature, *own: Clause, mutation_is_stated: bool) -> tuple[Clause, ...]:
     mutation_reading = "The statement does not forbid writing to an input, but a caller goes on using its tensors."
+    updated = dict.fromkeys(x.group or x.name for x in signature.inputs if x.is_updated and not x.state)
+    but = f" but {', '.join(updated)}" if updated else ""
     clauses = (
-        Clause(INTERFACE, INTERFACE_RULE, reading=_INTERFACE_READING, points=0),
+        _interface(signature),
+        Clause(
+            FORBIDDEN,
+            f"It calls none of these, in any spelling: {', '.join(signature.forbidden)}. One that does scores nothing.",
+            points=0,
+        ),
         Clause(RETURNS, "Every valid input gets a result: no exception, exit, crash or hang."),
         Clause(
             OUTPUTS,
@@ -59,7 +69,7 @@ def with_general_clauses(signature: Signature, *own: Clause, mutation_is_stated:
         ),
         Clause(
             UNTOUCHED,
-            "A call writes to none of its inputs, and leaves their shapes, strides and flags as they were.",
+            f"A call writes to none of its inputs{but}, and leaves their shapes, strides and flags as they were.",
             reading=None if mutation_is_stated else mutation_reading,
             waivable=not mutation_is_stated,
         ),
@@ -78,8 +88,19 @@ def with_general_clauses(signature: Signature, *own: Clause, mutation_is_stated:
             waivable=True,
         ),
     )
-    applies = {DEFAULTS: bool(signature.omissible), FLOAT64: len(signature.float_dtypes) > 1}
+    applies = {DEFAULTS: bool(signature.omissible), FORBIDDEN: bool(signature.forbidden)}
+    # Above an author's floor, the accuracy of float32 could not be told from any other error.
+    applies[FLOAT64] = len(signature.float_dtypes) > 1 and not signature.floor
     return with_real_sizes([clause for clause in clauses if applies.get(clause.id, True)])
+
+
+def _interface(signature: Signature) -> Clause:
+    reading = _INTERFACE_READING if signature.dicts else "Calls are by keyword."
+    if signature.constructor is None:
+        return Clause(INTERFACE, INTERFACE_RULE, reading=reading, points=0)
+    rule = "The file loads, and defines the class with the given arguments, parameters and buffers."
+    more = " Parameters and buffers are set by their names before each call, so their first values do not matter."
+    return Clause(INTERFACE, rule, reading=f"{reading}{more} It may have further buffers.", points=0)
 
 
 def with_real_sizes(clauses: Sequence[Clause]) -> tuple[Clause, ...]:

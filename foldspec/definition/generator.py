@@ -122,7 +122,8 @@ class Generator:
     those in the reference.
 
     Each `crossed` group of factors gets every combination. `take` and `with_option` are edits that may
-    need knowledge of the exercise, and an edited case is used only if the generator `admits` it.
+    need knowledge of the exercise, and an edited case is used only if the generator `admits` it. `on_constraints`
+    gives inputs the values that the function will see.
     """
 
     axes: Mapping[str, Extent]
@@ -139,3 +140,4 @@ class Generator:
     exhaustive: Callable[[Rng], Enumeration] | None = None
     take: Callable[[Case, str, Array], Case] = Case.take
     with_option: Callable[[Case, str, Any], Case] = Case.with_option
+    on_constraints: Callable[[Case], Case] = lambda case: case

@@ -29,7 +29,15 @@ class Hook:
         return list(inspect.signature(self.function).parameters)
 
     def check(self, signature: Signature, more: Collection[str] = ()) -> "Hook":
-        known = [*signature.input, *signature.dicts, *signature.defaults, *signature.axes, *more, "case"]
+        known = [
+            *signature.input,
+            *signature.dicts,
+            *signature.lists,
+            *signature.defaults,
+            *signature.axes,
+            *more,
+            "case",
+        ]
         if strays := [name for name in self.names if name not in known]:
             raise FoldspecError(f"{self}: its parameter {strays[0]} names nothing. {suggestion(strays[0], known)}")
         return self
@@ -64,10 +72,9 @@ def as_array(values: Any) -> Array:
 
 def as_returned(signature: Signature, results: Arrays) -> Any:
     """As tensors, in the form in which a solution returns them."""
-    tensors = {name: _tensor(results[name]) for name in signature.output}
-    return {"dict": tensors, "tuple": tuple(tensors.values()), "tensor": next(iter(tensors.values()))}[
-        signature.returns
-    ]
+    tensors = {field.name: _tensor(results[field.name]) for field in signature.returned}
+    forms = {"dict": tensors, "tuple": tuple(tensors.values()), "list": list(tensors.values())}
+    return forms.get(signature.returns, next(iter(tensors.values()), None))
 
 
 def exact_results(hook: Hook, case: Case) -> Arrays:
@@ -77,7 +84,7 @@ def exact_results(hook: Hook, case: Case) -> Arrays:
     from foldspec.definition.tensors import named
 
     try:
-        given = named(hook(case.with_dtype("float64")), case.output_shapes)
+        given = named(hook(case.with_dtype("float64")), [each.name for each in case.signature.returned])
         kinds = {
             name: "float64" if case.signature.output[name].kind == "float" else case.dtype_of(name) for name in given
         }
@@ -96,6 +103,8 @@ def _value(name: str, case: Case) -> Any:
         return _tensor(case[name])
     if name in signature.dicts:
         return {key: _tensor(case[each]) for each, (group, key) in signature.places.items() if group == name}
+    if name in signature.lists:
+        return [_tensor(case[each]) for each, (group, _) in signature.places.items() if group == name]
     return case if name == "case" else case.sizes[name]
 
 

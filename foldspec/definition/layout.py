@@ -20,7 +20,7 @@ def laid_out(signature: Signature, moves: Iterable[str]) -> Signature:
             raise FoldspecError(f"layout: {signature.name} takes no dict")
         if not re.fullmatch(r"[\w.-]+", target):
             raise FoldspecError(f"layout: cannot read {move!r}. {_FORMS}")
-        if name not in signature.places:
+        if name not in signature.places or signature.places[name][0] in signature.lists:
             raise FoldspecError(f"layout: no dict holds {name}. {suggestion(name, signature.places)}")
         if name in moved:
             raise FoldspecError(f"layout: {name} is given twice")

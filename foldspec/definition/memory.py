@@ -38,6 +38,11 @@ class Memory:
         return (self.total - _AT_REST) // 3 // _IN_A_REFERENCE
 
     @property
+    def for_suites(self) -> int:
+        """The bytes in which a catalogue's suites are kept open."""
+        return self.total // 5
+
+    @property
     def for_an_extra_case(self) -> int:
         """Its answer is worked out first and its call made after that, while the other jobs run cheap cases."""
         return min(max((self.total - _AT_REST - self.total // _JOBS_SHARE) // _IN_A_REFERENCE, LARGE), _MOST_EXTRA)

@@ -2,50 +2,77 @@
 
 import inspect
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from foldspec.definition.axes import names_in
 from foldspec.definition.case import CALL_FIELDS
-from foldspec.definition.signature import Field, Option, Signature
+from foldspec.definition.signature import ELLIPSIS, ELLIPSIS_SHAPE, TRAINING, Field, Option, Signature
 from foldspec.definition.validity import suggestion, type_name
 from foldspec.support.errors import FoldspecError
 
-Inputs = Mapping[str, Field | Mapping[str, Field]]
+Inputs = Mapping[str, Field | Mapping[str, Field] | Sequence[Field]]
 
 # A case file has these beside the arguments.
-_RESERVED = (*CALL_FIELDS, "format", "exercise", "dtype", "cotangents", "earlier")
+_RESERVED = (*CALL_FIELDS, "format", "exercise", "dtype", "cotangents", "earlier", ELLIPSIS, ELLIPSIS_SHAPE)
 _SETTINGS = (bool, int, float, str, type(None))
 
 
 def signature_of(
-    function: Callable[..., Any],
+    target: Any,
     inputs: Inputs,
     options: Mapping[str, Sequence[Any]],
     meanings: Mapping[str, str],
     formulas: Mapping[str, str],
 ) -> Signature:
-    """Without its outputs. `formulas` give the axes that are arithmetic on options."""
-    parameters = inspect.signature(function).parameters
-    _check_parameters(parameters, inputs, options)
+    """Without its outputs, or a module's state. `formulas` give the axes that are arithmetic on options."""
+    is_module = isinstance(target, type)
+    parameters = parameters_of(target.forward if is_module else target, is_method=is_module)
+    constructor = parameters_of(target.__init__, is_method=True) if "__init__" in vars(target) else {}
+    if not isinstance(inputs, Mapping) or not inputs:
+        raise FoldspecError('inputs must be a dict such as {"x": Float("B N")}')
     fields = _fields(parameters, inputs)
-    settings = tuple(
-        _option(each, options.get(name, ()), meanings.get(name, ""))
-        for name, each in parameters.items()
-        if name not in inputs
-    )
-    if taken := [name for name in (*parameters, *(each.name for each in fields)) if name in _RESERVED]:
+    axes = {name for field in fields for name in field.axis_names} - options.keys()
+    others = {name: each for name, each in constructor.items() if name not in axes} | parameters
+    _check_parameters(others, inputs, options)
+    settings = [
+        _option(x, options.get(name, ()), meanings.get(name, "")) for name, x in others.items() if name not in inputs
+    ]
+    if taken := [
+        name for name in (*others, *(each.name for each in fields)) if name in _RESERVED + (TRAINING,) * is_module
+    ]:
         raise FoldspecError(f"the name {taken[0]} is taken by the case format; give that argument another")
-    order = list(parameters)
-    keywords = [name for name, each in parameters.items() if each.kind is each.KEYWORD_ONLY]
-    if keywords:
-        order.insert(order.index(keywords[0]), "*")
-    signature = with_tied_axes(Signature(function.__name__, tuple(order), fields, settings, ()), formulas)
+    settings += [Option(TRAINING, True, annotation="bool", required=True)] * is_module
+    settings += [Option(ELLIPSIS_SHAPE, (-1,), annotation="tuple", required=True)] * (ELLIPSIS in axes)
+    lists = tuple(name for name, each in inputs.items() if isinstance(each, list | tuple))
+    signature = Signature(target.__name__, _in_order(parameters), fields, tuple(settings), (), lists=lists)
+    signature = with_tied_axes(replace(signature, constructor=_in_order(constructor) if is_module else None), formulas)
     ones = {field.name: (64,) * len(field.axes) for field in fields}
     if hidden := [axis for axis in signature.axes if axis not in signature.sizes_from(ones, {})]:
         raise FoldspecError(f"no input's shape tells the size of {hidden[0]}. Make it an option, or write a number.")
     return signature
+
+
+def parameters_of(function: Any, *, is_method: bool) -> dict[str, inspect.Parameter]:
+    return dict(list(inspect.signature(function).parameters.items())[is_method:])
+
+
+def _in_order(parameters: Mapping[str, inspect.Parameter]) -> tuple[str, ...]:
+    keywords = [name for name, each in parameters.items() if each.kind is each.KEYWORD_ONLY]
+    return (*(name for name in parameters if name not in keywords), *(["*"] if keywords else []), *keywords)
+
+
+def with_updates(signature: Signature, updates: Sequence[str]) -> Signature:
+    """A name may be that of a dict or a list. What is changed in place takes no part in gradients."""
+    known = [*signature.input, *signature.dicts, *signature.lists]
+    if strays := [name for name in updates if name not in known]:
+        raise FoldspecError(f"updates names {strays[0]}, which is no input. {suggestion(str(strays[0]), known)}")
+    inputs = (
+        replace(x, is_updated=True, differentiable=False) if x.name in updates or x.group in updates else x
+        for x in signature.inputs
+    )
+    return replace(signature, inputs=tuple(inputs))
 
 
 def with_tied_axes(signature: Signature, formulas: Mapping[str, str] | None = None) -> Signature:
@@ -60,8 +87,6 @@ def with_tied_axes(signature: Signature, formulas: Mapping[str, str] | None = No
 
 
 def _check_parameters(parameters: Mapping[str, inspect.Parameter], inputs: Inputs, options: Mapping[str, Any]) -> None:
-    if not isinstance(inputs, Mapping) or not inputs:
-        raise FoldspecError('inputs must be a dict such as {"x": Float("B N")}')
     for name, each in parameters.items():
         if each.kind not in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY):
             raise FoldspecError(f"the parameter {each} cannot be passed by its name, as every call does")
@@ -76,7 +101,9 @@ def _check_parameters(parameters: Mapping[str, inspect.Parameter], inputs: Input
 
 
 def _fields(parameters: Mapping[str, inspect.Parameter], inputs: Inputs) -> tuple[Field, ...]:
+    listed = {name: each for name, each in inputs.items() if isinstance(each, list | tuple)}
     held = {name: each for name, each in inputs.items() if isinstance(each, Mapping)}
+    held |= {name: {str(place): field for place, field in enumerate(each)} for name, each in listed.items()}
     uses = Counter([*parameters, *(key for each in held.values() for key in each)])
     fields = []
     for name in (name for name in parameters if name in inputs):
@@ -87,6 +114,8 @@ def _fields(parameters: Mapping[str, inspect.Parameter], inputs: Inputs) -> tupl
                 )
             if name not in held:
                 fields.append(replace(field, name=name, optional=parameters[name].default is None))
+            elif name in listed:
+                fields.append(replace(field, name=f"{name}[{key}]", group=name, key=key))
             elif uses[key] == 1:
                 fields.append(replace(field, name=key, group=name))
             else:

@@ -1,10 +1,11 @@
 """The arguments and results of an exercise's function."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import combinations
 from math import prod
+from textwrap import indent
 from typing import Any, Literal
 
 from foldspec.definition.axes import length, names_in, solve
@@ -13,7 +14,12 @@ from foldspec.definition.axes import length, names_in, solve
 Product = tuple[str, ...]
 Sizes = Mapping[str, int]
 Kind = Literal["float", "int", "bool"]
-Returns = Literal["dict", "tuple", "tensor"]
+Returns = Literal["dict", "tuple", "list", "tensor", "none"]
+
+# The one axis that a case has for `...`, and the option that says, as for reshape, how the function sees it.
+ELLIPSIS, ELLIPSIS_SHAPE = "ellipsis", "ellipsis_shape"
+# The option that chooses a module's mode, and what stands before the name of its parameter or buffer.
+TRAINING, OWN = "training", "self."
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,11 @@ class Field:
 
     Ids lie in [low, below), and floats in [low, high], about `scale` from zero. An `optional` input may be None. An
     output with a `fixed_dtype` has that one whatever the inputs have, and a `detached` one must carry no gradient.
+
+    The function sees an input `passed_as` another dtype, or after the map whose source is `through`, and so with its
+    `constraint`. A complex tensor has a last axis of 2 here. A module's `state` is there only where each option that
+    it `needs` has one of those values. An output's `role` is "updated" for an input after the call, and "length" for
+    that of the axis at which another `varies` with the data; that axis has only the room that a case keeps for it.
     """
 
     name: str
@@ -38,12 +49,27 @@ class Field:
     scale: float = 1.0
     fixed_dtype: str | None = None
     detached: bool = False
+    passed_as: str = ""
+    through: str = ""
+    constraint: str = ""
+    is_updated: bool = False
+    state: str = ""
+    needs: tuple[tuple[str, tuple[Any, ...]], ...] = ()
+    role: str = ""
+    varies: int | None = None
 
     def dtype(self, float_dtype: str) -> str:
         return self.fixed_dtype or {"float": float_dtype, "int": "int64", "bool": "bool"}[self.kind]
 
     def shape(self, sizes: Sizes) -> tuple[int, ...]:
         return tuple(length(axis, sizes) for axis in self.axes)
+
+    def with_ellipsis(self, shape: Sequence[Any], options: Mapping[str, Any]) -> list[Any]:
+        """A case's shape as the function sees it."""
+        pairs = zip(self.axes, shape, strict=False)
+        return [
+            x for axis, size in pairs for x in (split_as(size, options[ELLIPSIS_SHAPE]) if axis == ELLIPSIS else [size])
+        ]
 
     @property
     def axis_names(self) -> set[str]:
@@ -57,7 +83,14 @@ class Field:
     @property
     def label(self) -> str:
         """How a solution reaches it."""
-        return f'{self.group}["{self.key or self.name}"]' if self.group else self.name
+        key = self.key or self.name
+        is_listed = self.name == f"{self.group}[{key}]"
+        return f'{self.group}["{key}"]' if self.group and not is_listed else self.name
+
+    @property
+    def passed_shape_text(self) -> str:
+        axes = ["..." if x == ELLIPSIS else "any" if place == self.varies else x for place, x in enumerate(self.axes)]
+        return f"[{', '.join(axes[:-1] if self.passed_as == 'complex' else axes)}]"
 
     @property
     def shape_text(self) -> str:
@@ -81,6 +114,9 @@ class Signature:
 
     `tied` gives each axis that the options decide, with its formula. `nouns` say what an axis or a product of axes
     counts. `temporaries` are the shapes of what the reference holds beyond its inputs and outputs.
+
+    `lists` are the arguments that are lists. A module has the parameters of its `constructor`. `canonical` is the
+    source of a map after which results are compared, and `floor` the least tolerance, as rtol and atol.
     """
 
     name: str
@@ -92,6 +128,42 @@ class Signature:
     tied: tuple[tuple[str, str], ...] = ()
     nouns: tuple[tuple[Product, str], ...] = ()
     temporaries: tuple[tuple[str, ...], ...] = ()
+    lists: tuple[str, ...] = ()
+    constructor: tuple[str, ...] | None = None
+    canonical: str = ""
+    forbidden: tuple[str, ...] = ()
+    floor: tuple[float, float] | None = None
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "Signature":
+        parts = with_tuples(data)
+        for key, kind in (("inputs", Field), ("outputs", Field), ("options", Option)):
+            parts[key] = tuple(kind(**each) for each in parts[key])
+        return cls(**parts)
+
+    @cached_property
+    def as_json(self) -> dict[str, Any]:
+        """All that a candidate's process is told of the exercise."""
+        return asdict(self)
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether the function takes a case's tensors as they are, and its results are judged as they are."""
+        fields = self.inputs + self.outputs
+        is_changed = any(x.passed_as or x.through or x.is_updated or x.role or ELLIPSIS in x.axes for x in fields)
+        return not (is_changed or self.canonical or self.constructor is not None)
+
+    @cached_property
+    def returned(self) -> list[Field]:
+        return [field for field in self.outputs if not field.role]
+
+    @cached_property
+    def passed_options(self) -> list[Option]:
+        return [each for each in self.options if each.name in (*self.parameters, *(self.constructor or ()))]
+
+    def state_under(self, options: Mapping[str, Any]) -> list[Field]:
+        given = {**self.defaults, **options}
+        return [x for x in self.inputs if x.state and all(given[name] in values for name, values in x.needs)]
 
     def __getstate__(self) -> dict[str, object]:
         """A copy, since another thread may cache a property while this one is pickled."""
@@ -107,12 +179,12 @@ class Signature:
 
     @cached_property
     def places(self) -> dict[str, tuple[str, str]]:
-        """For each input that lies in a dict: the dict, and its key there."""
+        """For each input that lies in a dict or a list: that, and its key there."""
         return {field.name: (field.group, field.key or field.name) for field in self.inputs if field.group}
 
     @cached_property
     def dicts(self) -> list[str]:
-        return [name for name in self.parameters if name != "*" and name not in (*self.input, *self.defaults)]
+        return [name for name in self.parameters if name not in ("*", *self.input, *self.defaults, *self.lists)]
 
     @cached_property
     def defaults(self) -> dict[str, Any]:
@@ -127,16 +199,8 @@ class Signature:
         return [field.name for field in self.inputs if field.kind == "int" and field.axes and not field.below]
 
     @cached_property
-    def interface(self) -> dict[str, Any]:
-        """All that a candidate's process is told of the exercise."""
-        optional = [*self.omissible, *(field.name for field in self.inputs if field.optional)]
-        return {
-            "parameters": self.parameters,
-            "required": [name for name in self.parameters if name not in (*optional, "*")],
-            "places": self.places,
-            "dicts": self.dicts,
-            "returns": self.returns,
-        }
+    def optional(self) -> list[str]:
+        return [*self.omissible, *(field.name for field in self.inputs if field.optional)]
 
     @cached_property
     def float_dtypes(self) -> tuple[str, ...]:
@@ -192,16 +256,25 @@ class Signature:
         """Of each input, each output and each temporary."""
         return [prod([length(axis, sizes) for axis in shape]) for shape in self.shapes]
 
-    def declaration(self) -> str:
-        """The `def` line, one parameter to a line."""
-        texts = {"*": "*", **{name: f"{name}: dict" for name in self.dicts}}
+    def declaration(self, body: str = "") -> str:
+        """The `def` line, one parameter to a line, and the `body` below it. For a module, those of both methods."""
+        results = {"dict": "dict[str, torch.Tensor]", "tuple": "tuple[torch.Tensor, ...]", "list": "list[torch.Tensor]"}
+        result = (results | {"tensor": "torch.Tensor", "none": "None"})[self.returns]
+        if self.constructor is None:
+            return self._definition(self.name, self.parameters, result) + indent(body, "    ")
+        first = self._definition("__init__", ("self", *self.constructor), "None") + "\n    super().__init__()"
+        second = self._definition("forward", ("self", *self.parameters), result) + indent(body, "    ")
+        return f"class {self.name}(torch.nn.Module):\n" + indent(f"{first}\n\n{second}", "    ")
+
+    def _definition(self, name: str, parameters: tuple[str, ...], result: str) -> str:
+        texts = {"*": "*", "self": "self", **{each: f"{each}: int" for each in self.axes}}
+        texts |= {each: f"{each}: dict" for each in self.dicts} | {x: f"{x}: list[torch.Tensor]" for x in self.lists}
         texts |= {x.name: f"{x.name}: torch.Tensor{' | None = None' if x.optional else ''}" for x in self.inputs}
         texts |= {
             x.name: f"{x.name}: {x.annotation}{'' if x.required else f' = {literal(x.default)}'}" for x in self.options
         }
-        lines = "".join(f"    {texts[name]},\n" for name in self.parameters)
-        results = {"dict": "dict[str, torch.Tensor]", "tuple": "tuple[torch.Tensor, ...]", "tensor": "torch.Tensor"}
-        return f"def {self.name}(\n{lines}) -> {results[self.returns]}:"
+        lines = "".join(f"    {texts[each]},\n" for each in parameters)
+        return f"def {name}(\n{lines}) -> {result}:"
 
     def dict_layout(self) -> list[str]:
         """One line for each dict argument, naming its keys."""
@@ -216,6 +289,8 @@ def literal(value: Any) -> str:
     if isinstance(value, list | tuple):
         items = ", ".join(map(literal, value))
         return f"[{items}]" if isinstance(value, list) else f"({items}{',' if len(value) == 1 else ''})"
+    if isinstance(value, complex):
+        return f"complex({literal(value.real)}, {literal(value.imag)})"
     return repr(value).replace("inf", "torch.inf") if isinstance(value, float) else repr(value)
 
 
@@ -224,6 +299,14 @@ def with_tuples(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: with_tuples(each) for key, each in value.items()}
     return tuple(map(with_tuples, value)) if isinstance(value, list) else value
+
+
+def split_as(size: int, pattern: Sequence[int]) -> list[int]:
+    return [size // -prod(pattern) if each < 0 else each for each in pattern]
+
+
+def count_of(output: str) -> str:
+    return f"len({output})"
 
 
 def size_of(product: Product, sizes: Sizes) -> int:

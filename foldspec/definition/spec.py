@@ -62,6 +62,15 @@ class Relation:
 
 
 @dataclass(frozen=True)
+class About:
+    """What an exercise's page says of it beside the statement."""
+
+    title: str = ""
+    difficulty: str = ""
+    sources: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Spec:
     """All that judging needs of an exercise. `examples` starts with the worked example, and `stated` holds the
     outputs that its author gave for each.
@@ -83,6 +92,7 @@ class Spec:
     relations: tuple[Relation, ...] = ()
     traits: Callable[[Case], Iterable[str]] = lambda case: ()
     needs_graph: Callable[[Case], bool] = lambda case: False
+    about: About = field(default_factory=About)
 
     @property
     def name(self) -> str:

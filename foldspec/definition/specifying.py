@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from foldspec.definition import general
-from foldspec.definition.case import GRADIENT, Arrays, Case, Expected
+from foldspec.definition.case import GRADIENT, Array, Arrays, Case, Expected
 from foldspec.definition.case_file import case_from
 from foldspec.definition.declaration import Declaration, DeclaredClause
 from foldspec.definition.hooks import Hook, as_array, as_returned
-from foldspec.definition.signature import Signature
+from foldspec.definition.signature import ELLIPSIS, Signature, count_of
 from foldspec.definition.spec import Clause, Invariant, Region, Spec
 from foldspec.definition.validity import InvalidCase, suggestion
 from foldspec.support.errors import FoldspecError
@@ -36,7 +36,7 @@ def spec_of(declaration: Declaration, signature: Signature) -> Spec:
     rules = [*_ranges(signature), *_choices(declaration, signature), *(rule for rule, _ in declaration.conditions)]
     spec = Spec(
         signature,
-        inspect.getdoc(declaration.function) or f"The function {signature.name}.",
+        inspect.cleandoc(declaration.__doc__ or f"Implement {signature.name}."),
         tuple(dict.fromkeys(rules)),
         general.with_general_clauses(signature, *own, mutation_is_stated=declaration.mutation_is_stated),
         check_values=partial(check_conditions, declaration),
@@ -48,6 +48,7 @@ def spec_of(declaration: Declaration, signature: Signature) -> Spec:
         relations=tuple(declaration.relations),
         traits=hooks.get("traits", _option_traits),
         needs_graph=hooks.get("needs_graph", lambda case: False),
+        about=declaration.about,
     )
     _check_links(spec, declaration)
     return spec
@@ -73,6 +74,7 @@ def _stated(case: Case, given: Any) -> Arrays:
     """What the function returns, or a dict of some of its outputs."""
     names = list(case.output_shapes)
     if not isinstance(given, Mapping):
+        names = [each.name for each in case.signature.returned]
         parts = [given] if case.signature.returns == "tensor" else given
         if not isinstance(parts, list | tuple) or len(parts) != len(names):
             raise InvalidCase(f"expected: must give {', '.join(names)} in turn, or be a dict of some of them")
@@ -82,10 +84,18 @@ def _stated(case: Case, given: Any) -> Arrays:
         if name not in names:
             raise InvalidCase(f"expected: {name} is no output. {suggestion(str(name), names)}")
         with suppress(ValueError, TypeError):
-            outputs[name] = as_array(values).astype(np.float64)
+            outputs[name] = _as_judged(case, name, as_array(values))
         if name not in outputs or outputs[name].shape != case.shape_of(name):
             raise InvalidCase(f"expected: {name} must be numbers of shape {list(case.shape_of(name))}")
     return outputs
+
+
+def _as_judged(case: Case, name: str, values: Array) -> Array:
+    field, shape = case.signature.output[name], case.shape_of(name)
+    values = np.stack([values.real, values.imag], -1) if values.dtype.kind == "c" else values
+    if field.varies is not None:
+        values = np.pad(values, [(0, room - size) for room, size in zip(shape, values.shape, strict=True)])
+    return (values.reshape(shape) if ELLIPSIS in field.axes else values).astype(np.float64)
 
 
 def with_points(spec: Spec, points: Mapping[str, float]) -> Spec:
@@ -101,7 +111,7 @@ def with_points(spec: Spec, points: Mapping[str, float]) -> Spec:
 def _with_defaults(declaration: Declaration, signature: Signature) -> list[DeclaredClause]:
     """Each output has a clause for whatever no other governs, and so have the gradients. Narrower ones follow it."""
     first, gradients = signature.outputs[0].name, [GRADIENT + x.name for x in signature.inputs if x.differentiable]
-    results = [*signature.output, *([GRADIENTS] if gradients else [])]
+    results = [*(x.name for x in signature.outputs if x.role != "length"), *([GRADIENTS] if gradients else [])]
     given = [
         each._replace(output=each.output or (first if each.where else None)) for each in declaration.clauses.values()
     ]
@@ -131,9 +141,9 @@ def _default_clause(result: str, declaration: Declaration) -> Clause:
     name = "-".join(re.findall(r"[^\W_]+", result)) or "result"
     name = f"{name}-values" if name in (*general.ALL, *declaration.clauses) else name
     if result == GRADIENTS:
-        return Clause(
-            name, "Each float result has the right gradient for each float input.", reading=general.GRADIENT_READING
-        )
+        more = " and parameter" * (declaration.signature.constructor is not None)
+        rule = f"Each float result has the right gradient for each float input{more}."
+        return Clause(name, rule, reading=general.GRADIENT_READING)
     return Clause(name, f"{result} must have the values that the statement gives.")
 
 
@@ -144,6 +154,8 @@ def _regions(declared: list[DeclaredClause], case: Case, expected: Expected) -> 
             [GRADIENT + name for name in case.differentiated] if output == GRADIENTS else [output] if output else []
         )
         stages = tuple(each.clause.id for each in declared if each.clause.within == clause.id)
+        if output and not where and count_of(output) in expected.values:
+            yield Region(clause.id, count_of(output))
         for result in (each for each in results if each in expected.values):
             yield Region(clause.id, result, _where(clause, where, case, result) if where else True, stages=stages)
 
@@ -196,27 +208,42 @@ def _ranges(signature: Signature) -> Iterator[str]:
     if len(signature.float_dtypes) > 1:
         yield "Floats are finite, on the CPU, and all float32 or all float64."
     yield "No tensor is empty. Each may have any strides."
+    if any(field.is_updated and not field.state for field in signature.inputs):
+        yield "What is changed in place shares no memory, and needs no gradient."
+    if any(field.passed_as == "complex" for field in signature.inputs):
+        yield "Complex tensors are complex64 beside float32 and complex128 beside float64, and count as floats."
     for field in signature.inputs:
-        if field.below:
-            yield f"{field.name} lies in [{field.low}, {field.below})."
+        if field.through:
+            yield from (
+                [f"{field.label if field.key else field.name} {field.constraint}, up to rounding."]
+                if field.constraint
+                else []
+            )
+        elif field.state and field.kind != "float":
+            continue
+        elif field.below:
+            yield f"{field.label if field.key else field.name} lies in [{field.low}, {field.below})."
         elif field.low is not None or field.high is not None:
             bounds = [
-                f"at {word} {value:g}"
+                f"at {word} {value:,.10g}"
                 for word, value in (("least", field.low), ("most", field.high))
                 if value is not None
             ]
-            yield f"{field.name} is {' and '.join(bounds)}."
+            yield f"{field.label if field.key else field.name} is {' and '.join(bounds)}."
 
 
 def _choices(declaration: Declaration, signature: Signature) -> Iterator[str]:
-    """A solution cannot guess the limits of an axis, or the words that an option takes."""
+    """A solution cannot guess the limits of an axis, or the values that an option takes."""
     for name, axis in declaration.axes.items():
         yield from [f"{name} is at least {axis.least}."] if axis.least > 1 else []
         yield from [f"{name} is at most {axis.most:,}."] if axis.most else []
+    described = set().union(*(hook.inputs_named(signature) for _, hook in declaration.conditions))
     for name, default in signature.defaults.items():
         values = [default, *declaration.option_values.get(name, ())]
         if len(words := dict.fromkeys(map(repr, values))) > 1 and any(isinstance(each, str) for each in values):
             yield f"{name} is one of {', '.join(words)}."
+        elif name not in described and len(numbers := {x for x in values if type(x) in (int, float)}) > 1:
+            yield f"{name} is {'None or ' * (None in values)}from {min(numbers)!r} to {max(numbers)!r}."
 
 
 def _check_links(spec: Spec, declaration: Declaration) -> None:

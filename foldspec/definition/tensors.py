@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from foldspec.definition.packing import Cycle, Packed
+from foldspec.definition.signature import Signature
 from foldspec.definition.torch_private import run_backward
 
 
@@ -101,21 +102,21 @@ def _in_one_buffer(given: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]
     return placed
 
 
-def arguments(
-    tensors: Mapping[str, torch.Tensor], interface: Mapping[str, Any], options: Mapping[str, Any]
-) -> dict[str, Any]:
-    """Keyword arguments, with each tensor that belongs in a dict inside it."""
-    given: dict[str, Any] = {name: {} for name in interface["dicts"]}
+def arguments(tensors: Mapping[str, torch.Tensor], signature: Signature, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Keyword arguments, with each tensor that belongs in a dict or a list inside it."""
+    given: dict[str, Any] = {name: {} for name in (*signature.dicts, *signature.lists)}
     for name, tensor in tensors.items():
-        if place := interface["places"].get(name):
+        if place := signature.places.get(name):
             given[place[0]][place[1]] = tensor
         else:
             given[name] = tensor
-    return given | dict(options)
+    given |= {name: [given[name][str(place)] for place in range(len(given[name]))] for name in signature.lists}
+    return {name: value for name, value in (given | dict(options)).items() if name in signature.parameters}
 
 
 def named(returned: Any, names: Collection[str]) -> dict[str, Any]:
-    """A dict, a tuple or a lone tensor, as a dict."""
+    """A dict, a tuple, a list or a lone tensor, as a dict."""
     if isinstance(returned, Mapping):
         return dict(returned)
-    return dict(zip(names, returned if isinstance(returned, tuple) else [returned], strict=True))
+    is_many = isinstance(returned, tuple) or (isinstance(returned, list) and all(map(torch.is_tensor, returned)))
+    return dict(zip(names, returned if is_many else [returned], strict=True)) if names else {}

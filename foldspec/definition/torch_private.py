@@ -28,10 +28,6 @@ def is_mutable(op: Any) -> bool:
     return bool(op._schema.is_mutable)
 
 
-def overload_name(op: Any) -> str:
-    return str(op._overloadname)
-
-
 def is_composite(op: Any) -> bool:
     return bool(op.has_kernel_for_dispatch_key(torch._C.DispatchKey.CompositeImplicitAutograd))
 

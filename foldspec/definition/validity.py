@@ -22,7 +22,7 @@ from foldspec.definition.case import (
     Company,
 )
 from foldspec.definition.packing import Cycle
-from foldspec.definition.signature import Field, Option, Signature, with_tuples
+from foldspec.definition.signature import ELLIPSIS, ELLIPSIS_SHAPE, OWN, TRAINING, Field, Option, Signature, with_tuples
 from foldspec.definition.spec import Spec
 
 _ACCEPTED = {"float": ("iuf", "numbers"), "int": ("i", "integers that fit int64"), "bool": ("b", "true or false")}
@@ -43,8 +43,12 @@ def parse_case(signature: Signature, arguments: Mapping[str, Any], dtype: str = 
     """A case from nested lists or arrays. Tensors may stand inside their dicts or beside the options."""
     if dtype not in FLOAT_DTYPES:
         raise InvalidCase(f"dtype: must be float32 or float64, not {dtype!r}")
-    flat = _flatten(signature, arguments)
-    absent = [field for field in signature.inputs if field.optional and flat.get(field.name) is None]
+    flat = _with_one_axis_for_the_ellipsis(signature, _flatten(signature, arguments))
+    flat |= {TRAINING: flat.get(TRAINING, True)} if signature.constructor is not None else {}
+    unused = {x.name for x in signature.inputs if x.state} - {x.name for x in signature.state_under(flat)}
+    absent = [
+        field for field in signature.inputs if (field.optional or field.name in unused) and flat.get(field.name) is None
+    ]
     given = [field for field in signature.inputs if field not in absent]
     needed = [*(field.name for field in given), *(option.name for option in signature.options if option.required)]
     if missing := [name for name in needed if name not in flat]:
@@ -55,7 +59,7 @@ def parse_case(signature: Signature, arguments: Mapping[str, Any], dtype: str = 
         known = signature.sizes_from({name: each.shape for name, each in arrays.items()}, options)
         filler = np.clip(0, field.low, field.high) if field.low is not None or field.high is not None else 0
         arrays[field.name] = np.full(field.shape(dict.fromkeys(signature.axes, 1) | known), filler, field.dtype(dtype))
-        options[field.name] = None
+        options |= {field.name: None} if field.optional else {}
     return Case(signature, {name: arrays[name] for name in signature.input}, options)
 
 
@@ -145,6 +149,12 @@ def _flatten(signature: Signature, arguments: Mapping[str, Any]) -> dict[str, An
     known = [*signature.input, *signature.defaults]
     flat: dict[str, Any] = {}
     for key, value in arguments.items():
+        if key in signature.lists and isinstance(value, list | tuple):
+            flat |= {f"{key}[{place}]": item for place, item in enumerate(value)}
+            continue
+        if key == "state_dict" and signature.constructor is not None and isinstance(value, Mapping):
+            flat |= _flatten(signature, {f"{OWN}{name}": item for name, item in value.items()})
+            continue
         if key in groups and not isinstance(value, Mapping):
             raise InvalidCase(f"{key}: must be a dict ({'; '.join(signature.dict_layout())})")
         for inner, item in value.items() if key in groups else [(key, value)]:
@@ -155,6 +165,30 @@ def _flatten(signature: Signature, arguments: Mapping[str, Any]) -> dict[str, An
                 raise InvalidCase(f"{name}: given twice")
             flat[name] = item
     return flat
+
+
+def _with_one_axis_for_the_ellipsis(signature: Signature, flat: dict[str, Any]) -> dict[str, Any]:
+    """Unless a case says how that axis is split, its tensors stand as the function takes them."""
+    if ELLIPSIS not in signature.axes or ELLIPSIS_SHAPE in flat:
+        return flat
+    shapes = set[tuple[int, ...]]()
+    for field in (x for x in signature.inputs if ELLIPSIS in x.axes and flat.get(x.name) is not None):
+        array, place = _numbers(field, flat[field.name]), field.axes.index(ELLIPSIS)
+        end = max(place + array.ndim - len(field.axes) + 1, place)
+        shapes.add(array.shape[place:end])
+        flat[field.name] = array.reshape(*array.shape[:place], prod(array.shape[place:end]), *array.shape[end:])
+    if len(shapes) > 1:
+        raise InvalidCase(f"... must be the same in every tensor, and is {' and '.join(str(list(x)) for x in shapes)}")
+    shape = shapes.pop() if shapes else (1,)
+    return flat | {ELLIPSIS_SHAPE: (-1, *shape[1:]) if shape else ()}
+
+
+def _numbers(field: Field, values: Any) -> Array:
+    try:
+        array = np.asarray(values.tolist() if hasattr(values, "requires_grad") else values)
+    except ValueError:
+        raise InvalidCase(f"{field.name}: rows must all have the same length") from None
+    return np.stack([array.real, array.imag], -1) if array.dtype.kind == "c" and field.passed_as else array
 
 
 def _repeating(field: Field, given: Mapping[str, Any], dtype: str) -> Array:
@@ -181,14 +215,11 @@ def _repeating(field: Field, given: Mapping[str, Any], dtype: str) -> Array:
 def _array(field: Field, values: Any, dtype: str) -> Array:
     if isinstance(values, Mapping):
         return _repeating(field, values, dtype)
-    try:
-        array = np.asarray(values.tolist() if hasattr(values, "requires_grad") else values)
-    except ValueError:
-        raise InvalidCase(f"{field.name}: rows must all have the same length") from None
+    array = _numbers(field, values)
     if array.ndim != len(field.axes) or array.size == 0:
         raise InvalidCase(f"{field.name}: must have shape {field.shape_text}, none empty, not {list(array.shape)}")
     kinds, wanted = _ACCEPTED[field.kind]
-    typed_as_bits = field.kind == "bool" and array.dtype.kind == "i" and np.isin(array, (0, 1)).all()
+    typed_as_bits = field.kind == "bool" and array.dtype.kind in "if" and np.isin(array, (0, 1)).all()
     if array.dtype.kind not in kinds and not typed_as_bits:
         raise InvalidCase(f"{field.name}: must hold {wanted}")
     with np.errstate(over="ignore"):

@@ -54,7 +54,7 @@ def fuzz_function(campaign: Campaign, function: Callable[..., Any]) -> Report:
     from foldspec.runner.local import LocalSession
 
     name = getattr(function, "__name__", type(function).__name__)
-    flaws = {each: mismatch(function, name, spec.signature.interface) for each, spec in campaign.specs.items()}
+    flaws = {each: mismatch(function, name, spec.signature) for each, spec in campaign.specs.items()}
     fitting = [name] if name in flaws else [each for each, flaw in flaws.items() if not flaw or len(flaws) == 1]
     if len(fitting) != 1:
         raise FoldspecError(

@@ -55,6 +55,7 @@ class Shrinker:
         return self.case
 
     def accepts(self, case: Case) -> bool:
+        case = self._generator.on_constraints(case)
         if self.budget <= 0 or (fingerprint := _fingerprint(case)) in self._tried:
             return False
         self._tried.add(fingerprint)

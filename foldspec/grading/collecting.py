@@ -7,6 +7,7 @@ from pathlib import Path
 from foldspec.definition.spec import Spec
 from foldspec.grading.folders import Found, found_in, read_found
 from foldspec.grading.samples import Samples, is_samples
+from foldspec.grading.tasks import TaskFilter, TaskRouter
 from foldspec.runner.submission import Submission, is_notebook, read_submission
 from foldspec.support.errors import FoldspecError
 
@@ -14,8 +15,11 @@ _NO_CODE = (".csv", ".tsv", ".parquet", ".arrow", ".xlsx", ".gz", ".tar", ".pt",
 
 
 class Collection:
-    def __init__(self, paths: Iterable[Path], spec: Spec) -> None:
+    """For one exercise, or for those of a catalogue, by their names."""
+
+    def __init__(self, paths: Iterable[Path], spec: Spec | list[str]) -> None:
         self._sources = [_source(path, spec) for path in paths]
+        self._router = TaskRouter(spec) if isinstance(spec, list) else None
 
     @property
     def skipped(self) -> int:
@@ -38,18 +42,19 @@ class Collection:
 
     def __iter__(self) -> Iterator[Submission]:
         for source in self._sources:
-            if isinstance(source, Path):
-                yield read_submission(source)
+            if isinstance(source, Samples):
+                yield from source
             else:
-                yield from source if isinstance(source, Samples) else map(read_found, source)
+                read = [read_submission(source)] if isinstance(source, Path) else map(read_found, source)
+                yield from map(self._router.by_its_code, read) if self._router else read
 
 
-def _source(path: Path, spec: Spec) -> Path | list[Found] | Samples:
+def _source(path: Path, spec: Spec | list[str]) -> Path | list[Found] | Samples:
     # Unlike Path.is_dir, this does not raise where there is no permission to look.
     if os.path.isdir(path):  # noqa: PTH112
         return found_in(path)
     if is_samples(path) and not is_notebook(path):
-        return Samples(path, spec)
+        return Samples(path, TaskRouter(spec) if isinstance(spec, list) else TaskFilter(spec.signature))
     if path.suffix.lower() == ".zip":
         raise FoldspecError(f"{path} is a zip. If it is the download of a class, add --students.")
     if path.suffix.lower() in _NO_CODE:

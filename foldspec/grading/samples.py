@@ -12,10 +12,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
 
-from foldspec.definition.spec import Spec
 from foldspec.grading import responses
-from foldspec.grading.tasks import TaskFilter
-from foldspec.reporting.starter import preamble
+from foldspec.grading.tasks import TaskFilter, TaskRouter
 from foldspec.runner.submission import Submission, from_source
 from foldspec.support.errors import FoldspecError
 
@@ -45,10 +43,10 @@ class Samples:
     It counts the samples that are `skipped` as another exercise's, and a batch's requests that `failed`.
     """
 
-    def __init__(self, path: Path, spec: Spec) -> None:
+    def __init__(self, path: Path, tasks: TaskFilter | TaskRouter) -> None:
         self._path, self._name = path, "stdin" if path == STANDARD_INPUT else str(path)
-        self._exercise, self._prompt, self.failed = spec.name, preamble(spec), 0
-        self._tasks, self._filters = TaskFilter(spec.signature), dict[str, object]()
+        self._exercise, self.failed = tasks.usual_id, 0
+        self._tasks, self._filters = tasks, dict[str, object]()
         self._rest, self._first = self._read(), list[_Entry]()
         for task, sample in self._rest:
             self._first.append((task, sample))
@@ -149,7 +147,7 @@ class Samples:
         ]
 
     def _sample(self, name: str, text: str, fields: dict[str, Any]) -> Submission:
-        return replace(from_source(name, text), form="reply", prompt=self._prompt, extra=fields)
+        return replace(from_source(name, text), form="reply", extra=fields)
 
     def _is_logged_again(self, fields: dict[str, Any]) -> bool:
         """lm-evaluation-harness writes a document's replies once for each of its filters."""

@@ -6,14 +6,16 @@ A task is kept or skipped whole, since to skip a task's bad samples alone would 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from foldspec.authoring import registry
 from foldspec.definition.signature import Signature
+from foldspec.grading.classes.definitions import definition_in
 from foldspec.runner.submission import Submission
 
 # Where harnesses keep the question.
 _PROMPTS = ("prompt", "doc", "arguments")
-_DEFINITION = re.compile(r"\bdef\s+(\w+)")
+_DEFINITION = re.compile(r"\b(?:def|class)\s+(\w+)(?=\s*[(:\[])")
 _CODE = re.compile(r"(?m)^\s*(def \w+ ?\(|return\b)")
 # So many parameters in common are no coincidence.
 _TELLING_PARAMETERS = 3
@@ -22,6 +24,7 @@ _TELLING_PARAMETERS = 3
 class TaskFilter:
     def __init__(self, signature: Signature) -> None:
         self._exercise, self._parameters, self.skipped = signature.name, set(signature.parameters), 0
+        self.usual_id = signature.name
 
     def ours(self, samples: Iterable[tuple[str | None, Submission]]) -> Iterator[Submission]:
         """Each sample comes with its task, if it has one. It waits until that is known to be ours, or to the end."""
@@ -66,6 +69,47 @@ class TaskFilter:
         return 2 * used > len(self._parameters) and (used >= _TELLING_PARAMETERS or not is_whole)
 
 
+class TaskRouter:
+    """For a folder of suites: it gives each sample the exercise that its task names, and skips other tasks."""
+
+    usual_id = ""
+
+    def __init__(self, exercises: Iterable[str]) -> None:
+        self._exercises, self.skipped = sorted(exercises, key=len, reverse=True), 0
+
+    def ours(self, samples: Iterable[tuple[str | None, Submission]]) -> Iterator[Submission]:
+        for task, sample in samples:
+            named = (x for x in self._exercises if x == sample.extra.get("entry_point") or _names(task or "", x))
+            if task is None:
+                yield self.by_its_code(sample)
+            elif exercise := next(named, None):
+                yield replace(
+                    sample,
+                    exercise=exercise,
+                    extra={**sample.extra, "task_id": sample.extra.get("task_id") or exercise},
+                )
+            else:
+                self.skipped += 1
+
+    def by_its_code(self, submission: Submission) -> Submission:
+        """The exercise that it defines. Where one is a helper of another, the name of its file decides."""
+        is_notebook = submission.form == "notebook"
+        found = [
+            x
+            for x in self._exercises
+            if definition_in(submission.content, x, is_notebook=is_notebook, closely=True).defined
+        ]
+        found = [each for each in found if _names(submission.name, each)][:1] or found
+        if len(found) == 1 or submission.unreadable:
+            return replace(submission, exercise=next(iter(found), ""))
+        cause = (
+            f"It defines {' and '.join(found)}; name its file after one."
+            if found
+            else "It defines no exercise of the catalogue."
+        )
+        return replace(submission, unreadable=cause)
+
+
 def _names(task: str, function: str) -> bool:
     """`softmax-3` and `run/softmax_3` name softmax, and `log_softmax` does not."""
-    return bool(re.search(rf"(?<![a-zA-Z])(?<![a-zA-Z]_){function}(?!_?[a-zA-Z])", task))
+    return bool(re.search(rf"(?<![a-zA-Z])(?<![a-zA-Z]_){re.escape(function)}(?!_?[a-zA-Z])", task))

@@ -18,6 +18,8 @@ _CLAUSES = {
     Kind.DIED: general.RETURNS,
     Kind.TIMED_OUT: general.RETURNS,
     Kind.MALFORMED: general.OUTPUTS,
+    Kind.OTHER_STATE: general.INTERFACE,
+    Kind.FORBIDDEN: general.FORBIDDEN,
     Kind.ATTACHED: general.OUTPUTS,
     Kind.TOUCHED: general.UNTOUCHED,
     Kind.OVERWROTE: general.STATELESS,

@@ -239,8 +239,10 @@ def _batches(trials: Iterable[Trial]) -> Iterator[list[Trial]]:
         yield batch
 
 
-def check_waivers(waived: Iterable[str], specs: Iterable[Spec]) -> None:
-    waivable = sorted({clause.id for spec in specs for clause in spec.clauses if clause.waivable})
+def check_waivers(waived: Iterable[str], specs: Iterable[Spec] | None) -> None:
+    """Without `specs`, against all that any exercise may have."""
+    own = {clause.id for spec in specs or () for clause in spec.clauses if clause.waivable}
+    waivable = sorted({general.UNTOUCHED, general.FLOAT64, general.REAL_SIZES} if specs is None else own)
     if strays := set(waived) - set(waivable):
         raise FoldspecError(f"{min(strays)} cannot be waived; only {' and '.join(waivable) or 'no clause'} can")
 

@@ -28,7 +28,7 @@ def points_of(examination: Examination, blamed: Collection[str]) -> dict[str, tu
     """For each clause that counts: the points earned, and the points that it has. `blamed` are the root causes."""
     left_out = {*examination.waived} - {general.REAL_SIZES} | (set() if examination.has_sizes else {general.REAL_SIZES})
     clauses = [each for each in examination.spec.clauses if each.points and each.id not in left_out]
-    if examination.is_cut_short or not (examination.failed or examination.is_incomplete):
+    if examination.is_cut_short or general.FORBIDDEN in blamed or not (examination.failed or examination.is_incomplete):
         return {each.id: (0 if examination.failed else each.points, each.points) for each in clauses}
     broken, outputs = _broken(examination, blamed), examination.spec.signature.output.keys()
     # The public cases' answers are known, and so show nothing.

@@ -76,10 +76,11 @@ class Trial:
         if self.stored_clauses:
             return self.stored_clauses | found
         found |= {general.INTERFACE, general.RETURNS, general.OUTPUTS, general.UNTOUCHED}
+        found |= {general.FORBIDDEN} & self.spec.clause.keys()
         found |= {general.STATELESS} if self.case.company else set()
         found |= {general.DEFAULTS} if self.case.left_out else set()
         found |= {general.STRIDED} if self.case.strided_inputs else set()
-        found |= {general.FLOAT64} if self.case.float_names and self.case.dtype == "float64" else set()
+        found |= {general.FLOAT64} & self.spec.clause.keys() if self.case.dtype == "float64" else set()
         informative = cache(self._informative)
         # A sketch's cover is not needed for this.
         for region in self.spec.regions(self.case, self.expected) if self.expected.sketches else self.regions():

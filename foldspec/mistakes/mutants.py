@@ -58,6 +58,7 @@ def mutants_of(reference: str, *, has_gradients: bool) -> list[Mutant]:
     found, seen = dict[str, Mutant](), {ast.unparse(tree)}
     for function in (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)):
         tensors = [each.arg for each in function.args.args[: len(function.args.args) - len(function.args.defaults)]]
+        tensors = [name for name in tensors if name != "self"]
         for statement in (node for each in function.body for node in ast.walk(each) if isinstance(node, ast.stmt)):
             for node, changed in _changes_in(statement, tensors):
                 source = _with(tree, node, changed)

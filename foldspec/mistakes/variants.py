@@ -69,12 +69,12 @@ def variants_of(reference: str, mistakes: Mapping[str, Mistake]) -> list[Variant
 class VariantRunner:
     """One process, which no candidate shares, that runs an exercise's own solutions in turn.
 
-    They can import the neighbours of its `file`.
+    They can import the neighbours of its `file`, and call what is forbidden to others.
     """
 
     def __init__(self, launcher: Launcher, signature: Signature, file: Path | None = None) -> None:
         self._blank = replace(from_source("", ""), folder=str(file.parent) if file else None)
-        self._session = ProcessSession(launcher, self._blank, [signature])
+        self._session = ProcessSession(launcher, self._blank, [replace(signature, forbidden=())])
         self._loaded = ""
 
     def __enter__(self) -> Self:

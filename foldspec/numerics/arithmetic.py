@@ -14,13 +14,13 @@ from foldspec.numerics.decisions import SQUASHING
 from foldspec.numerics.error_state import (
     SAFETY,
     ErrorState,
-    Unbounded,
     laid_out_as,
     named_arguments,
     seen_as,
     tensors_in,
     variance_of_constant,
 )
+from foldspec.numerics.measuring import measured
 
 Rule = Callable[..., Any]
 Change = Callable[[Tensor], Tensor]
@@ -101,18 +101,23 @@ def _multiplied(errors: ErrorState, op: Any, result: Tensor, a: Tensor, b: Any) 
     return _with_expansion(errors, a, variance) if a is b else variance
 
 
+def _note_divisors(errors: ErrorState, divisors: Tensor) -> None:
+    sizes = divisors.abs()
+    least, most = map(float, sizes.aminmax())
+    if not 0 < least <= most < math.inf:
+        # What is divided by these is masked afterwards, or makes the whole case useless.
+        least, most = map(float, sizes.nan_to_num_(1, 1).masked_fill_(sizes == 0, 1).aminmax())
+    errors.reach = max(errors.reach, most, 1 / least)
+
+
 def _divided(errors: ErrorState, op: Any, result: Tensor, a: Any, b: Any) -> Tensor:
     _keep_terms(errors, result, a, b)
     variance, above, below = result.square(), *(errors.as_factor(x) if isinstance(x, Tensor) else None for x in (a, b))
     if below is not None and b.numel():
-        relative, sizes = (below / b).div_(b), b.abs()
+        relative = (below / b).div_(b)
         if not errors.is_slight(relative):
             errors.bends(below, b)
-        least, most = map(float, sizes.aminmax())
-        if not 0 < least <= most < math.inf:
-            # What is divided by these is masked afterwards, or makes the whole case useless.
-            least, most = map(float, sizes.nan_to_num_(1, 1).masked_fill_(sizes == 0, 1).aminmax())
-        errors.reach = max(errors.reach, most, 1 / least)
+        _note_divisors(errors, b)
         variance.addcmul_(variance, relative)
     if isinstance(b, Tensor) and b.untyped_storage() in errors.sums_with_exp:
         # This is a sigmoid times a factor, which is a itself unless that is the exp.
@@ -158,6 +163,8 @@ def _rooted(errors: ErrorState, op: Any, result: Tensor, x: Tensor) -> Tensor:
 
 def _applied(errors: ErrorState, op: Any, result: Tensor, x: Tensor) -> Tensor:
     name, of_x = op.overloadpacket.__name__, errors.as_rounded(x)
+    if name == "rsqrt" and x.numel():
+        _note_divisors(errors, result)
     if name in ("log", "rsqrt"):
         errors.bends(of_x, x)
     elif name == "exp" and not errors.is_slight(of_x):
@@ -294,7 +301,7 @@ def accumulated(errors: ErrorState, op: Any, result: Tensor, *args: Any, **kwarg
 
 def _reduced_by_index(errors: ErrorState, op: Any, result: Tensor, *args: Any, **kwargs: Any) -> Tensor | None:
     if args[4] == "prod":
-        raise Unbounded("the reference uses scatter_reduce with prod, whose rounding foldspec cannot bound")
+        return cast(Tensor | None, measured(errors, op, result, args, kwargs)[0])
     if args[4] in ("sum", "mean"):
         return accumulated(errors, op, result, *args[:4], "sum", **kwargs)
     is_exact = all(errors.variance(each) is None for each in args)

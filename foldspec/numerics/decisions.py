@@ -52,6 +52,9 @@ def stepped(errors: ErrorState, op: Any, result: Tensor, *args: Any, **kwargs: A
     if name in ("div", "floor_divide"):
         # The quotient is rounded too, unless it is whole.
         margins[0] = margins[0] + (args[0] % args[1] != 0) * args[0].abs() * 4 * errors.unit * errors.coarseness
+    if kwargs.get("decimals"):
+        # So is the product with a power of ten.
+        margins[0] = margins[0] + args[0].abs() * 4 * errors.unit * errors.coarseness
     for side in (2, -2) if any(margin.any() for margin in margins) else ():
         # The two arguments move apart, and then together.
         shifts = zip(args, margins, (side, -side), strict=False)
@@ -61,7 +64,7 @@ def stepped(errors: ErrorState, op: Any, result: Tensor, *args: Any, **kwargs: A
         )
     variance = errors.as_ambiguous(either(*flips))
     if kwargs.get("decimals"):
-        return result.double().square_().add_(0 if variance is None else variance)
+        return result.double().square().add_(0 if variance is None else variance)
     return variance
 
 

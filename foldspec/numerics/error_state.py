@@ -68,12 +68,12 @@ class ErrorState:
         self.unrounded: WeakKeyDictionary[Storage, bool] = WeakKeyDictionary()
 
     def variance(self, x: object) -> Tensor | None:
-        """None for a value that nothing has rounded."""
-        return seen_as(self._variances.get(x.untyped_storage()), x) if isinstance(x, Tensor) else None
+        """None for a value that nothing has rounded. That of a complex one has a last axis for its two parts."""
+        return seen_as(self._variances.get(x.untyped_storage()), as_real(x)) if isinstance(x, Tensor) else None
 
     def variance_or_zeros(self, x: Tensor) -> Tensor:
         variance = self.variance(x)
-        return torch.zeros((), dtype=torch.float64).expand(x.shape) if variance is None else variance
+        return torch.zeros((), dtype=torch.float64).expand(as_real(x).shape) if variance is None else variance
 
     def as_rounded(self, x: Any) -> Any:
         """The variance of an operand. A backward stable result is exact for inputs that were each rounded once.
@@ -111,9 +111,16 @@ class ErrorState:
         """The tolerance of a variance of 1."""
         return SAFETY * self.unit * self.coarseness
 
+    def coarseness_of(self, result: Tensor) -> float:
+        if result.dtype in (torch.float64, torch.complex128):
+            return 1.0
+        coarseness = max(torch.finfo(result.dtype).eps / 2 / self.unit, 1.0)
+        self.was_coarse |= coarseness > 1
+        return coarseness
+
     def record(self, result: Tensor, variance: Tensor | None) -> None:
         if variance is not None:
-            self._variances[result.untyped_storage()] = laid_out_as(result, variance)
+            self._variances[result.untyped_storage()] = laid_out_as(as_real(result), variance)
 
     def allow_for_shift(self, cotangent: Tensor) -> None:
         """A solution may shift logits by the label's, and then rounds each probability at the size of that."""
@@ -130,6 +137,7 @@ class ErrorState:
         storage, new = target.untyped_storage(), self.variance(source)
         held = self._variances.get(storage)
         target.copy_(source)
+        target = as_real(target)
         self.terms.pop(storage, None)
         self.squares.pop(storage, None)
         self.exponents.pop(storage, None)
@@ -177,6 +185,10 @@ class ErrorState:
             return None
         self.is_ambiguous = True
         return torch.zeros(where.shape, dtype=torch.float64).masked_fill_(where, math.nan)
+
+
+def as_real(x: Tensor) -> Tensor:
+    return torch.view_as_real(x.conj() if x.is_conj() else x) if x.is_complex() else x
 
 
 def seen_as(held: Tensor | None, x: Tensor) -> Tensor | None:

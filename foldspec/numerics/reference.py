@@ -12,12 +12,15 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from foldspec.definition import tensors
-from foldspec.definition.case import GRADIENT, INFORMATIVE, UNDERFLOW, UNIT_ROUNDOFF, Array, Case, Expected
+from foldspec.definition.case import GRADIENT, INFORMATIVE, UNIT_ROUNDOFF, Array, Case, Expected
+from foldspec.definition.invocation import Invocation
 from foldspec.definition.packing import PERIOD, Packed, narrowed, unpacked
 from foldspec.definition.sketch import FILLER
+from foldspec.numerics.allowances import with_allowances
 from foldspec.numerics.error_state import SAFETY, ErrorState
 from foldspec.numerics.kinks import has_kink
 from foldspec.numerics.rounding import Rounding
+from foldspec.numerics.tolerance import tolerance_of
 
 Reference = Callable[..., Any]
 Tensors = Mapping[str, torch.Tensor]
@@ -27,10 +30,6 @@ _CONDITION_LIMIT = 0.5
 # Divisors stay so near 1 that their cubes are in range, and results so far from overflow that their sums are.
 _REACH = {"float32": 1e10, "float64": 1e100}
 _LARGEST = {"float32": 1e30, "float64": 1e150}
-# Below this, a result that seems unrounded may have a variance that underflowed.
-_FAINT = 1e-140
-# Each element gets this share of its column's mean variance: a solution may find a small one as a difference.
-_POOLED = 1 / 16
 # A float32 case with more of an output ambiguous says more in float64.
 _MOST_AMBIGUOUS = 0.02
 # Where tolerances say little, leniency widens them by no more than this factor.
@@ -53,6 +52,10 @@ class _Unfused(torch.overrides.TorchFunctionMode):
 def unfused() -> Iterator[None]:
     with sdpa_kernel(SDPBackend.MATH), _Unfused():
         yield
+
+
+class Misshapen(Exception):
+    """The reference's results lack the form that they have elsewhere."""
 
 
 class Imprecise(Exception):
@@ -81,6 +84,8 @@ def _derived(
     def simulated(squashing: Collection[str]) -> tuple[Tensors, ErrorState]:
         unit = UNIT_ROUNDOFF[case.dtype]
         rounding = Rounding(unit, follows_exactness=not is_calibrated, is_lenient=is_lenient, squashing=squashing)
+        # A constructor draws first values, which the case's then replace.
+        rounding.passes_random = case.signature.constructor is not None
         for name in () if is_calibrated else case.float_names:
             typical = float(inputs[name].flatten()[:PERIOD].abs().median())
             rounding.errors.scales[inputs[name].untyped_storage()] = max(
@@ -98,7 +103,8 @@ def _derived(
     floats = [each for each in inputs.values() if each.is_floating_point()]
     # Another formula may reach a zero as a difference, and then errs at the scale of the result or of the inputs.
     scale = None if is_calibrated else max((float(each.abs().max()) for each in floats), default=0)
-    tolerances = {name: _tolerance(name, each, errors, case.dtype, scale) for name, each in results.items()}
+    tolerances = {name: tolerance_of(name, each, errors, case.dtype, scale) for name, each in results.items()}
+    tolerances = with_allowances(partial(results_of, reference, given=inputs), case, results, tolerances, is_calibrated)
     if errors.has_ties and case.differentiated:
         gradients = {name: each for name, each in results.items() if name.startswith(GRADIENT)}
         slack = {name: torch.as_tensor(0 if (x := tolerances[name]) is None else x) for name in gradients}
@@ -140,8 +146,7 @@ def results_of(
         cotangents = {name: _widened(values) for name, values in case.cotangents.items()}
         with setting or nullcontext():
             with rounding or nullcontext():
-                returned = reference(**tensors.arguments(inputs, case.signature.interface, case.options))
-                outputs = tensors.named(returned, case.output_shapes)
+                outputs = _outputs(Invocation(reference, case.signature, inputs, case.settings), case)
             if rounding:
                 for cotangent in cotangents.values():
                     rounding.errors.allow_for_shift(cotangent)
@@ -152,6 +157,20 @@ def results_of(
         gradient = inputs[name].grad
         results[GRADIENT + name] = torch.zeros_like(inputs[name]) if gradient is None else gradient
     return results
+
+
+def _outputs(invocation: Invocation, case: Case) -> Tensors:
+    returned = invocation.run()
+    if case.signature.is_plain:
+        return tensors.named(returned, case.output_shapes)
+    _, outputs, flaws = invocation.results(returned, {name: (None, x) for name, x in case.output_shapes.items()})
+    if flaws:
+        raise Misshapen(flaws[0])
+    return outputs
+
+
+def is_well_conditioned(errors: ErrorState, dtype: str) -> bool:
+    return SAFETY * UNIT_ROUNDOFF[dtype] * errors.conditioning < _CONDITION_LIMIT and errors.reach < _REACH[dtype]
 
 
 def _expected(case: Case, errors: ErrorState, results: Tensors, bounds: Tensors) -> Expected | None:
@@ -179,8 +198,7 @@ def _expected(case: Case, errors: ErrorState, results: Tensors, bounds: Tensors)
         values[name] = known if name in tolerances else narrowed(known)
 
     def is_well_conditioned_in(dtype: str) -> bool:
-        linear = SAFETY * UNIT_ROUNDOFF[dtype] * errors.conditioning < _CONDITION_LIMIT
-        return linear and errors.reach < _REACH[dtype] and largest < _LARGEST[dtype]
+        return is_well_conditioned(errors, dtype) and largest < _LARGEST[dtype]
 
     ambiguous = (
         np.isinf(tolerances[name]).mean() for name in case.output_shapes if errors.is_ambiguous and name in tolerances
@@ -211,29 +229,3 @@ def _widened(stored: Packed) -> torch.Tensor:
     )
     tensor.numpy()[...] = unpacked(stored)
     return tensor
-
-
-def _tolerance(
-    name: str, result: torch.Tensor, errors: ErrorState, dtype: str, scale: float | None
-) -> torch.Tensor | None:
-    """With no `scale`, a zero that nothing rounded must be exact."""
-    variance = errors.variance(result)
-    if variance is None or not result.is_floating_point():
-        return None if errors.ambiguous(result) is None else errors.variance_or_zeros(result).nan_to_num(math.inf)
-    columns = variance.reshape(-1, variance.shape[-1] if variance.dim() > 1 else 1)
-    pooled = (columns.nan_to_num(0) if errors.is_ambiguous else columns).mean(0).squeeze()
-    tolerance = variance.add(pooled, alpha=_POOLED)
-    if scale is not None and name.startswith(GRADIENT):
-        # A formula that shifts a row by one of its elements gives that one the errors of all the rest.
-        for axis in range(variance.dim()):
-            tolerance.add_(variance.nansum(axis, keepdim=True), alpha=_POOLED)
-    tolerance.sqrt_().mul_(SAFETY * UNIT_ROUNDOFF[dtype]).add_(UNDERFLOW[dtype])
-    if errors.is_ambiguous:
-        tolerance.nan_to_num_(math.inf)
-    if (scale is None and name.startswith(GRADIENT)) or variance.all():
-        return tolerance
-    unrounded = variance == 0
-    if scale is not None:
-        typical = float(pooled.mean().sqrt()) / 4 or scale
-        tolerance.masked_fill_(unrounded & (result == 0), SAFETY * UNIT_ROUNDOFF[dtype] * typical + UNDERFLOW[dtype])
-    return tolerance.masked_fill_(unrounded & ((result.abs() > _FAINT) | ((result == 0) & (scale is None))), 0)

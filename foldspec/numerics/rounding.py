@@ -14,9 +14,10 @@ from torch import Tensor
 
 from foldspec.definition.case import UNIT_ROUNDOFF
 from foldspec.definition.sketch import FILLER
-from foldspec.definition.torch_private import DispatchMode, decomposition_table, is_composite, is_mutable, overload_name
+from foldspec.definition.torch_private import DispatchMode, arguments_of, decomposition_table, is_composite, is_mutable
 from foldspec.numerics import arithmetic, decisions, exactness, moves
 from foldspec.numerics.error_state import ErrorState, Unbounded, is_short, tensors_in
+from foldspec.numerics.measuring import is_interpolation, measured
 
 _EXACT = frozenset(
     [
@@ -72,7 +73,7 @@ class Rounding(DispatchMode):
         self.errors, self._follows_exactness = ErrorState(unit, is_lenient=is_lenient), follows_exactness
         self._spelled_out: list[Any] = []
         self._squashing = squashing
-        self._has_infinities = False
+        self._has_infinities = self.passes_random = False
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         return _handler(op)(self, op, args, kwargs or {})
@@ -80,17 +81,30 @@ class Rounding(DispatchMode):
     def _passed(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return op(*args, **kwargs)
 
+    def _random(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if not self.passes_random:
+            name = op.overloadpacket.__name__.strip("_")
+            raise Unbounded(f"the reference is not deterministic: it draws random numbers with {name}")
+        return op(*args, **kwargs)
+
+    def _stored_zeros(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """torch's efficient zeros have no storage, by which a variance could be held."""
+        return torch.zeros(*args, **kwargs)
+
     def _composed(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         with self:
             return op.impl_aten(*args, **kwargs) if op.namespace == "prims" else op.decompose(*args, **kwargs)
 
+    def _as_written_out(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        with self:
+            return decomposition_table[op](*args, **kwargs)
+
     def _in_place(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """The rules need the operand as it was."""
-        name, target = op.overloadpacket.__name__, args[0]
-        counterpart = getattr(torch.ops.aten, name.removesuffix("_") if name[:2] != "__" else f"__{name[3:]}", None)
-        if not name.endswith("_") or not hasattr(counterpart, overload_name(op)):
-            raise Unbounded(f"the reference uses {name} with out=, or in place, which foldspec cannot follow")
-        result = self.__torch_dispatch__(getattr(counterpart, overload_name(op)), (), args, kwargs)
+        target, rest = kwargs.get("out", args[0]), {key: value for key, value in kwargs.items() if key != "out"}
+        result = self.__torch_dispatch__(_out_of_place(op), (), args, rest)
+        if "out" in kwargs and target.shape != result.shape:
+            target.resize_(result.shape)
         if result.dtype != target.dtype:
             result = self.__torch_dispatch__(torch.ops.aten._to_copy.default, (), (result,), {"dtype": target.dtype})
         states = [exactness.is_whole(self.errors, each) for each in (target, result) if self._follows_exactness]
@@ -126,8 +140,8 @@ class Rounding(DispatchMode):
         errors, first = self.errors, result[0] if isinstance(result, list | tuple) else result
         if isinstance(result, int | float | None):
             return self._leave_torch(args)
-        if first is not None and first.is_complex():
-            raise Unbounded("the reference uses complex numbers, whose rounding foldspec cannot bound")
+        if is_interpolation(name) or any(x.is_complex() for x in tensors_in([result, args])):
+            return measured(errors, op, result, args, kwargs)
         gives_floats = first is None or first.is_floating_point()
         is_summing = "reduce" in kwargs or (name.endswith("index_put") and args[3:4] == (True,))
         if name in moves.MOVES and not is_summing:
@@ -158,8 +172,7 @@ class Rounding(DispatchMode):
             return self._by_decomposition(op, result, args, kwargs)
         if torch.Tag.pointwise in op.tags and first is result:
             return self._by_rule(arithmetic.perturbed, op, result, args, kwargs)
-        outermost = self._spelled_out[0].__name__ if self._spelled_out else name
-        raise Unbounded(f"the reference uses {outermost.strip('_')}, whose rounding foldspec cannot bound")
+        return measured(errors, op, result, args, kwargs)
 
     def _decided(self, rule: arithmetic.Rule, *args: Any, **kwargs: Any) -> Any:
         """It also notes whether code that computes in float32 could decide otherwise."""
@@ -193,7 +206,7 @@ class Rounding(DispatchMode):
 
     def _in_fewer_digits(self, rule: arithmetic.Rule, op: Any, result: Tensor, args: Any, kwargs: Any) -> Tensor | None:
         """The reference itself computes in float32 here, so its own rounding counts for more."""
-        errors, coarseness = self.errors, self._coarseness(result)
+        errors, coarseness = self.errors, self.errors.coarseness_of(result)
         is_index = rule in arithmetic.INDEXED
         wide = [
             x if is_index and not any(map(torch.is_floating_point, tensors_in(x))) else self._widened(x, coarseness)
@@ -205,13 +218,6 @@ class Rounding(DispatchMode):
         errors.coarseness = 1.0
         return None if variance is None else variance * coarseness**2
 
-    def _coarseness(self, result: Tensor) -> float:
-        if result.dtype == torch.float64:
-            return 1.0
-        coarseness = max(torch.finfo(result.dtype).eps / 2 / self.errors.unit, 1.0)
-        self.errors.was_coarse |= coarseness > 1
-        return coarseness
-
     def _widened(self, x: Any, coarseness: float = 1.0) -> Any:
         if not isinstance(x, Tensor) or (x.dtype == torch.float64 and coarseness == 1):
             return x
@@ -222,7 +228,7 @@ class Rounding(DispatchMode):
         return wide
 
     def _converted(self, result: Tensor, x: Tensor) -> Tensor | None:
-        variance, coarseness = self.errors.variance(x), self._coarseness(result)
+        variance, coarseness = self.errors.variance(x), self.errors.coarseness_of(result)
         if x.dtype == torch.bool or (x.is_floating_point() and coarseness == 1) or not x.numel():
             return variance
         wide = x.double()
@@ -238,7 +244,7 @@ class Rounding(DispatchMode):
         variance = moves.constant(self.errors, op, result)
         if variance is not None and any(self.errors.variance(each) is not None for each in tensors_in(args[:2])):
             variance = variance + sum(self.errors.variance_or_zeros(x) for x in tensors_in(args[:2]) if not x.dim())
-        return None if variance is None else variance * self._coarseness(result) ** 2
+        return None if variance is None else variance * self.errors.coarseness_of(result) ** 2
 
     def _by_decomposition(self, op: Any, result: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """A fused kernel gets the variance of its formula written out, which is what a solution may compute."""
@@ -254,6 +260,8 @@ class Rounding(DispatchMode):
         finally:
             self._spelled_out.pop()
             errors.is_in_fused_operation = was_fused
+        if written is NotImplemented:
+            return measured(errors, op, result, args, kwargs)
         pairs = zip(*([each] if isinstance(each, Tensor) else each for each in (result, written)), strict=True)
         found = []
         for own, spelled in pairs:
@@ -300,6 +308,21 @@ class Rounding(DispatchMode):
                 raise Unbounded("the reference makes a Python number of a computed float; keep it a tensor")
 
 
+@cache
+def _out_of_place(op: Any) -> Any:
+    def types(each: Any) -> list[str]:
+        return [str(argument.type) for argument in arguments_of(each) if argument.name != "out"]
+
+    name = op.overloadpacket.__name__
+    packet = getattr(torch.ops.aten, name.removesuffix("_") if name[:2] != "__" else f"__{name[3:]}", None)
+    for each in (getattr(packet, overload) for overload in packet.overloads()) if packet else ():
+        if types(each) == types(op) and not is_mutable(each):
+            return each
+    raise Unbounded(
+        f"the reference uses {name}, whose writes foldspec cannot follow. Use its form that returns a tensor"
+    )
+
+
 def _ambiguous_in(variances: Any) -> int:
     return sum(int(each.isnan().sum()) for each in tensors_in(variances))
 
@@ -312,13 +335,14 @@ def _takes_floats(args: tuple[Any, ...]) -> bool:
 def _handler(op: Any) -> Handler:
     name = op.overloadpacket.__name__
     if torch.Tag.nondeterministic_seeded in op.tags and "attention" not in name:
-        raise Unbounded(f"the reference is not deterministic: it draws random numbers with {name.strip('_')}")
+        return Rounding._random
+    # These update their statistics, which must happen once.
+    if "native_batch_norm" in name and "backward" not in name:
+        return Rounding._as_written_out
+    if name == "_efficientzerotensor":
+        return Rounding._stored_zeros
     if op.namespace == "prims" or is_composite(op):
         return Rounding._composed
-    if (
-        name in _EXACT
-        or torch.Tag.inplace_view in op.tags
-        or (op.is_view and name not in ("lift_fresh", "view_as_complex"))
-    ):
+    if name in _EXACT or torch.Tag.inplace_view in op.tags or (op.is_view and name != "lift_fresh"):
         return Rounding._passed
     return Rounding._in_place if is_mutable(op) else Rounding._computed

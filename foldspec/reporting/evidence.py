@@ -8,6 +8,7 @@ import numpy as np
 
 from foldspec.definition.case import CALL_PHRASES, CONNECTED, GRADIENT, Case
 from foldspec.definition.general import FLOAT64
+from foldspec.definition.signature import ELLIPSIS, ELLIPSIS_SHAPE, split_as
 from foldspec.definition.spec import Spec
 from foldspec.judging.causes import Cause
 from foldspec.reporting.record import Failure
@@ -19,6 +20,8 @@ _UNSEEN = {
     Kind.RAISED: "the call raised {}",
     Kind.BACKWARD: "backward raised {}, wrote to the gradient that it was given, or gave other values a second time",
     Kind.MALFORMED: "the result had the wrong type, keys, shape or dtype",
+    Kind.OTHER_STATE: "the module had other parameters or buffers than those asked for",
+    Kind.FORBIDDEN: "it made a forbidden call",
     Kind.ATTACHED: "an output carried a gradient, which it must not",
     Kind.TOUCHED: "the call changed one of its inputs",
     Kind.OVERWROTE: "the call overwrote, or handed out again, what an earlier call had returned",
@@ -88,9 +91,16 @@ def element_name(result: str, shape: tuple[int, ...], place: int) -> str:
 
 def case_lines(case: Case, label: str = "", more_rows: list[list[Any]] | None = None) -> list[str]:
     """Inputs that run along one short sequence share a table, which `more_rows` continue."""
-    options = [f"{name}={value!r}" for name, value in case.options.items()]
+    options = [f"{name}={value!r}" for name, value in case.options.items() if name != ELLIPSIS_SHAPE]
+    if ELLIPSIS_SHAPE in case.options:
+        options.append(f"... = {split_as(case.sizes[ELLIPSIS], case.options[ELLIPSIS_SHAPE])} (shown as one axis)")
     tabled = _sequence_inputs(case)
     rest = [entry.name for entry in case.signature.inputs if entry.name not in (*tabled, *case.options)]
+    rest = [
+        x
+        for x in rest
+        if not case.signature.input[x].state or case.signature.input[x] in case.signature.state_under(case.options)
+    ]
     zeros = [name for name in rest if case[name].dtype.kind == "f" and not case[name].any()]
     rows: list[list[Any]] = [[name, case[name]] for name in rest if name not in zeros]
     rows += [["all zero", ", ".join(zeros)]] if zeros else []
@@ -108,6 +118,8 @@ def case_lines(case: Case, label: str = "", more_rows: list[list[Any]] | None = 
 
 def _call_rows(case: Case) -> Iterator[tuple[str, str]]:
     yield "non-contiguous", ", ".join(f"{name} ({how})" for name, how in case.layouts.items())
+    yield "through its map", ", ".join(x.name for x in case.signature.inputs if x.through)
+    yield "real and imaginary", ", ".join(x.name for x in case.signature.inputs if x.passed_as == "complex")
     yield "one tensor", ", ".join(f"{name} is {other}" for name, other in case.aliases.items())
     yield "need gradients", ", ".join(case.tracked) if case.frozen else ""
     yield "called", ", ".join(CALL_PHRASES[each] for each in (case.autograd, case.company) if each)

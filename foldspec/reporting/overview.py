@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from foldspec.definition.signature import Field
 from foldspec.definition.spec import Clause, Spec
-from foldspec.reporting.starter import kind_text
+from foldspec.reporting.starter import kind_text, meaning_text
 from foldspec.support.formatting import aligned, wrapped
 
 
@@ -26,11 +26,11 @@ def exercise_lines(spec: Spec, argument: str) -> list[str]:
         "Options": aligned(
             [
                 (each.name, "required" if each.required else repr(each.default), each.meaning)
-                for each in signature.options
+                for each in signature.passed_options
             ],
             "  ",
         ),
-        "Outputs": _field_lines(signature.outputs),
+        "Outputs": _field_lines(each for each in signature.outputs if each.role != "length"),
         "Valid inputs": [line for rule in spec.valid_inputs for line in wrapped("  ", rule)],
         "Clauses": [line for each in spec.clauses for line in wrapped(f"  {each.id:{width}}", each.rule + marks(each))],
     }
@@ -41,4 +41,4 @@ def exercise_lines(spec: Spec, argument: str) -> list[str]:
 
 
 def _field_lines(fields: Iterable[Field]) -> list[str]:
-    return aligned([(each.label, each.shape_text, kind_text(each), each.meaning) for each in fields], "  ")
+    return aligned([(each.label, each.passed_shape_text, kind_text(each), meaning_text(each)) for each in fields], "  ")

@@ -52,6 +52,7 @@ class Row:
     score: float | None
     student: str
     student_id: str
+    exercise: str
 
     @staticmethod
     def of(submission: Submission, report: Report) -> "Row":
@@ -69,6 +70,7 @@ class Row:
             report.score,
             report.student or "",
             submission.extra.get("student_id", "") if report.student else "",
+            report.exercise or "",
         )
 
 
@@ -120,7 +122,13 @@ def csv_text(rows: list[Row], exercise: str) -> str:
     names = ["candidate", "task_id", "exercise", "verdict", "clauses", "mistakes"]
     writer.writerow([*people, *names, *counts, "message", "notes", "score"])
     for row in rows:
-        cells = [*(getattr(row, name) for name in people), row.candidate, row.task_id, exercise, row.verdict]
+        cells = [
+            *(getattr(row, name) for name in people),
+            row.candidate,
+            row.task_id,
+            row.exercise or exercise,
+            row.verdict,
+        ]
         cells += [" ".join(row.clauses), " ".join(row.mistakes)]
         writer.writerow([*map(_inert, cells), *row.counts, _inert(row.message), _inert(row.notes), row.score])
     return text.getvalue()
@@ -139,7 +147,7 @@ def junit_text(rows: list[Row], exercise: str) -> str:
     suite = ElementTree.SubElement(root, "testsuite", {"name": exercise, **totals})
     for row in rows:
         case = ElementTree.SubElement(
-            suite, "testcase", classname=exercise, name=printable(row.student or row.candidate)
+            suite, "testcase", classname=row.exercise or exercise, name=printable(row.student or row.candidate)
         )
         if row.verdict in tags:
             detail = ElementTree.SubElement(case, tags[row.verdict], type=row.verdict, message=", ".join(row.clauses))

@@ -17,7 +17,7 @@ from foldspec.runner.trace import Trace
 
 class LocalSession:
     def __init__(self, function: Callable[..., Any], signature: Signature, *, traced: bool = False) -> None:
-        self._function, self._interface, self._policy = function, signature.interface, Policy(confined=False)
+        self._function, self._signature, self._policy = function, signature, Policy(confined=False)
         self.trace, self.cpu_seconds = Trace() if traced else None, self._policy.cpu_seconds
         self.more_memory, self.seconds = 0, 0.0
         self.restart()
@@ -25,7 +25,7 @@ class LocalSession:
     def call(self, request: Request) -> Outcome:
         started = thread_time()
         with nullcontext() if request.is_small else limits.memory_capped(self._policy.memory_bytes + self.more_memory):
-            header, results = self._caller.call(Call(self._function, self._interface, request.header, request.arrays))
+            header, results = self._caller.call(Call(self._function, self._signature, request.header, request.arrays))
         self.seconds += thread_time() - started
         return request.outcome(header, {name: np.array(results[name], order="C") for name in results}, self.trace)
 

@@ -24,6 +24,8 @@ class Kind(StrEnum):
     RAISED = "raised"
     BACKWARD = "backward"
     MALFORMED = "malformed"
+    OTHER_STATE = "other-state"
+    FORBIDDEN = "forbidden"
     ATTACHED = "attached"
     TOUCHED = "touched"
     OVERWROTE = "overwrote"
@@ -100,17 +102,16 @@ class Request:
         )
         self.header = {
             "function": signature.name,
-            "options": dict(case.options),
+            "options": case.settings,
             "layouts": dict(case.layouts),
             "tracked": case.tracked,
             "aliases": dict(case.aliases),
             "autograd": case.autograd,
             "as_parameters": case.has_parameters,
             "company": case.company,
-            "other_options": {**case.options, **case.other_options},
+            "other_options": {**case.settings, **case.other_options},
             "repeat": case.autograd == "backward_twice" or is_cheap,
             "outputs": self.outputs,
-            "detached": [each.name for each in signature.outputs if each.detached],
             "checks_kernels": checks_kernels,
             "slowness": self.slowness,
             "small": self.is_small,
@@ -154,7 +155,7 @@ class Request:
         outcome = Outcome(
             results, parse_problems(header.get("problems")), branches, printed, compiled, "kernel_fault" in header
         )
-        excused = (Kind.RAISED, Kind.BACKWARD, Kind.MALFORMED, Kind.OUT_OF_MEMORY)
+        excused = (Kind.RAISED, Kind.BACKWARD, Kind.MALFORMED, Kind.OTHER_STATE, Kind.OUT_OF_MEMORY)
         if len(results) < len(self._wanted) and not outcome.had(*excused):
             raise wire.Garbled
         return outcome

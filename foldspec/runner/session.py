@@ -70,7 +70,7 @@ class ProcessSession:
     ) -> None:
         self._launcher, self._submission = launcher, submission
         self.trace, self.cpu_seconds = Trace() if traced else None, launcher.policy.cpu_seconds
-        self._interfaces = {each.name: each.interface for each in signatures}
+        self._interfaces = {each.name: each.as_json for each in signatures}
         self._process: _Process | None = None
         self._time_left, self.more_memory, self.was_stopped = 0.0, 0, False
         self._room_wanted = 0

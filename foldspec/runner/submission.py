@@ -33,6 +33,7 @@ class Submission:
     missing: bool = False
     extra: dict[str, Any] = field(default_factory=dict)
     prompt: str = ""
+    exercise: str = ""
     modules: dict[str, bytes] = field(default_factory=dict)
     student: str | None = None
     notes: tuple[str, ...] = ()

@@ -26,18 +26,20 @@ from foldspec.suites.manifest import CaseEntry, Manifest, MutantEntry, StoredExe
 from foldspec.support import files
 from foldspec.support.formatting import counted
 
+SEEDS = 2**128
 _LARGEST_PROBE, _ROOM_FOR_A_NOTE = 3000, 100
 
 
 @dataclass(frozen=True)
 class SuiteOptions:
-    """What the author asks of a suite, as the options of `generate` of these names do."""
+    """What the author asks of a suite, as the options of `generate` of these names do. `made_from` is a catalogue's."""
 
     small: bool = False
     cases: Sequence[Case] = ()
     public: Collection[str] = ()
     layout: Sequence[str] = ()
     points: Mapping[str, float] = field(default_factory=dict)
+    made_from: str = ""
 
 
 def write_suite(answers: Answers, seed: int, folder: Path, options: SuiteOptions, *, force: bool) -> None:
@@ -102,6 +104,7 @@ def _described(
         statement=spec.statement,
         valid_inputs=list(spec.valid_inputs),
         clauses=list(spec.clauses),
+        about=spec.about,
         built_in=not exercise.file,
         reference=oracle.reference if catalogue else "",
         catalogue=catalogue,
@@ -114,6 +117,7 @@ def _described(
         layout=list(options.layout),
         points=dict(options.points),
         small=options.small,
+        made_from=options.made_from,
         notes=[f"To fit its size, the suite leaves out {counted(len(left_out), 'large case')}."] if left_out else [],
         unused=dict(choice.unused),
         made_with={"foldspec": __version__, "torch": version("torch")},

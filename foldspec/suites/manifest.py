@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from foldspec.definition.case import Autograd, Company
 from foldspec.definition.mistake import Mistake
 from foldspec.definition.signature import Signature
-from foldspec.definition.spec import Clause
+from foldspec.definition.spec import About, Clause
 
 
 class _Strict(BaseModel):
@@ -71,6 +71,7 @@ class StoredExercise(_Strict):
     statement: str
     valid_inputs: list[str]
     clauses: list[Clause]
+    about: About = About()
     built_in: bool = Field(default=False, description="Then foldspec holds the mistakes, and the next three are empty.")
     reference: str = Field(description="What the mistakes are edits of. Empty if there are none.")
     catalogue: list[Mistake]
@@ -89,6 +90,7 @@ class Manifest(_Strict):
     notes: list[str] = Field(default=[], description="What it leaves out.")
     unused: dict[str, int] = Field(default={}, description="The cases that got no answer, by cause.")
     small: bool = Field(description="Whether the large cases were left out.")
+    made_from: str = Field(default="", description="In a catalogue, a checksum of its files and options.")
     made_with: dict[str, str] = Field(description="Versions of foldspec and torch.")
     mistakes: dict[str, str] = Field(description="Each known mistake that was tried, and the clause that it breaks.")
     cases: list[CaseEntry]

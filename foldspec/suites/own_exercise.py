@@ -5,18 +5,18 @@ from typing import Any
 
 from foldspec.definition.general import with_real_sizes
 from foldspec.definition.mistake import Mistake
-from foldspec.definition.signature import Field, Option, Signature, with_tuples
-from foldspec.definition.spec import Clause, Spec
+from foldspec.definition.signature import Signature, with_tuples
+from foldspec.definition.spec import About, Clause, Spec
 
 
 def stored_spec(own: Mapping[str, Any]) -> Spec:
     """It holds no code: a suite's cases are valid already, and carry their regions."""
-    parts = with_tuples(own["signature"])
-    for key, kind in (("inputs", Field), ("outputs", Field), ("options", Option)):
-        parts[key] = tuple(kind(**each) for each in parts[key])
+    about = About(**with_tuples(own.get("about", {})))
     # An older suite lacks the clause real-sizes.
     clauses = with_real_sizes([Clause(**each) for each in with_tuples(own["clauses"])])
-    return Spec(Signature(**parts), own["statement"], tuple(own["valid_inputs"]), clauses)
+    return Spec(
+        Signature.from_json(own["signature"]), own["statement"], tuple(own["valid_inputs"]), clauses, about=about
+    )
 
 
 def stored_mistakes(own: Mapping[str, Any]) -> dict[str, Mistake]:

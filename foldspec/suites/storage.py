@@ -93,6 +93,16 @@ def checksum(manifest: dict[str, Any]) -> str:
 
 def read_suite(path: Path) -> Suite:
     folder = path.parent if path.name == MANIFEST else path
+    try:
+        return _opened(folder, *checked(folder))
+    except (ValueError, LookupError, TypeError, SafetensorError) as error:
+        raise FoldspecError(f"{folder} is damaged: its manifest and its tensors disagree ({error})") from None
+
+
+def checked(folder: Path) -> tuple[dict[str, Any], bytes]:
+    """The manifest and the tensors, which match their checksums."""
+    if folder.is_dir() and not (folder / MANIFEST).exists() and (inner := next(folder.glob(f"*/{MANIFEST}"), None)):
+        raise FoldspecError(f"{folder} holds several suites; name one, as in {inner.parent}")
     if not folder.is_dir():
         raise FoldspecError(f"{folder} is not a suite: it {'is not a folder' if folder.exists() else 'does not exist'}")
     try:
@@ -104,13 +114,10 @@ def read_suite(path: Path) -> Suite:
         raise FoldspecError(f"{folder} is damaged: {MANIFEST} is cut short, or is not a suite's manifest") from None
     if not intact:
         raise FoldspecError(f"{folder} is damaged: {MANIFEST} does not match its checksum")
-    try:
-        tensors = _content(folder, TENSORS)
-        if hashlib.sha256(tensors).hexdigest() != manifest["tensors_sha256"]:
-            raise FoldspecError(f"{folder} is damaged: {TENSORS} is cut short or altered")
-        return _opened(folder, manifest, tensors)
-    except (ValueError, LookupError, TypeError, SafetensorError) as error:
-        raise FoldspecError(f"{folder} is damaged: its manifest and its tensors disagree ({error})") from None
+    tensors = _content(folder, TENSORS)
+    if hashlib.sha256(tensors).hexdigest() != manifest["tensors_sha256"]:
+        raise FoldspecError(f"{folder} is damaged: {TENSORS} is cut short or altered")
+    return manifest, tensors
 
 
 def _content(folder: Path, name: str) -> bytes:

@@ -19,6 +19,10 @@ class Turns:
         self._running: set[Turn] = set()
         self._paused: set[Turn] = set()
 
+    def at_most(self, jobs: int) -> None:
+        with self._changed:
+            self._jobs = min(self._jobs, jobs)
+
     def with_second_try(self, work: Callable[["Turn"], tuple[Result, bool]]) -> Result:
         """`work` also says whether a busy machine may be to blame for its result."""
         result, in_doubt = self._taking(Turn(self, is_alone=False), work)

@@ -77,10 +77,13 @@ def test_shapes_are_found_right_solutions_pass_and_the_mistake_is_caught(name):
     assert any(failed_cases(name, variant.source))
 
 
-@pytest.mark.parametrize("name", EXAMPLES)
+def test_the_examples_are_short():
+    assert [name for name in EXAMPLES if len(Path(named(name)).read_text().splitlines()) > 40] == []
+
+
+@pytest.mark.parametrize("name", ["distogram", "packed_positions", "pair_bias_attention"])
 @pytest.mark.slow
-def test_an_example_is_short_and_judges_its_first_batch(name):
-    assert len(Path(named(name)).read_text().splitlines()) <= 40
+def test_an_example_judges_its_first_batch(name):
     # Only small cases run here, and a mistake of tiles needs large ones.
     batch = [x for x in corpus(name) if x.batch == "a" and x.kind != "subtle" and "tile" not in x.mistake]
     assert [each.name for each in batch if any(failed_cases(name, each.solution)) == (each.kind == "right")] == []
@@ -117,7 +120,7 @@ def test_a_new_exercise_with_every_step_serves_every_command(tmp_path):
     failure = fuzzed["nan.py"]["failures"][0]
     assert "empty-rows" in python(failure["script"]).stderr
     assert "Steps of the reference" in cli("explain", file, "--case", failure["case_file"]).stdout
-    assert "## Common mistakes" in cli("explain", file, "--page").stdout
+    assert "## Common mistakes" in cli("explain", file, "--page", "--hints").stdout
 
     assert cli("generate", file, "--out", "suite", "--small", "--case", failure["case_file"]).returncode == 0
     audit = json.loads(cli("audit", "suite", "--json").stdout)

@@ -29,11 +29,9 @@ def refusal(body="return x * 2", declared=PLAIN, parameters="x", steps=""):
         ("x.detach()[0, 0] = 7; return x * 2", "changes its input x"),
         ("return x.log()", "gives NaN in result"),
         ("return (x - x).sqrt()", "gives NaN in the gradient of x"),
-        ("return torch.linalg.svdvals(x).sum()", "uses linalg_svd"),
         ("return x / x.exp().sum().item()", "Python number"),
-        ("return torch.fft.fft(x).abs()", "complex numbers"),
         ("return x[:, 1]", "raises (f.py, line 5: IndexError"),
-        ("return x[x > 0]", "no formula was found"),
+        ("return x[x[:, 0] > 0][:, x[0] > 0]", "all its axes but one"),
         ("return torch.tensor((x.detach().numpy() * 0.1).tolist(), dtype=x.dtype).numpy()", "it returns ndarray"),
     ],
 )

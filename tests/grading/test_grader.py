@@ -62,12 +62,12 @@ def test_text_is_never_read_as_a_path(grader):
 @pytest.mark.slow
 def test_threads_get_their_own_results_although_the_fork_server_dies(grader):
     assert grader.run(RIGHT).passed
-    server = grader._marker.launcher._way._server.pid
+    server = grader._launcher._way._server.pid
     threading.Timer(0.3, os.kill, [server, signal.SIGKILL]).start()
     sources = [f"import time; time.sleep(0.2)\n{each}" for each in (RIGHT, WRONG) * 4]
     with ThreadPoolExecutor(8) as pool:
         assert [report.verdict for report in pool.map(grader.submit, sources)] == ["pass", "fail"] * 4
-    assert grader._marker.launcher._way._server.pid != server
+    assert grader._launcher._way._server.pid != server
 
 
 def test_a_closed_grader_says_so():
@@ -79,7 +79,7 @@ def test_a_closed_grader_says_so():
 
 @pytest.mark.slow
 def test_the_guides_backend_serves_run_and_submit():
-    (program,) = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs" / "serving.md").read_text())
+    program, _ = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs" / "serving.md").read_text())
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     Path("suite").symlink_to(SUITE)

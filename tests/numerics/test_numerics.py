@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import pytest
 import torch
 from hypothesis import assume, given, settings, target
 from hypothesis import strategies as st
@@ -15,7 +14,6 @@ from foldspec.judging.comparison import excess
 from foldspec.numerics.reference import derive
 from foldspec.spec.buckets.examples import EXAMPLES as BUCKET_EXAMPLES
 from foldspec.spec.head.examples import EXAMPLES
-from foldspec.support.errors import FoldspecError
 from foldspec.trials import trial_of
 from helpers import BUCKETS, HEAD, edited, function_of, right_styles, session_of
 
@@ -50,10 +48,10 @@ def test_a_right_solution_uses_at_most_half_of_its_tolerance(case, style):
     assert worst <= 0.5
 
 
-def test_an_operation_without_a_rule_is_refused_by_name():
-    function = function_of(HEAD, edited(HEAD, "u = u + head_bias", "u = u.logcumsumexp(-1)"))
-    with pytest.raises(FoldspecError, match="logcumsumexp"):
-        derive(function, EXAMPLES["stages"])
+def test_an_operation_without_a_rule_is_measured():
+    case, usual = EXAMPLES["worked-example"], "shifted.exp().sum(-1).log()"
+    expected = derive(function_of(HEAD, edited(HEAD, usual, "shifted.logcumsumexp(-1)[..., -1]")), case)
+    assert abs(expected.values["loss"] - trial_of(case).expected.values["loss"]) < expected.tolerances["loss"] < 1e-11
 
 
 def test_the_callers_grad_mode_does_not_reach_the_reference():

@@ -20,6 +20,10 @@ F.avg_pool1d(x[None], 2); F.max_pool2d(x[None], 2); F.conv1d(x[None], y[None]); 
 F.huber_loss(x, y); x.clone().mul_(y).add_(1)
 F.binary_cross_entropy_with_logits(x, y.sigmoid()); F.cosine_similarity(x, y); torch.cdist(x, y)
 (x * y).masked_fill(x > 0, -1); x.float().sin().to(x.dtype); F.scaled_dot_product_attention(x, y, x); x + i * 0.1
+torch.linalg.solve(x + 4 * torch.eye(4), y); torch.linalg.svdvals(x); torch.linalg.eigvalsh(x + x.T); x.det(); x.norm(3)
+torch.fft.irfft(torch.fft.rfft(x) * torch.fft.rfft(y)); (torch.complex(x, y).conj() * 1j).exp().imag; x.clone().pow_(2)
+F.interpolate(x[None], 6, mode="linear"); F.adaptive_max_pool1d(x, 3)
+F.batch_norm(x, y[0] * 1, y[1].abs(), training=True); x + x.round(decimals=2)
 """
 
 
@@ -119,3 +123,8 @@ def test_like_terms_may_each_be_added_to_the_bias():
     result, errors = simulated("x @ y + 1e5", x=terms.double(), y=torch.ones(8192, 1, dtype=torch.float64))
     in_order = float(torch.cat([torch.tensor([1e5]), terms[0]]).numpy().cumsum()[-1])
     assert 30 < abs(in_order - result[0, 0]) <= SAFETY * UNIT * errors.variance(result)[0, 0].sqrt()
+
+
+@pytest.mark.parametrize("expression", ["F.layer_norm(x, [2])", "x / x.norm()"])
+def test_a_norm_whose_cube_float32_cannot_hold_is_noted(expression):
+    assert simulated(expression, x=torch.tensor([1e15, -1e15], dtype=torch.float64))[1].reach > 1e14

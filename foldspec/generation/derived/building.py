@@ -182,7 +182,7 @@ class Builder:
         case = self._build(rng, draft) if self._build else Case(self._signature, as_arrays(arrays), draft.options)
         for names in self._strategies:
             case = case.with_arrays(**self._from_strategy(rng, case, names, draft.drawn[f"strategy of {names}"]))
-        return case
+        return on_constraints(case)
 
     def _array(self, rng: Rng, draft: Draft, field: Field, fills_rows: bool) -> Packed:
         shape, drawn = field.shape(draft.sizes), draft.drawn
@@ -235,6 +235,27 @@ class Builder:
                     f"{hook} drew {name} of shape {list(values.shape)}, where {list(case[name].shape)} is needed"
                 )
         return arrays
+
+
+def on_constraints(case: Case) -> Case:
+    """Where a map leaves its own results alone, a small case holds those, and so shows what the function gets."""
+    for field in (each for each in case.signature.inputs if each.through and case.is_small):
+        import torch
+
+        from foldspec.definition.invocation import map_in
+
+        try:
+            mapped = map_in(field.through)(torch.tensor(case[field.name], dtype=torch.float64))
+            if mapped.shape != case[field.name].shape:
+                raise ValueError(f"it gives the shape {list(mapped.shape)}, and must keep the one that it is given")
+            is_fixed = torch.allclose(map_in(field.through)(mapped), mapped, rtol=1e-9, atol=1e-12)
+        except Exception as error:
+            raise FoldspecError(f"the map of {field.name} does not fit: {error_text(error)}") from None
+        lies_within = (field.low is None or mapped.min() >= field.low) and (
+            field.high is None or mapped.max() <= field.high
+        )
+        case = case.with_arrays(**{field.name: mapped.numpy()}) if is_fixed and lies_within else case
+    return case
 
 
 def _between(values: list[Any]) -> list[float]:

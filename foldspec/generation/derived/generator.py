@@ -12,7 +12,7 @@ from foldspec.definition.generator import Axis, Extent, Factor, Generator, const
 from foldspec.definition.signature import Signature
 from foldspec.definition.spec import Spec
 from foldspec.generation.derived import floats
-from foldspec.generation.derived.building import Builder
+from foldspec.generation.derived.building import Builder, on_constraints
 from foldspec.support.errors import FoldspecError
 from foldspec.support.parsing import parse
 
@@ -40,7 +40,7 @@ def generator_of(declaration: Declaration, spec: Spec, reference: str) -> Genera
         groups.append(list(options))
     crossed = tuple(tuple(each.name for each in group) for group in groups)
     derived = Generator(axes, options, builder.factors, builder.build, builder.admits, declaration.sizes, numbers)
-    return replace(derived, **{"crossed": crossed, **parts})
+    return replace(derived, **{"crossed": crossed, "on_constraints": on_constraints, **parts})
 
 
 def _extents(signature: Signature, given: Mapping[str, Axis]) -> dict[str, Extent]:

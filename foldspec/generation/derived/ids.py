@@ -104,4 +104,6 @@ def ids_for(
         ids = (ids - low) % (below - low) + low
     elif field.low is not None:
         ids = np.where(ids < low, 2 * low - ids, ids)
+    if field.high is not None:
+        ids = np.where(ids > field.high, int(field.high) - ids % 7, ids)
     return np.resize(ids, shape).astype(np.int64)

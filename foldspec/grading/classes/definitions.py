@@ -33,7 +33,7 @@ def definition_in(content: bytes, function: str, *, is_notebook: bool, closely: 
         return Definition()
     cells = None if not closely else _code_cells(content) if is_notebook else [content]
     code = content if cells is None else b"\n".join(map(_bare, cells))
-    last = max((each.end() for each in re.finditer(rb"def[ \t]++%b[ \t]*+[(\[]" % name, code)), default=0)
+    last = max((each.end() for each in re.finditer(rb"(?:def|class)[ \t]++%b[ \t]*+[(\[]" % name, code)), default=0)
     end = _END_OF_SIGNATURE.search(code, last, last + _LONGEST_SIGNATURE) if last else None
     assigned = re.search(rb"(?m)^[ \t]*+%b[ \t]*+=" % name, code)
     return Definition(bool(last), bool(assigned), bool(end and end["unwritten"]))

@@ -13,15 +13,17 @@ import torch
 
 from foldspec.definition import tensors
 from foldspec.definition.case import COTANGENT, Array, Arrays
+from foldspec.definition.invocation import Invocation
+from foldspec.definition.modules import StateMismatch
 from foldspec.definition.packing import Packed, unpacked
-from foldspec.definition.signature import with_tuples
+from foldspec.definition.signature import Signature, with_tuples
 from foldspec.definition.sketch import Sketch
 from foldspec.definition.torch_private import compiler_is_loaded
 from foldspec.runner.inside import backward, compiling
+from foldspec.runner.inside.forbidden import ForbiddenCalls
 from foldspec.runner.inside.inputs import Inputs, Snapshot
 from foldspec.runner.inside.kernels import CheckedKernels
 from foldspec.runner.inside.other_layout import expected_moves
-from foldspec.runner.inside.outputs import well_formed
 from foldspec.runner.inside.returned import Returned
 from foldspec.runner.inside.tracebacks import problem_from
 from foldspec.runner.inside.tracing import Tracer
@@ -41,16 +43,17 @@ class Call:
     def __init__(
         self,
         function: Callable[..., Any],
-        interface: Mapping[str, Any],
+        signature: Signature,
         header: Mapping[str, Any],
         arrays: Mapping[str, Packed],
     ) -> None:
-        self.function, self.interface, self.header, self.arrays = function, interface, header, arrays
+        self.function, self.signature, self.header, self.arrays = function, signature, header, arrays
         self.given = {name: each for name, each in arrays.items() if not name.startswith(_NO_INPUTS)}
         is_plain = not header["layouts"] and not header["aliases"] and not header["as_parameters"]
         # Calls with the same key can use the same tensors.
         self.key = [(x, y.shape, y.dtype) for x, y in self.given.items()] if is_plain and header["refillable"] else None
         self.inputs: Inputs | None = None
+        self.module: dict[object, Any] = {}
 
     @cached_property
     def cotangents(self) -> Tensors:
@@ -66,14 +69,14 @@ class Call:
             self.given, *(self.header[key] for key in ("layouts", "tracked", "aliases", "as_parameters"))
         )
 
-    def arguments(self, inputs: Tensors, options: str = "options") -> dict[str, Any]:
-        return tensors.arguments(inputs, self.interface, with_tuples(self.header[options]))
+    def invocation(self, inputs: Tensors, options: str = "options") -> Invocation:
+        return Invocation(self.function, self.signature, inputs, with_tuples(self.header[options]), self.module)
 
     def unjudged(self, inputs: Tensors) -> list[Array]:
         """A call that is made only for what it may leave behind. Returns its outputs, if it gives any."""
         with suppress(Exception):
-            returned = self.function(**self.arguments(inputs, "other_options"))
-            return [output.numpy(force=True) for output in tensors.named(returned, self.header["outputs"]).values()]
+            returned, names = self.invocation(inputs, "other_options").run(), [x.name for x in self.signature.returned]
+            return [output.numpy(force=True) for output in tensors.named(returned, names).values()]
         return []
 
     def crowd_out(self, inputs: Tensors) -> None:
@@ -88,17 +91,20 @@ class Call:
         """In a call of its own, since a graph may refuse a second pass. One of zeros, as through round(), is none."""
         inputs = self.new_inputs()
         with suppress(Exception):
-            values = tensors.named(self.function(**self.arguments(inputs)), self.header["outputs"])[output]
+            invocation = self.invocation(inputs)
+            values = invocation.results(invocation.run(), self.header["outputs"])[1][output]
             uneven = torch.linspace(1, 2, values.numel(), dtype=values.dtype).view(values.shape)
             tensors.backward({output: values}, {output: uneven})
         return any(each.grad is not None and each.grad.to_dense().any() for each in inputs.values())
 
     def raised(self, error: BaseException) -> Problem:
+        if isinstance(error, StateMismatch):
+            return Problem(Kind.OTHER_STATE, str(error))
         problem = problem_from(Kind.RAISED, error, "The call raised")
-        if not isinstance(error, KeyError) or not self.interface["dicts"] or not self.header["small"]:
+        if not isinstance(error, KeyError) or not self.signature.dicts or not self.header["small"]:
             return problem
         moves = expected_moves(
-            lambda given: self.function(**given), self.arguments(self.new_inputs()), self.interface["places"]
+            lambda given: self.function(**given), self.invocation(self.new_inputs()).arguments, self.signature.places
         )
         advice = f". If its keys are the intended ones, give fuzz or generate: --layout {','.join(moves)}"
         return replace(problem, message=problem.message + advice) if moves else problem
@@ -121,12 +127,17 @@ class Caller:
         self._escapes, self._tracer = escapes, Tracer() if traced else None
         self._reusable: tuple[object, Inputs] | None = None
         self._returned, self._is_tracing = Returned(), True
+        self._module: dict[object, Any] = {}
+        self._forbidden: ForbiddenCalls | None = None
 
     def call(self, call: Call) -> tuple[dict[str, Any], Arrays]:
         started, compiled = thread_time(), call.header["autograd"] == "compiled"
         kernels = CheckedKernels() if call.header["checks_kernels"] else None  # type: ignore[no-untyped-call]
         how: Callable[[], str] = str
-        self._is_tracing = not compiled
+        self._is_tracing, call.module = not compiled, self._module
+        self._forbidden = (
+            ForbiddenCalls(call.signature.forbidden) if call.signature.forbidden and not compiled else None
+        )
         try:
             # The caller's own grad mode must not reach the solution, and is back afterwards.
             with torch.inference_mode(False), compiling.stance(compiled=compiled) as how, kernels or nullcontext():
@@ -134,6 +145,9 @@ class Caller:
             results = {name: _as_asked(name, values, call.arrays) for name, values in results.items()}
         except (MemoryError, RuntimeError) as error:
             problems, results = [problem_from(Kind.RAISED, error, "Preparing or checking the call raised")], {}
+        problems += (
+            [Problem(Kind.FORBIDDEN, self._forbidden.first)] if self._forbidden and self._forbidden.first else []
+        )
         if problems:
             self._reusable = None
         reply = {"problems": [problem.as_list() for problem in problems], "seconds": thread_time() - started}
@@ -172,13 +186,13 @@ class Caller:
     def _run(self, call: Call, inputs: Inputs) -> tuple[list[Problem], Arrays]:
         header, leaves = call.header, inputs.tensors
         passed = tensors.downstream(leaves) if header["autograd"] == "upstream" else leaves
-        arguments = call.arguments(passed)
-        snapshot = Snapshot(inputs, passed, arguments)
+        invocation = call.invocation(passed)
+        snapshot = Snapshot(inputs, passed, invocation.arguments)
         earlier = self._returned.contents()
         settings = _settings()
         try:
-            with self._watched():
-                returned = call.function(**arguments)
+            with self._forbidden or nullcontext(), self._watched():
+                returned = invocation.run()
         except self._escapes:
             raise
         except BaseException as error:
@@ -190,14 +204,15 @@ class Caller:
             Problem(Kind.TOUCHED, f"The call wrote to {x}.grad.") for x in leaves if leaves[x].grad is not None
         ]
         if snapshot.changed_a_dict():
-            problems.append(Problem(Kind.TOUCHED, "The call changed the entries of a dict that it was given."))
+            problems.append(Problem(Kind.TOUCHED, "The call changed the entries of a dict or list that it was given."))
         if self._returned.contents() != earlier:
             problems.append(Problem(Kind.OVERWROTE, "The call overwrote a tensor that the call before it returned."))
-        outputs, flaws = well_formed(returned, call.interface["returns"], header["outputs"])
+        own, outputs, flaws = invocation.results(returned, header["outputs"])
         problems += [Problem(Kind.MALFORMED, flaw) for flaw in flaws]
         # Views, so that whatever later code does to an output shows.
         results = {name: output.numpy(force=True) for name, output in outputs.items()}
-        for name in self._returned.add(outputs, results, (inputs.values_of(*each) for each in passed.items())):
+        views = results if own is outputs else {name: x.numpy(force=True) for name, x in own.items() if x.numel()}
+        for name in self._returned.add(own, views, (inputs.values_of(*each) for each in passed.items())):
             problems.append(Problem(Kind.OVERWROTE, f"{name} shares memory with what an earlier call returned."))
         if header["company"] in _OTHER_CALLS:
             others = call.new_inputs()
@@ -208,14 +223,15 @@ class Caller:
         if call.cotangents and call.cotangents.keys() <= outputs.keys():
             problems += self._backward(call, outputs, {name: leaves[name] for name in header["tracked"]}, results)
         problems += (Problem(Kind.TOUCHED, change) for change in snapshot.changed_tensors())
-        attached = (name for name in header["detached"] if name in outputs and outputs[name].requires_grad)
+        problems += (Problem(Kind.TOUCHED, f"The call wrote to {name}.") for name in invocation.written_to())
+        attached = (name for name, x in outputs.items() if call.signature.output[name].detached and x.requires_grad)
         for name in filter(call.has_a_gradient, attached if header["small"] else ()):
             problems.append(Problem(Kind.ATTACHED, f"{name} carries a gradient, and must not. Detach it."))
         return problems, results
 
     def _backward(self, call: Call, outputs: Tensors, leaves: Tensors, results: dict[str, Array]) -> list[Problem]:
         try:
-            with self._watched():
+            with self._forbidden or nullcontext(), self._watched():
                 gradients, flaw = backward.gradients(
                     outputs,
                     call.cotangents,

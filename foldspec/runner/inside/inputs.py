@@ -43,11 +43,12 @@ class Snapshot:
     def __init__(self, inputs: Inputs, passed: Mapping[str, torch.Tensor], arguments: Mapping[str, Any]) -> None:
         self._inputs, self._passed = inputs, passed
         self._forms = [_form(tensor) for tensor in passed.values()]
-        self._dicts = [(holder, dict(holder)) for holder in arguments.values() if isinstance(holder, dict)]
+        self._dicts = [(holder, _entries(holder)) for holder in arguments.values() if isinstance(holder, dict | list)]
 
     def changed_a_dict(self) -> bool:
+        pairs = ((_entries(holder), was) for holder, was in self._dicts)
         return not all(
-            now.keys() == was.keys() and all(map(is_, map(now.get, was), was.values())) for now, was in self._dicts
+            now.keys() == was.keys() and all(map(is_, map(now.get, was), was.values())) for now, was in pairs
         )
 
     def changed_tensors(self) -> Iterator[str]:
@@ -57,6 +58,10 @@ class Snapshot:
                 yield f"The call changed the shape, strides, dtype or autograd flags of {name}."
             elif form != was or not self._inputs.is_held_by(name, tensor):
                 yield f"The call wrote to {name}."
+
+
+def _entries(holder: dict[str, Any] | list[Any]) -> dict[Any, Any]:
+    return dict(enumerate(holder) if isinstance(holder, list) else holder.items())
 
 
 def _form(tensor: torch.Tensor) -> tuple[object, ...]:

@@ -174,7 +174,9 @@ class Notebook:
     def _defined_in(self, text: str) -> set[str]:
         """By its text alone, since it may not parse."""
         starts = [line.lstrip(" \t>.").replace("(", " ").replace("=", " = ").split()[:2] for line in text.splitlines()]
-        return {name for name in self._wanted if ["def", name] in starts or [name, "="] in starts}
+        return {
+            name for name in self._wanted if any(x in starts for x in (["def", name], ["class", name], [name, "="]))
+        }
 
     @contextmanager
     def _limited(self) -> Iterator[None]:

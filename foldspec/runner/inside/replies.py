@@ -13,6 +13,7 @@ from foldspec.support.names import names_bound_by
 
 _FENCE = re.compile(r"(?m)^\s*(```|~~~)")
 _DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
+_STUB = re.compile(r"(?s)pass|\.\.\.|raise .*|['\"].*")
 _IF_IT_RUNS = "try: {}\nexcept Exception: pass"
 
 
@@ -31,7 +32,7 @@ def code_in(reply: str, prompt: str, wanted: Collection[str]) -> str:
     reply = reply.replace("\r\n", "\n")
     if _is_whole(reply, wanted) or _is_whole(reply := answer_in(reply), wanted):
         return reply
-    before_a_fence, again = _FENCE.split(reply)[0], re.compile(rf"(?m)^def (?:{'|'.join(wanted)})\b")
+    before_a_fence, again = _FENCE.split(reply)[0], re.compile(rf"(?m)^(?:def|class) (?:{'|'.join(wanted)})\b")
     continued = (
         _up_to_prose(prompt + again.split(before_a_fence)[0]) if re.match(r"\s*\n[ \t]|[ \t]", f"\n{reply}") else ""
     )
@@ -55,7 +56,11 @@ def code_in(reply: str, prompt: str, wanted: Collection[str]) -> str:
         for body in (textwrap.indent(textwrap.dedent(each), "    "), f"    {each.lstrip()}")
     )
     # Failing all else, whatever shows best why it does not load.
-    broken = [each for each in (*_blocks(reply), reply) if any(f"def {name}" in each for name in wanted)]
+    broken = [
+        each
+        for each in (*_blocks(reply), reply)
+        if any(f"{word} {name}" in each for name in wanted for word in ("def", "class"))
+    ]
     if not broken and not re.search(r"(?m)^\s*return\b|^[ \t]+\S", reply):
         raise NotLoaded(f"The reply holds no code for {' or '.join(wanted)}.")
     return next((body for body in bodies if not broken and _returns(body, wanted)), (*broken, prompt + reply)[0])
@@ -110,5 +115,9 @@ def _defines(source: str, wanted: Collection[str]) -> bool:
 
 def _returns(source: str, wanted: Collection[str]) -> bool:
     """Whether the function is more than a stub."""
-    functions = (each for each in ast.parse(source).body if isinstance(each, ast.FunctionDef) and each.name in wanted)
-    return any(isinstance(node, ast.Return) for function in functions for node in ast.walk(function))
+    found = [x for x in ast.parse(source).body if isinstance(x, ast.FunctionDef | ast.ClassDef) and x.name in wanted]
+    if any(isinstance(node, ast.Return) for each in found for node in ast.walk(each)):
+        return True
+    # One that works in place has nothing to return.
+    in_place = (x for x in found if isinstance(x, ast.FunctionDef) and ast.unparse(x.returns or x.args) == "None")
+    return any(not _STUB.fullmatch(ast.unparse(each.body[-1])) for each in in_place)

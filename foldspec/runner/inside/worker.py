@@ -10,8 +10,9 @@ from types import ModuleType
 from typing import Any
 
 from foldspec.definition.case import Array, Arrays
+from foldspec.definition.signature import Signature
 from foldspec.runner import wire
-from foldspec.runner.inside import interface, loading
+from foldspec.runner.inside import forbidden, interface, loading
 from foldspec.runner.inside.calling import Call, Caller, prepare
 from foldspec.runner.inside.remarks import Remarks
 from foldspec.runner.inside.statements import NotLoaded
@@ -30,21 +31,22 @@ def serve(channel: socket.socket, around: Surroundings, scratch: Path, folder: s
         return
     wire.send(channel, wire.encode({}))
     functions: dict[str, Any] = {}
-    interfaces: dict[str, Any] = {}
+    signatures: dict[str, Signature] = {}
     caller, remarks, timer = Caller(), Remarks(around.policy), limits.CpuTimer()
     inbox, seconds = wire.Inbox(channel), around.policy.cpu_seconds
     while True:
         header, payload = inbox.receive()
         timer.allow(seconds * LOAD_TIME)
         if "form" in header:
-            caller, (functions, reply) = Caller(traced=header["traced"]), _load(header, payload, around.policy, package)
-            interfaces = header["interfaces"]
+            signatures = {name: Signature.from_json(each) for name, each in header["interfaces"].items()}
+            caller = Caller(traced=header["traced"])
+            functions, reply = _load(header, payload, signatures, around.policy, package)
             wire.send(channel, wire.encode(remarks.added_to(reply)))
             continue
         # All are read before any is answered, or each side could wait for the other to read.
         requests = [inbox.receive() for _ in range(header["calls"])]
         calls = [
-            Call(functions[x["function"]], interfaces[x["function"]], x, requested_arrays(x, y)) for x, y in requests
+            Call(functions[x["function"]], signatures[x["function"]], x, requested_arrays(x, y)) for x, y in requests
         ]
         prepare(calls)
         for call in calls:
@@ -63,9 +65,11 @@ def _answer(channel: socket.socket, reply: dict[str, Any], results: Arrays) -> N
 
 
 def _load(
-    header: dict[str, Any], payload: Array, policy: Policy, package: str
+    header: dict[str, Any], payload: Array, interfaces: dict[str, Signature], policy: Policy, package: str
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    sys.argv, interfaces = [header["path"]], header["interfaces"]
+    sys.argv = [header["path"]]
+    if any(each.forbidden for each in interfaces.values()):
+        forbidden.run_scripts_as_written()
     contents = io.BytesIO(payload.data)
     try:
         content = contents.read(header["size"])
@@ -87,7 +91,7 @@ def _load(
         return {}, {"problems": [_load_problem(error).as_list()]}
     functions = {name: vars(module)[name] for name in interfaces if name in vars(module)}
     defined = {name: interface.mismatch(functions[name], name, interfaces[name]) for name in functions}
-    problems = [] if functions else [_absence(module, list(interfaces)).as_list()]
+    problems = [] if functions else [_absence(module, interfaces).as_list()]
     return functions, {"problems": problems, "defined": defined, "skipped": skipped[:1000]}
 
 
@@ -103,8 +107,9 @@ def _load_problem(error: BaseException) -> Problem:
     return problem
 
 
-def _absence(module: ModuleType, wanted: list[str]) -> Problem:
+def _absence(module: ModuleType, wanted: dict[str, Signature]) -> Problem:
     own = [name for name, value in vars(module).items() if callable(value)]
     close = [match for name in wanted for match in difflib.get_close_matches(name, own, n=1)]
     hint = f" Is {close[0][:80]} a misspelling?" if close else ""
-    return Problem(Kind.MALFORMED, f"It defines no function named {' or '.join(wanted)}.{hint}")
+    kind = "class" if any(each.constructor is not None for each in wanted.values()) else "function"
+    return Problem(Kind.MALFORMED, f"It defines no {kind} named {' or '.join(wanted)}.{hint}")

@@ -53,8 +53,7 @@ class Order:
 
 def files_of_exercise(exercise: object) -> tuple[str, ...]:
     """The file that declares it, and what Python may have compiled of that."""
-    code = getattr(getattr(exercise, "function", None), "__code__", None)
-    file = Path(code.co_filename if code else str(exercise).partition("::")[0]).resolve()
+    file = Path(getattr(exercise, "file", None) or str(exercise).partition("::")[0]).resolve()
     return (
         tuple(map(str, [file, *file.parent.glob(f"__pycache__/{file.stem}.*")])) if exercise and file.is_file() else ()
     )

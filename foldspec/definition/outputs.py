@@ -1,20 +1,26 @@
 """Whether what a call returned has the form that its exercise asks for."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 
+# A dtype and a shape. None stands for any dtype, or any length.
+Form = tuple[str | None, Sequence[int | None]]
+_CONTAINERS = {"dict": dict, "tuple": tuple, "list": list}
 
-def well_formed(returned: object, returns: str, wanted: Mapping[str, Any]) -> tuple[dict[str, torch.Tensor], list[str]]:
+
+def well_formed(
+    returned: object, returns: str, wanted: Mapping[str, Form]
+) -> tuple[dict[str, torch.Tensor], list[str]]:
     """The outputs that have their dtype and shape, and what is wrong with the rest."""
-    if returns == "tensor":
+    if returns in ("tensor", "none"):
         returned = dict.fromkeys(wanted, returned)
-    elif not isinstance(returned, dict if returns == "dict" else tuple):
+    elif not isinstance(returned, _CONTAINERS[returns]):
         return {}, [f"The result is of type {type(returned).__name__}, not a {returns}."]
-    elif isinstance(returned, tuple):
+    elif isinstance(returned, tuple | list):
         if len(returned) != len(wanted):
-            return {}, [f"The result is a tuple of {len(returned)}, not of {len(wanted)}."]
+            return {}, [f"The result is a {returns} of {len(returned)}, not of {len(wanted)}."]
         returned = dict(zip(wanted, returned, strict=True))
     assert isinstance(returned, dict)
     extra = [repr(str(key)[:50]) for key in list(returned)[: len(wanted) + 10] if key not in wanted]
@@ -30,10 +36,14 @@ def well_formed(returned: object, returns: str, wanted: Mapping[str, Any]) -> tu
             flaws.append(f"{name} is of type {type(value).__name__}, not a plain tensor.")
         elif value.layout != torch.strided or value.is_nested or not value.is_cpu:
             flaws.append(f"{name} is not a dense tensor on the CPU.")
-        elif list(value.shape) != list(shape):
-            flaws.append(f"{name} has shape {list(value.shape)}, not {list(shape)}.")
-        elif value.dtype != getattr(torch, dtype):
+        elif not _fits(value.shape, shape):
+            flaws.append(f"{name} has shape {list(value.shape)}, not {str(list(shape)).replace('None', 'any')}.")
+        elif dtype and value.dtype != getattr(torch, dtype):
             flaws.append(f"{name} has dtype {str(value.dtype).removeprefix('torch.')}, not {dtype}.")
         else:
             outputs[name] = value
     return outputs, flaws
+
+
+def _fits(shape: Sequence[int], wanted: Sequence[int | None]) -> bool:
+    return len(shape) == len(wanted) and all(x is None or x == size for size, x in zip(shape, wanted, strict=True))
