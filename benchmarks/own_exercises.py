@@ -1,31 +1,58 @@
-"""The exercises of examples/exercises/ on the last batch of their solutions. Arguments name some of them."""
+"""The catalogue in examples/exercises/ on the last batch of its solutions, with the time of each command."""
 
-import sys
+import argparse
 import tempfile
-from collections import Counter
+import time
+from collections.abc import Mapping
 from pathlib import Path
+from statistics import median
 
-from benchmarks.solutions import EXAMPLES, corpus, named, new_suite, records, write_files
-from foldspec.suites.auditing import audit_record, summary
-from foldspec.suites.storage import read_suite
+import foldspec
+from benchmarks.solutions import EXAMPLES, Solution, corpus, named, new_suite, records, write_files
+
+
+def _outcome(solutions: list[Solution], verdicts: Mapping[str, str]) -> str:
+    right, wrong = ([x.name for x in solutions if (x.kind == "right") == is_right] for is_right in (True, False))
+    passed, caught = sum(verdicts[x] == "pass" for x in right), sum(verdicts[x] in ("fail", "invalid") for x in wrong)
+    odd = [f"{x} {verdicts[x]}" for x in right if verdicts[x] != "pass"]
+    odd += [f"{x} {verdicts[x]}" for x in wrong if verdicts[x] not in ("fail", "invalid")]
+    return f"{passed} of {len(right)} right pass, {caught} of {len(wrong)} wrong caught; {', '.join(odd) or 'no slip'}"
+
+
+def _by_fuzz(exercise: str, solutions: list[Solution], paths: list[Path], jobs: int) -> None:
+    seconds, found = records("fuzz", "--exercise", named(exercise), "--jobs", jobs, *paths, cwd=paths[0].parent)
+    verdicts = {name: record["verdict"] for name, record in found.items()}
+    print(f"{exercise}, fuzz of all in {seconds:.0f} s: {_outcome(solutions, verdicts)}", flush=True)
+
+
+def _by_suite(exercise: str, solutions: list[Solution], paths: list[Path], suite: Path) -> None:
+    seconds, verdicts, times = new_suite(exercise, suite), {}, {}
+    with foldspec.Grader(suite) as grader:
+        for path in paths:
+            start = time.perf_counter()
+            verdicts[path.stem], times[path.stem] = grader.submit(path).verdict, time.perf_counter() - start
+    submit = median(times[each.name] for each in solutions if each.kind == "right")
+    print(
+        f"{exercise}, generate in {seconds:.0f} s, submit in {submit:.1f} s: {_outcome(solutions, verdicts)}",
+        flush=True,
+    )
 
 
 def main() -> None:
-    for exercise in sys.argv[1:] or EXAMPLES:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("exercises", nargs="*", default=EXAMPLES)
+    parser.add_argument("--by", nargs="+", choices=["fuzz", "suite"], default=["fuzz", "suite"])
+    parser.add_argument("--jobs", type=int, default=2)
+    given = parser.parse_args()
+    for exercise in given.exercises:
         everything = corpus(exercise)
         solutions = [each for each in everything if each.batch == max(each.batch for each in everything)]
         with tempfile.TemporaryDirectory() as folder:
-            work = Path(folder)
-            paths = write_files({each.name: each.solution for each in solutions}, work / "solutions")
-            seconds = new_suite(exercise, work / "suite")
-            print(f"generate, {seconds:.0f} s: {summary(audit_record(read_suite(work / 'suite')))}")
-            for command in (("fuzz", "--exercise", named(exercise)), ("grade", "suite")):
-                seconds, found = records(*command, *paths, cwd=work)
-                failed = [each for each in solutions if found[each.name]["verdict"] != "pass"]
-                misjudged = [each.name for each in solutions if (each in failed) == (each.kind == "right")]
-                kinds, caught = Counter(each.kind for each in solutions), Counter(each.kind for each in failed)
-                counts = ", ".join(f"{caught[kind]} of {count} {kind}" for kind, count in kinds.items())
-                print(f"  {command[0]}, {seconds:.0f} s: failed {counts}; misjudged: {misjudged}", flush=True)
+            paths = write_files({each.name: each.solution for each in solutions}, Path(folder, "solutions"))
+            if "fuzz" in given.by:
+                _by_fuzz(exercise, solutions, paths, given.jobs)
+            if "suite" in given.by:
+                _by_suite(exercise, solutions, paths, Path(folder, "suite"))
 
 
 if __name__ == "__main__":
