@@ -16,7 +16,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from foldspec.definition.case import GRADIENT, UNIT_ROUNDOFF
+from foldspec.definition.case import GRADIENT
+from foldspec.definition.precision import FLOAT32
 from foldspec.definition.torch_private import tree_leaves, tree_map_only
 from foldspec.numerics.error_state import Unbounded, as_real
 from foldspec.numerics.reference import is_well_conditioned, unfused
@@ -58,17 +59,17 @@ def _outcomes(op: Any, sample: Any) -> Iterator[str]:
     except Exception:
         # torch itself cannot run this sample so.
         return
-    rounding = Rounding(UNIT_ROUNDOFF["float32"], follows_exactness=True, is_lenient=True)
+    rounding = Rounding(FLOAT32, follows_exactness=True, is_lenient=True)
     try:
         wide = results(Tensor.double, rounding)
-        tolerances = {name: tolerance_of(name, x, rounding.errors, "float32", 1) for name, x in wide.items()}
+        tolerances = {name: tolerance_of(name, x, rounding.errors, 1) for name, x in wide.items()}
     except Unbounded as error:
         yield "random" if "not deterministic" in str(error) else "refused"
         return
     except Exception:
         yield "raises an error of ours"
         return
-    if not is_well_conditioned(rounding.errors, "float32") or not all(x.isfinite().all() for x in wide.values()):
+    if not is_well_conditioned(rounding.errors, FLOAT32) or not all(x.isfinite().all() for x in wide.values()):
         yield "no bound"
         return
     for name, right in wide.items():

@@ -17,6 +17,7 @@ import torch
 
 from benchmarks.solutions import EXAMPLES, named, right_sources
 from foldspec.authoring import registry
+from foldspec.definition.scope import Scope
 from foldspec.generation.stages import StandardCases
 from foldspec.judging.answers import Answers
 from foldspec.judging.examination import Attempt, Examination
@@ -65,9 +66,9 @@ def _run(name: str, session: Session, trials: list[Trial]) -> Run:
     return Run("rejected" if examination.failed else "incomplete" if examination.unfit else "pass", worst)
 
 
-def _in_one_process(name: str, sources: dict[str, str], seed: int) -> list[Run]:
+def _in_one_process(name: str, scope: Scope, sources: dict[str, str], seed: int) -> list[Run]:
     torch.set_num_threads(1)
-    exercise = registry.exercise(named(name))
+    exercise = scope.exercise(registry.exercise(named(name)))
     cases = StandardCases(exercise, seed)
     trials = list(trials_here(exercise, cases.first + cases.small))
     functions = {each: function_in.__wrapped__(source, name, None) for each, source in sources.items()}
@@ -105,18 +106,22 @@ def main() -> None:
     parser.add_argument("--small", action="store_true", help="the small cases alone, in one process")
     parser.add_argument("--slower", type=float, default=1, help="as on a machine so many times slower")
     parser.add_argument("--jobs", type=int, default=cores())
+    parser.add_argument("--dtype", nargs="*", default=[])
+    parser.add_argument("--only", nargs="*", default=[])
+    parser.add_argument("--device", default="cpu")
     given = parser.parse_args()
+    scope = Scope.parse(given.dtype, given.only, given.device)
     seeds = range(given.seed, given.seed + given.seeds)
     for name in given.exercises:
         sources = {x: source for x, source in right_sources(name).items() if x.startswith(tuple(given.prefix))}
         print(f"{name}: {len(sources)} right solutions, seeds {seeds[0]} to {seeds[-1]}, torch {version('torch')}")
         if given.small:
             with multiprocessing.get_context("spawn").Pool(given.jobs) as pool:
-                _summarise(x for runs in pool.imap(partial(_in_one_process, name, sources), seeds) for x in runs)
+                _summarise(x for runs in pool.imap(partial(_in_one_process, name, scope, sources), seeds) for x in runs)
             continue
         policy = Policy(confined=False, cpu_seconds=CPU_SECONDS / given.slower)
         with Launcher(policy) as launcher, Workers(launcher) as workers:
-            answers = Answers(workers, registry.exercise(named(name)))
+            answers = Answers(workers, scope.exercise(registry.exercise(named(name))))
             _summarise(run for seed in seeds for run in _in_processes(answers, sources, seed, given.jobs))
 
 

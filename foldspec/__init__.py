@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from foldspec.api import assert_conforms, assert_matches, cases, fuzz, replay
+    from foldspec.api import assert_conforms, assert_matches, cases, compare, fuzz, replay
     from foldspec.definition.declaration import exercise
     from foldspec.definition.fields import Complex, Float, Index, Mask, Probabilities, Rotation, Unit
     from foldspec.definition.generator import Axis
@@ -28,6 +28,7 @@ __all__ = [
     "assert_conforms",
     "assert_matches",
     "cases",
+    "compare",
     "exercise",
     "fuzz",
     "replay",
@@ -35,7 +36,7 @@ __all__ = [
 
 # Loaded on first use: a candidate's process imports this package too, and must not hold the oracles.
 _HOMES = {
-    **dict.fromkeys(("assert_conforms", "assert_matches", "cases", "fuzz", "replay"), "api"),
+    **dict.fromkeys(("assert_conforms", "assert_matches", "cases", "compare", "fuzz", "replay"), "api"),
     **dict.fromkeys(("Complex", "Float", "Index", "Mask", "Probabilities", "Rotation", "Unit"), "definition.fields"),
     "Axis": "definition.generator",
     "exercise": "definition.declaration",

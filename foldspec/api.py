@@ -33,13 +33,17 @@ def fuzz(
     layout: Collection[str] = (),
     hints: int = 1,
     memory: str | int = "2GB",
+    dtypes: Any = (),
+    only: Collection[str] = (),
+    device: str = "cpu",
 ) -> "Report":
     """Checks a function in this process, or a file in a process of its own.
 
     For a file that defines several exercises, the report is the first that does not pass, if there is one.
     Raises FoldspecError for a fault of usage or set-up, never for a wrong solution.
     """
-    settings = Settings(exercise, seed, seconds, exhaustive, _listed(waive), size, _listed(layout), hints, memory)
+    waived, moves = _listed(waive), _listed(layout)
+    settings = Settings(exercise, seed, seconds, exhaustive, waived, size, moves, hints, memory, dtypes, only, device)
     reports = fuzz_each(candidate, settings, sandbox=sandbox)
     return next((report for report in reports if not report.passed), reports[0])
 
@@ -50,6 +54,13 @@ def assert_conforms(candidate: Candidate, **options: Any) -> None:
     report = fuzz(candidate, **options)
     if not report.passed:
         raise AssertionError(str(report))
+
+
+def compare(reference: Callable[..., Any], candidate: Callable[..., Any], /, *args: Any, **kwargs: Any) -> "Report":
+    """Fuzzes a function or module against another, from the arguments of one example call and no declaration."""
+    from foldspec.comparing import comparison
+
+    return comparison.compare(reference, candidate, args, kwargs)
 
 
 def cases(exercise: "Named") -> "SearchStrategy[Case]":
@@ -68,6 +79,8 @@ def assert_matches(
     exercise: "Named | None" = None,
     waive: Collection[str] = (),
     layout: Collection[str] = (),
+    only: Collection[str] = (),
+    device: str = "cpu",
 ) -> None:
     """Raises AssertionError unless one call is right by the case's own tolerances, gradients included.
 
@@ -77,12 +90,14 @@ def assert_matches(
     import hypothesis
 
     from foldspec.authoring import registry
+    from foldspec.definition.scope import Scope
     from foldspec.fuzzing.one_case import IllConditioned, mismatch
 
     if not callable(function) or not isinstance(case, Case):
         raise FoldspecError("assert_matches takes a function and a case, such as one from foldspec.cases(exercise)")
     try:
-        found = mismatch(registry.exercise_of(case, exercise), function, [case], _listed(waive), _listed(layout))
+        whole, scope = registry.exercise_of(case, exercise), Scope.parse((), only, device)
+        found = mismatch(whole, function, [case], _listed(waive), _listed(layout), scope)
     except IllConditioned:
         if hypothesis.currently_in_test_context():
             hypothesis.reject()
@@ -98,11 +113,14 @@ def replay(
     waive: Collection[str] = (),
     layout: Collection[str] = (),
     exercise: str | None = None,
+    only: Collection[str] = (),
+    device: str = "cpu",
 ) -> None:
     """The body of a script that `fuzz` saves. It exits with the failure, if the solution still fails the case."""
+    from foldspec.definition.scope import Scope
     from foldspec.fuzzing import one_case
 
-    one_case.replay(solution, case_file, waive, layout, exercise)
+    one_case.replay(solution, case_file, waive, layout, exercise, Scope.parse((), only, device))
 
 
 def fuzz_each(candidate: Candidate, settings: Settings, *, sandbox: bool = True) -> "list[Report]":

@@ -18,6 +18,7 @@ from foldspec.definition.declaration import Declaration
 from foldspec.definition.generator import Draft, Generator
 from foldspec.definition.invocation import Invocation
 from foldspec.definition.parameters import with_tied_axes
+from foldspec.definition.precision import DEFAULT_DTYPES, FLOAT64
 from foldspec.definition.signature import ELLIPSIS_SHAPE, Field, Kind, Returns, Signature, Sizes, count_of
 from foldspec.definition.torch_private import DispatchMode
 from foldspec.generation.drawing import draw
@@ -27,7 +28,7 @@ from foldspec.support.errors import FoldspecError
 
 _PROBES = 36
 _CONTAINERS: dict[Returns, type] = {"dict": dict, "tuple": tuple, "list": list}
-_DTYPES = ("float32", "float64", "int64", "int32", "int16", "int8", "uint8", "bool")
+_DTYPES = (*DEFAULT_DTYPES, "int64", "int32", "int16", "int8", "uint8", "bool")
 # An operation costs as much as this many elements, however small it is.
 _PER_OPERATION = 300
 # The memory that is reckoned for one tensor holds so many results, with their errors and gradients.
@@ -92,9 +93,9 @@ class Prober:
         # Past the options, a size such as min(k,N) has stopped growing.
         capped = {x for shape in signature.shapes for axis in shape if "min(" in axis for x in names_in(axis)}
         past = min(max((whole[name] for name in capped & whole.keys()), default=4), _MOST_PROBED)
-        base = self.case({x: max(past, 4) if x in capped else 4 for x in signature.free_axes}, "float64", options)
+        base = self.case({x: max(past, 4) if x in capped else 4 for x in signature.free_axes}, FLOAT64.name, options)
         grown = {
-            x: self.case({**base.sizes, x: 6 * base.sizes[x]}, "float64", base.options) for x in signature.free_axes
+            x: self.case({**base.sizes, x: 6 * base.sizes[x]}, FLOAT64.name, base.options) for x in signature.free_axes
         }
         cases = [base, *grown.values()]
         counts = [self._elements(case) for case in cases]
@@ -179,6 +180,9 @@ class Prober:
             def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
                 result = op(*args, **(kwargs or {}))
                 counts.append(0 if op.is_view else max((each.numel() for each in tensors_in(result)), default=0))
+                if op is torch.ops.aten.convolution.default:
+                    # It unfolds its input, into a tensor that has neither errors nor a gradient.
+                    counts.append(args[0].numel() * math.prod(args[1].shape[2:]) // 4)
                 return result
 
         with unfused(), Counting():  # type: ignore[no-untyped-call]

@@ -23,6 +23,8 @@ from foldspec.definition.declaration import Declaration
 from foldspec.definition.exercise import Exercise
 from foldspec.definition.forbidding import operation_named
 from foldspec.definition.invocation import Invocation
+from foldspec.definition.precision import FLOAT64
+from foldspec.definition.scope import Scope
 from foldspec.definition.spec import Spec
 from foldspec.definition.specifying import check_conditions, spec_of, with_examples
 from foldspec.generation.derived import floats
@@ -51,7 +53,7 @@ def vetted(declaration: Declaration) -> Exercise:
     file = declaration.file.resolve()
     with _running(file):
         vet(exercise := _completed(declaration, file), skip_nan=declaration.skip_nan)
-        return exercise if exercise.spec.examples else with_drawn_examples(exercise)
+        return Scope(declaration.dtypes).exercise(exercise if exercise.spec.examples else with_drawn_examples(exercise))
 
 
 def vet(exercise: Exercise, *, skip_nan: bool = False) -> None:
@@ -210,7 +212,7 @@ class _Vetting:
             if (
                 tried
                 and not any(expected for _, expected in tried)
-                and (dtype == "float64" or self._leaves_torch(tried[0][0]))
+                and (dtype == FLOAT64.name or self._leaves_torch(tried[0][0]))
             ):
                 cause = "rounding alone decides the reference's results, or it computes outside torch"
                 message = f"{cause}, on every ordinary case in {dtype}, such as:"
@@ -228,5 +230,5 @@ class _Vetting:
         return None
 
     def _leaves_torch(self, case: Case) -> bool:
-        expected = self._derived(case.with_dtype("float64"))
+        expected = self._derived(case.with_dtype(FLOAT64.name))
         return not expected or not expected.tolerances

@@ -13,6 +13,7 @@ from foldspec.authoring.loading import declarations_in
 from foldspec.commands.output import Output
 from foldspec.definition.declaration import Declaration
 from foldspec.definition.memory import Memory
+from foldspec.definition.scope import Scope
 from foldspec.judging.answers import Answers
 from foldspec.judging.workers import Workers
 from foldspec.runner.sandbox.launcher import Launcher
@@ -24,7 +25,14 @@ from foldspec.support.formatting import counted, printable
 
 
 def generate_all(
-    launcher: Launcher, folder: Path, out: Path, options: SuiteOptions, seed: int | None, memory: Memory, force: bool
+    launcher: Launcher,
+    folder: Path,
+    out: Path,
+    scope: Scope,
+    options: SuiteOptions,
+    seed: int | None,
+    memory: Memory,
+    force: bool,
 ) -> None:
     if out.is_file() or (out / storage.MANIFEST).exists():
         raise FoldspecError(f"{out} is a file or one suite; a folder of exercises needs a folder for their suites")
@@ -36,13 +44,13 @@ def generate_all(
         # Some file systems tell no case apart.
         if homes.setdefault(name.lower(), file) != file:
             raise FoldspecError(f"{homes[name.lower()]} declares an exercise of that name too")
-        made_from, earlier = catalogue.fingerprint(file, (options, seed)), catalogue.made_from(out / name)
+        made_from, earlier = catalogue.fingerprint(file, (scope, options, seed)), catalogue.made_from(out / name)
         if earlier == made_from and not force and _is_whole(out / name):
             return "unchanged"
         files.require_free(out / name, force=force or bool(earlier), contents=storage.CONTENTS)
         with Workers(launcher, memory) as workers:
             answers, own_seed = (
-                Answers(workers, registry.exercise(declaration)),
+                Answers(workers, scope.exercise(registry.exercise(declaration))),
                 secrets.randbelow(SEEDS) if seed is None else seed,
             )
             write_suite(

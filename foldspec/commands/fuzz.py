@@ -22,6 +22,9 @@ def fuzz(
     exercise: Annotated[
         str | None, typer.Option(metavar="FILE", help="An exercise's file, or a built-in name.")
     ] = None,
+    dtypes: options.Dtypes = None,
+    only: options.Only = None,
+    device: options.Device = "cpu",
     layout: options.Layout = None,
     hints: options.Hints = 1,
     json: options.Json = False,
@@ -40,7 +43,8 @@ def fuzz(
     if warning := protection.warning(not no_sandbox):
         typer.echo(f"foldspec: {warning}", err=True)
     policy, status = Policy(confined=not no_sandbox, cpu_seconds=cpu_limit), 0
-    settings = Settings(exercise, seed, time, exhaustive, waive or [], size, layout or [], hints, memory)
+    scope = dtypes or [], only or [], device
+    settings = Settings(exercise, seed, time, exhaustive, waive or [], size, layout or [], hints, memory, *scope)
     with (
         campaign(policy, settings, is_for_one=len(solutions) == 1) as started,
         Output("Fuzzing", len(solutions)) as output,

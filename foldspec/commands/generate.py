@@ -34,6 +34,9 @@ def generate(
     points: Annotated[
         list[str] | None, typer.Option(metavar="CLAUSE=N", help="Weight a clause. May be repeated.")
     ] = None,
+    dtypes: options.Dtypes = None,
+    only: options.Only = None,
+    device: Annotated[str, typer.Option(metavar="NAME", help="cpu, or simulated.")] = "cpu",
     layout: options.Layout = None,
     memory: options.Memory = "2GB",
     force: options.Force = False,
@@ -41,20 +44,28 @@ def generate(
     """Make hidden test fixtures of measured strength."""
     from foldspec.authoring.registry import BUILT_IN
     from foldspec.definition.memory import Memory
+    from foldspec.definition.scope import Scope
+    from foldspec.definition.signature import CUDA
     from foldspec.runner.sandbox.launcher import Launcher
     from foldspec.runner.sandbox.policy import Policy
     from foldspec.suites import auditing, storage
     from foldspec.support import files
 
     weights, budget = _points(points or []), Memory.parse(memory)
+    if (scope := Scope.parse(dtypes or [], only or [], device)).device == CUDA:
+        raise FoldspecError("a suite is made without a GPU; give --device cuda to `grade`")
     if Path(exercise).is_dir() and exercise not in BUILT_IN:
-        if case or public or points or layout:
-            raise FoldspecError("--case, --public, --points and --layout are for one exercise, and not for a folder")
+        if case or public or points or layout or only:
+            raise FoldspecError(
+                "--case, --public, --points, --only and --layout are for one exercise, not for a folder"
+            )
         with Launcher(Policy(confined=False)) as launcher:
             from foldspec.commands.catalogue import generate_all
             from foldspec.suites.making import SEEDS, SuiteOptions
 
-            generate_all(launcher, Path(exercise), out, SuiteOptions(small), seed and seed % SEEDS, budget, force)
+            generate_all(
+                launcher, Path(exercise), out, scope, SuiteOptions(small), seed and seed % SEEDS, budget, force
+            )
     files.require_free(out, force=force, contents=storage.CONTENTS)
     with Launcher(Policy(confined=False)) as launcher, Output("Trying the mistakes"):
         from foldspec.authoring import registry
@@ -63,7 +74,7 @@ def generate(
         from foldspec.judging.workers import Workers
         from foldspec.suites.making import SEEDS, SuiteOptions, write_suite
 
-        chosen, own = registry.exercise(exercise), []
+        chosen, own = scope.exercise(registry.exercise(exercise)), []
         for path in case or []:
             *earlier, last = read_cases(options.case_file(path), [chosen.spec])
             own += [

@@ -64,6 +64,10 @@ def grade(
     ] = None,
     hints: options.Hints = 1,
     waive: options.Waive = None,
+    device: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="cpu, simulated, or cuda with --no-sandbox. [default: the suite's]"),
+    ] = None,
     cpu_limit: options.CpuLimit = CPU_SECONDS,
     no_sandbox: options.NoSandbox = False,
     partial_sandbox: options.PartialSandbox = False,
@@ -93,6 +97,7 @@ def grade(
         "exercise": exercise,
         "hints": hints,
         "cpu_limit": cpu_limit,
+        "device": device,
     }
     sandbox = protection.chosen(no_sandbox=no_sandbox, partial_sandbox=partial_sandbox)
     with Grader(suite, jobs=jobs, memory=memory, sandbox=sandbox, **of_a_run, **settings) as grader:

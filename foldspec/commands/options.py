@@ -21,6 +21,14 @@ Hints = Annotated[int, Option(min=1, metavar="N", help="Show so many of a mistak
 Layout = Annotated[
     list[str] | None, Option(metavar="labels=activations", help="Move or rename a key of a dict. May be repeated.")
 ]
+Dtypes = Annotated[
+    list[str] | None,
+    Option("--dtype", metavar="NAME", help="float64, float32, tf32, bfloat16 or float16. May be repeated."),
+]
+Only = Annotated[
+    list[str] | None, Option(metavar="OUTPUT", help="Judge this output and its gradients alone. May be repeated.")
+]
+Device = Annotated[str, Option(metavar="NAME", help="cpu, cuda (with --no-sandbox), or simulated, which needs no GPU.")]
 
 
 def say_if_fewer(wanted: int | None, jobs: int, memory: str) -> None:

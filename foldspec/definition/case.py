@@ -1,6 +1,6 @@
 """One call of an exercise's function, and what it should give."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import is_
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from foldspec.definition.axes import length
 from foldspec.definition.packing import Cycle, Packed, as_arrays, as_stored, packed
+from foldspec.definition.precision import FLOAT32, FLOAT64, PRECISIONS, Precision
 from foldspec.definition.signature import Signature, Sizes
 from foldspec.definition.sketch import FILLER, Sketch
 
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
 Array = NDArray[Any]
 Arrays = Mapping[str, Array]
 
-FLOAT_DTYPES = ("float32", "float64")
 # Besides these, "permuted-102" names an order of the axes in memory, outermost first.
 LAYOUTS = (
     "transposed",
@@ -33,12 +33,13 @@ LAYOUTS = (
     "transposed-offset",
     "transposed-padded",
 )
-UNIT_ROUNDOFF = {"float32": 2.0**-24, "float64": 2.0**-53}
-# Below these, a value or its variance underflows.
-UNDERFLOW = {"float32": 16 * 2.0**-126, "float64": 1e-150}
 
-# An element is evidence only if its tolerance is below this share of its tensor's scale.
-INFORMATIVE = 0.01
+# A tolerance is this many standard deviations.
+SAFETY = 16
+# In a low precision, the errors of so many different values must also have an RMS of at most so many.
+_MANY_VALUES, _MOST_RMS = 64, 3
+# An element is evidence only if its tolerance is below this share of its tensor's scale; in a low precision, the last.
+INFORMATIVE, _INFORMATIVE_IF_LOW = 0.01, 1.0
 # Results are named by output, by GRADIENT + input, or CONNECTED: whether backward reached any input.
 GRADIENT = "grad."
 CONNECTED = "connected"
@@ -94,6 +95,7 @@ class Case:
     sum(output * cotangent) over `cotangents`, for the float inputs that are not `frozen`. `aliases` maps an input to
     another whose very tensor is passed in its place. docs/formats.md describes `autograd`, `company` and
     `other_options`. A case that was drawn from factors has their `levels`, and one of a standard series has its `kind`.
+    One in a `low_precision` holds float32 values, which are always rounded to that.
     """
 
     signature: Signature = field(repr=False)
@@ -109,9 +111,14 @@ class Case:
     other_options: Mapping[str, Any] = field(default_factory=dict)
     levels: Mapping[str, str] = field(default_factory=dict, repr=False)
     kind: str = field(default="", repr=False)
+    low_precision: str = ""
 
     def __post_init__(self) -> None:
         """An edit of the values ends whatever depended on them."""
+        if self.low_precision and self.precision.half:
+            floats = [*self.float_names], [x for x in self.cotangents if not self.signature.output[x].fixed_dtype]
+            for part, names in zip(("arrays", "cotangents"), floats, strict=True):
+                vars(self)[part] = _rounded(vars(self)[part], names, self.precision)
         aliases = {name: other for name, other in self.aliases.items() if np.array_equal(self[name], self[other])}
         laid_out = (self.arrays.keys() - aliases.keys()) | {COTANGENT + name for name in self.cotangents}
         layouts = {name: how for name, how in self.layouts.items() if name in laid_out}
@@ -166,7 +173,14 @@ class Case:
 
     @cached_property
     def dtype(self) -> str:
-        return str(self.stored[self.float_names[0]].dtype) if self.float_names else self.signature.float_dtypes[0]
+        """The name of its precision."""
+        if not self.float_names:
+            return self.signature.float_dtypes[0]
+        return self.low_precision or str(self.stored[self.float_names[0]].dtype)
+
+    @property
+    def precision(self) -> Precision:
+        return PRECISIONS[self.dtype]
 
     @cached_property
     def sizes(self) -> dict[str, int]:
@@ -176,8 +190,14 @@ class Case:
     def output_shapes(self) -> dict[str, tuple[int, ...]]:
         return {entry.name: entry.shape(self.sizes) for entry in self.signature.outputs}
 
+    @cached_property
+    def asked_shapes(self) -> dict[str, tuple[int, ...]]:
+        return {entry.name: self.output_shapes[entry.name] for entry in self.signature.asked}
+
     def dtype_of(self, result: str) -> str:
-        return self.dtype if result.startswith(GRADIENT) else self.signature.output[result].dtype(self.dtype)
+        """As an array."""
+        is_gradient = result.startswith(GRADIENT)
+        return self.precision.held_as if is_gradient else self.signature.output[result].dtype(self.dtype)
 
     def shape_of(self, result: str) -> tuple[int, ...]:
         return (
@@ -248,12 +268,19 @@ class Case:
         return replace(self, options={**self.options, **options})
 
     def with_dtype(self, dtype: str) -> "Case":
-        floats = {name: _cast(self.stored[name], dtype) for name in self.float_names}
+        precision = PRECISIONS[dtype]
+        floats = {name: _cast(self.stored[name], precision.held_as) for name in self.float_names}
         cotangents = {
             name: _cast(each, self.signature.output[name].dtype(dtype))
             for name, each in as_stored(self.cotangents).items()
         }
-        return replace(self, arrays=as_arrays({**self.stored, **floats}), cotangents=as_arrays(cotangents))
+        low = dtype if precision.is_low else ""
+        return replace(
+            self, arrays=as_arrays({**self.stored, **floats}), cotangents=as_arrays(cotangents), low_precision=low
+        )
+
+    def in_other_dtypes(self) -> list["Case"]:
+        return [self.with_dtype(each) for each in self.signature.float_dtypes if each != self.dtype]
 
     def with_plain_call(self) -> "Case":
         return replace(self, layouts={}, frozen=(), aliases={}, autograd="", company="")
@@ -300,7 +327,8 @@ class Case:
         from foldspec.definition import tensors
         from foldspec.definition.invocation import Invocation
 
-        inputs = tensors.build(self.arrays, self.layouts, self.tracked, self.aliases, self.has_parameters)
+        place = tensors.Placement(self.precision.half)
+        inputs = tensors.build(self.arrays, self.layouts, self.tracked, self.aliases, self.has_parameters, place)
         return Invocation(target, self.signature, inputs, self.settings)
 
 
@@ -311,13 +339,27 @@ def _repacked(arrays: Arrays) -> Arrays:
 
 
 def _cast(values: Packed, dtype: str) -> Packed:
-    """A broadcast array stays one."""
+    return values if values.dtype == dtype else _changed(values, lambda each: each.astype(dtype))
+
+
+def _rounded(arrays: Arrays, names: list[str], precision: Precision) -> Arrays:
+    """The same mapping if nothing changes, as above."""
+
+    def rounded(values: Array) -> Array:
+        return values if np.array_equal(near := precision.rounded(values), values) else near
+
+    stored = as_stored(arrays)
+    changed = {name: x for name in names if (x := _changed(stored[name], rounded)) is not stored[name]}
+    return as_arrays({**stored, **changed}) if changed else arrays
+
+
+def _changed(values: Packed, change: Callable[[Array], Array]) -> Packed:
+    """A broadcast array stays one, and one that does not change stays itself."""
     if isinstance(values, Cycle):
-        return values._replace(pattern=values.pattern.astype(dtype, copy=False))
-    if values.dtype == dtype or all(values.strides):
-        return values.astype(dtype, copy=False)
-    core = values[tuple(slice(None if stride else 1) for stride in values.strides)]
-    return np.broadcast_to(core.astype(dtype), values.shape)
+        return values if (pattern := change(values.pattern)) is values.pattern else values._replace(pattern=pattern)
+    core = values if all(values.strides) else values[tuple(slice(None if x else 1) for x in values.strides)]
+    new = change(core)
+    return values if new is core else new if core is values else np.broadcast_to(new, values.shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -325,13 +367,19 @@ class Expected:
     """Right results by name. One without an entry in `tolerances` is compared exactly, and an element with an infinite
     tolerance is not judged. A result with an entry in `sketches` is known, and asked for, only as that sketch of it.
 
-    `needs_float64` marks a case that float32 arithmetic could not be expected to get near.
+    `needs_float64` marks a case that float32 arithmetic could not be expected to get near. In a low precision, the
+    errors of a whole tensor are judged too.
     """
 
     values: Arrays
     tolerances: Arrays
     needs_float64: bool = False
     sketches: Mapping[str, Sketch] = field(default_factory=dict)
+    is_low_precision: bool = False
+
+    @property
+    def informative(self) -> float:
+        return _INFORMATIVE_IF_LOW if self.is_low_precision else INFORMATIVE
 
     @property
     def is_ambiguous(self) -> bool:
@@ -348,24 +396,43 @@ class Expected:
             rng, is_exact = np.random.default_rng([seed, right.size]), name not in tolerances or right.dtype.kind != "f"
             if sketch := Sketch.drawn(rng, right, exact=is_exact):
                 allowed = tolerances.get(name, np.zeros(right.shape, np.int8))
-                values[name], tolerances[name] = sketch.of(right), sketch.tolerances(right, allowed)
+                in_quadrature = self.is_low_precision and not is_exact
+                values[name], tolerances[name] = sketch.of(right), sketch.tolerances(right, allowed, in_quadrature)
                 sketches[name] = sketch
-        return Expected(values, tolerances, self.needs_float64, sketches)
+        return replace(self, values=values, tolerances=tolerances, sketches=sketches)
 
     def accepts(self, name: str, actual: Array) -> Array:
         """Which elements are right. NaN never is."""
         if name not in self.tolerances:
             return np.asarray(actual == self.values[name])
-        return self._within(name, actual, self.tolerances[name])
+        return self._within(name, actual, self.tolerance_for(name, actual))
+
+    def tolerance_for(self, name: str, actual: Array) -> Any:
+        """Where the RMS of the errors is too large, the elements to blame are those that lie past its limit."""
+        tolerance = self.tolerances.get(name, 0.0)
+        found = self.in_deviations(name, actual) if self.is_low_precision else None
+        return tolerance * (_MOST_RMS / SAFETY) if found and np.mean(found[1] ** 2) > _MOST_RMS**2 else tolerance
+
+    def in_deviations(self, name: str, actual: Array) -> tuple[Array, Array] | None:
+        """The right values and the errors, each over its standard deviation. None if they are too few to average."""
+        right, tolerance = self.values[name], self.tolerances.get(name)
+        if tolerance is None or right.size < _MANY_VALUES or actual.dtype.kind != "f":
+            return None
+        counts = (tolerance > 0) & (tolerance < np.inf) & (right != 0) & np.isfinite(actual)
+        right, deviation = right[counts].astype(np.float64), tolerance[counts] / SAFETY
+        # Equal values round alike.
+        if len(np.unique(right[:: len(right) // _MANY_VALUES**2 | 1])) < _MANY_VALUES:
+            return None
+        return right / deviation, (actual[counts] - right) / deviation
 
     def accepts_as_float32(self, name: str, actual: Array) -> Array:
         """Which elements of a float64 result would be right if it had been computed, or only held, in float32."""
         size, tolerance = np.abs(self.values[name].astype(np.float64)), self.tolerances.get(name, 0)
-        slack = UNIT_ROUNDOFF["float32"] / UNIT_ROUNDOFF["float64"]
+        slack = FLOAT32.unit / FLOAT64.unit
         if (sketch := self.sketches.get(name)) and sketch.is_of_exact_values:
             # Its tolerances are for the rounding of a whole projection, and each element is rounded once.
             slack /= len(sketch.weights)
-        rounded = 2 * UNIT_ROUNDOFF["float32"] * size + UNDERFLOW["float32"] * ((size > 0) | (tolerance > 0))
+        rounded = 2 * FLOAT32.unit * size + FLOAT32.underflow * ((size > 0) | (tolerance > 0))
         return self._within(name, actual, slack * tolerance + rounded)
 
     def _within(self, name: str, actual: Array, tolerance: Array) -> Array:

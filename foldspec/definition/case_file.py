@@ -96,7 +96,8 @@ def _spec_of(record: dict[str, Any], specs: Sequence[Spec]) -> Spec:
 
 
 def case_from(spec: Spec, record: dict[str, Any]) -> Case:
-    dtype, details = record.pop("dtype", "float64"), {key: record.pop(key, {}) for key in ("layouts", "cotangents")}
+    dtype = record.pop("dtype", spec.signature.float_dtypes[0])
+    details = {key: record.pop(key, {}) for key in ("layouts", "cotangents")}
     if strays := [key for key, value in details.items() if not isinstance(value, dict)]:
         raise InvalidCase(f"{strays[0]}: must be a JSON object")
     call = {key: record.pop(key) for key in CALL_FIELDS if key in record}

@@ -13,6 +13,7 @@ from foldspec.definition.generator import Axis
 from foldspec.definition.hooks import Hook
 from foldspec.definition.mistake import Edits, Mistake
 from foldspec.definition.parameters import Inputs, parameters_of, signature_of, with_tied_axes, with_updates
+from foldspec.definition.precision import dtypes_named
 from foldspec.definition.signature import ELLIPSIS, ELLIPSIS_SHAPE, TRAINING, Field
 from foldspec.definition.sources import file_of, source_of_map
 from foldspec.definition.spec import About, Clause, Relation
@@ -49,6 +50,7 @@ def exercise(
     canonical: Callable[[Any], Any] | None = None,
     forbid: Sequence[Any] = (),
     tolerance: Mapping[str, float] | None = None,
+    dtypes: Sequence[Any] = (),
     title: str = "",
     difficulty: str = "",
     sources: Sequence[str] = (),
@@ -61,8 +63,8 @@ def exercise(
     which the function gives NaN is not valid.
 
     `updates` names the inputs that it changes in place. Results are compared after the map `canonical`. A solution may
-    not call what `forbid` names. `tolerance` gives an rtol and an atol below which no tolerance falls. The rest is for
-    the page.
+    not call what `forbid` names. `tolerance` gives an rtol and an atol below which no tolerance falls. `dtypes` are the
+    precisions that a solution must support. The rest is for the page.
     """
     if callable(inputs):
         raise FoldspecError('the decorator needs the inputs: @foldspec.exercise(inputs={"x": Float("B N")})')
@@ -76,6 +78,7 @@ def exercise(
             forbidden=tuple(getattr(each, "__name__", str(each)) for each in _listed(forbid)),
             floor=_floor(tolerance) if tolerance else None,
         )
+        declaration.dtypes = dtypes_named(dtypes)
         declaration.about = About(str(title), str(difficulty), tuple(map(str, _listed(sources))))
         return declaration
 
@@ -160,7 +163,7 @@ class Declaration:
         self.mistakes: dict[str, tuple[Mistake, list[Callable[..., Any]]]] = {}
         self.solutions: dict[str, Callable[..., Any] | Path] = {"reference": function}
         self.detours: dict[str, str] = {}
-        self.is_calibrated = False
+        self.is_calibrated, self.dtypes = False, tuple[str, ...]()
         self.equivalents: dict[str, str] | None = {}
         self.hooks: dict[str, Hook] = {}
         self.generator_parts: dict[str, Any] = {}

@@ -25,4 +25,5 @@ class Exercise:
 
     def admits(self, case: Case) -> bool:
         """Whether a case that the engine has edited may be put to a solution."""
-        return is_valid(self.spec, case) and self.generator.admits(case)
+        is_supported = case.dtype in self.spec.signature.float_dtypes
+        return is_supported and is_valid(self.spec, case) and self.generator.admits(case)

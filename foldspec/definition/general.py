@@ -90,7 +90,7 @@ def with_general_clauses(signature: Signature, *own: Clause, mutation_is_stated:
     )
     applies = {DEFAULTS: bool(signature.omissible), FORBIDDEN: bool(signature.forbidden)}
     # Above an author's floor, the accuracy of float32 could not be told from any other error.
-    applies[FLOAT64] = len(signature.float_dtypes) > 1 and not signature.floor
+    applies[FLOAT64] = signature.has_floats and not signature.floor
     return with_real_sizes([clause for clause in clauses if applies.get(clause.id, True)])
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from foldspec.definition.case import Array, Arrays, Case
+from foldspec.definition.precision import FLOAT64
 from foldspec.definition.signature import Signature
 from foldspec.definition.validity import InvalidCase, suggestion
 from foldspec.support.errors import FoldspecError
@@ -84,9 +85,9 @@ def exact_results(hook: Hook, case: Case) -> Arrays:
     from foldspec.definition.tensors import named
 
     try:
-        given = named(hook(case.with_dtype("float64")), [each.name for each in case.signature.returned])
+        given = named(hook(case.with_dtype(FLOAT64.name)), case.signature.returned_by_the_reference)
         kinds = {
-            name: "float64" if case.signature.output[name].kind == "float" else case.dtype_of(name) for name in given
+            name: FLOAT64.name if case.signature.output[name].kind == "float" else case.dtype_of(name) for name in given
         }
         return {name: as_array(each).astype(kinds[name]).reshape(case.shape_of(name)) for name, each in given.items()}
     except (ValueError, TypeError, KeyError) as error:

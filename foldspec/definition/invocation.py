@@ -4,14 +4,15 @@ A case holds real tensors of fixed ranks. Here they become lists, complex number
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from foldspec.definition import modules, tensors
-from foldspec.definition.outputs import Form, well_formed
+from foldspec.definition.outputs import Form, picked, well_formed
+from foldspec.definition.precision import COMPLEX
 from foldspec.definition.signature import ELLIPSIS, ELLIPSIS_SHAPE, Field, Signature, count_of
 
 Tensors = dict[str, Tensor]
@@ -31,7 +32,7 @@ class Invocation:
     ) -> None:
         self._target, self._signature, self._settings, self._kept = target, signature, settings, kept
         self._copies: dict[str, tuple[Tensor, Tensor]] = {}
-        self._passed = dict(inputs)
+        self._passed, self._first = dict(inputs), next(iter(inputs.values()))
         if not signature.is_plain:
             self._dtype = next((x.dtype for x in inputs.values() if x.is_floating_point()), torch.float64)
             self._passed = {name: self._as_passed(signature.input[name], x) for name, x in inputs.items()}
@@ -40,7 +41,8 @@ class Invocation:
     def run(self) -> Any:
         if self._signature.constructor is None:
             return self._target(**self.arguments)
-        module = modules.constructed(self._target, self._signature, self._settings, self._dtype, self._kept)
+        form = self._dtype, self._first.device
+        module = modules.constructed(self._target, self._signature, self._settings, *form, self._kept)
         returned, state = modules.called(module, self._signature, self._passed, self._settings, self.arguments)
         self._passed |= state
         return returned
@@ -51,18 +53,22 @@ class Invocation:
 
     def results(self, returned: Any, forms: Forms) -> tuple[Tensors, Tensors, list[str]]:
         """The tensors that it returned, the outputs that are judged, and what is wrong with their form."""
-        signature = self._signature
+        signature, returns = self._signature, self._signature.returns
+        formed = partial(well_formed, on_cpu=self._first.is_cpu)
+        if signature.only:
+            asked = [each.name for each in signature.returned]
+            returned, returns = picked(returned, signature.returned_by_the_reference, asked) if asked else {}, "dict"
         if signature.is_plain:
-            outputs, flaws = well_formed(returned, signature.returns, forms)
+            outputs, flaws = formed(returned, returns, forms)
             return outputs, outputs, flaws
         wanted = {x.name: self._form(x, *forms[x.name]) for x in signature.returned}
-        own, flaws = well_formed(returned, signature.returns, wanted)
+        own, flaws = formed(returned, returns, wanted)
         outputs = own
         if signature.canonical:
             mapped = {} if flaws else map_in(signature.canonical)(returned)
-            outputs, flaws = ({}, flaws) if flaws else well_formed(mapped, signature.returns, wanted)
-        updated = {x.name: self._form(x, *forms[x.name]) for x in signature.outputs if x.role == "updated"}
-        changed, more = well_formed({name: self._passed[name] for name in updated}, "dict", updated)
+            outputs, flaws = ({}, flaws) if flaws else formed(mapped, returns, wanted)
+        updated = {x.name: self._form(x, *forms[x.name]) for x in signature.asked if x.role == "updated"}
+        changed, more = formed({name: self._passed[name] for name in updated}, "dict", updated)
         judged: Tensors = {}
         for name, values in (outputs | changed).items():
             judged |= _as_judged(
@@ -74,7 +80,7 @@ class Invocation:
         return self._passed[name]
 
     def _as_passed(self, field: Field, given: Tensor) -> Tensor:
-        values = map_in(field.through)(given.double()).to(given.dtype) if field.through else given
+        values = map_in(field.through)(given.cpu().double()).to(given) if field.through else given
         if field.passed_as in ("int32", "float"):
             values = values.to(torch.int32 if field.passed_as == "int32" else self._dtype)
         if field.state:
@@ -98,7 +104,7 @@ class Invocation:
     def _form(self, field: Field, dtype: str | None, shape: Sequence[int]) -> Form:
         lengths: list[int | None] = [None if place == field.varies else size for place, size in enumerate(shape)]
         if field.passed_as == "complex":
-            dtype, lengths = dtype and {"float32": "complex64", "float64": "complex128"}[dtype], lengths[:-1]
+            dtype, lengths = dtype and COMPLEX[dtype], lengths[:-1]
         return dtype, field.with_ellipsis(lengths, self._settings)
 
 
@@ -118,7 +124,7 @@ def _laid_out_like(given: Tensor, values: Tensor) -> Tensor:
     """A copy, with those strides unless its elements would overlap."""
     if given.is_contiguous() or not all(given.stride()):
         return _packed(values)
-    return torch.empty_strided(given.shape, given.stride(), dtype=values.dtype).copy_(values)
+    return values.new_empty_strided(given.shape, given.stride()).copy_(values)
 
 
 def _as_judged(field: Field, values: Tensor, shape: Sequence[int], rank: int) -> Tensors:

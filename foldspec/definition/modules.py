@@ -14,17 +14,22 @@ class StateMismatch(Exception):
 
 
 def constructed(
-    kind: Any, signature: Signature, settings: Mapping[str, Any], dtype: torch.dtype, kept: dict[object, Any] | None
+    kind: Any,
+    signature: Signature,
+    settings: Mapping[str, Any],
+    dtype: torch.dtype,
+    device: torch.device,
+    kept: dict[object, Any] | None,
 ) -> nn.Module:
     """The last one is `kept` and used again, as a model's would be."""
     arguments = {name: settings[name] for name in signature.constructor or () if name in settings}
     key, usual = (kind, repr(arguments), dtype), torch.get_default_dtype()
     if kept is None or key not in kept:
         # So that the tables which it keeps for itself are as accurate as the case.
-        torch.set_default_dtype(dtype)
+        torch.set_default_dtype(torch.promote_types(dtype, torch.float32))
         try:
             with torch.inference_mode(False), torch.random.fork_rng(devices=[]):
-                module: nn.Module = kind(**arguments).to(dtype)
+                module: nn.Module = kind(**arguments).to(device, dtype)
         finally:
             torch.set_default_dtype(usual)
         if kept is None:

@@ -11,7 +11,7 @@ _CONTAINERS = {"dict": dict, "tuple": tuple, "list": list}
 
 
 def well_formed(
-    returned: object, returns: str, wanted: Mapping[str, Form]
+    returned: object, returns: str, wanted: Mapping[str, Form], *, on_cpu: bool = True
 ) -> tuple[dict[str, torch.Tensor], list[str]]:
     """The outputs that have their dtype and shape, and what is wrong with the rest."""
     if returns in ("tensor", "none"):
@@ -34,8 +34,8 @@ def well_formed(
             flaws.append(f"The result lacks the key {name}.{instead}")
         elif type(value) not in (torch.Tensor, torch.nn.Parameter):
             flaws.append(f"{name} is of type {type(value).__name__}, not a plain tensor.")
-        elif value.layout != torch.strided or value.is_nested or not value.is_cpu:
-            flaws.append(f"{name} is not a dense tensor on the CPU.")
+        elif value.layout != torch.strided or value.is_nested or not (value.is_cpu if on_cpu else value.is_cuda):
+            flaws.append(f"{name} is not a dense tensor on the {'CPU' if on_cpu else 'GPU'}.")
         elif not _fits(value.shape, shape):
             flaws.append(f"{name} has shape {list(value.shape)}, not {str(list(shape)).replace('None', 'any')}.")
         elif dtype and value.dtype != getattr(torch, dtype):
@@ -43,6 +43,15 @@ def well_formed(
         else:
             outputs[name] = value
     return outputs, flaws
+
+
+def picked(returned: Any, every: Sequence[str], asked: Sequence[str]) -> Any:
+    """Those that are asked for, as a dict, from a result that holds them alone or with the others."""
+    if isinstance(returned, dict):
+        return {key: value for key, value in returned.items() if key in asked or key not in every}
+    parts = returned if isinstance(returned, tuple | list) else [returned]
+    names = every if len(parts) == len(every) else asked
+    return picked(dict(zip(names, parts, strict=True)), every, asked) if len(parts) == len(names) else returned
 
 
 def _fits(shape: Sequence[int], wanted: Sequence[int | None]) -> bool:

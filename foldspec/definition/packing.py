@@ -11,6 +11,8 @@ Array = NDArray[Any]
 
 # A prime, so that no tile and no row lines up with it.
 PERIOD = 4099
+# The layout whose offsets pass 2^31. It takes gigabytes, and is for a GPU.
+FAR_APART = "far-apart"
 # Elements that are compared at once, so that the comparison needs little memory.
 _BLOCK = 2**18
 

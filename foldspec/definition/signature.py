@@ -9,6 +9,7 @@ from textwrap import indent
 from typing import Any, Literal
 
 from foldspec.definition.axes import length, names_in, solve
+from foldspec.definition.precision import DEFAULT_DTYPES, FLOAT32, FLOAT64, PRECISIONS
 
 # Axes whose sizes are multiplied, such as ("B", "L").
 Product = tuple[str, ...]
@@ -20,6 +21,7 @@ Returns = Literal["dict", "tuple", "list", "tensor", "none"]
 ELLIPSIS, ELLIPSIS_SHAPE = "ellipsis", "ellipsis_shape"
 # The option that chooses a module's mode, and what stands before the name of its parameter or buffer.
 TRAINING, OWN = "training", "self."
+CPU, SIMULATED, CUDA = DEVICES = "cpu", "simulated", "cuda"
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,13 @@ class Field:
     varies: int | None = None
 
     def dtype(self, float_dtype: str) -> str:
-        return self.fixed_dtype or {"float": float_dtype, "int": "int64", "bool": "bool"}[self.kind]
+        """That of a case's array."""
+        return self.fixed_dtype or {"float": PRECISIONS[float_dtype].held_as, "int": "int64", "bool": "bool"}[self.kind]
+
+    def storage(self, float_dtype: str) -> str:
+        """That of a solution's tensor."""
+        follows = self.kind == "float" and not self.fixed_dtype
+        return PRECISIONS[float_dtype].storage if follows else self.dtype(float_dtype)
 
     def shape(self, sizes: Sizes) -> tuple[int, ...]:
         return tuple(length(axis, sizes) for axis in self.axes)
@@ -117,6 +125,9 @@ class Signature:
 
     `lists` are the arguments that are lists. A module has the parameters of its `constructor`. `canonical` is the
     source of a map after which results are compared, and `floor` the least tolerance, as rtol and atol.
+
+    A solution is called in the `dtypes` and on the `device`, and is asked for the outputs in `only`. Where they are
+    empty, that is the default dtypes and every output.
     """
 
     name: str
@@ -133,6 +144,9 @@ class Signature:
     canonical: str = ""
     forbidden: tuple[str, ...] = ()
     floor: tuple[float, float] | None = None
+    dtypes: tuple[str, ...] = ()
+    only: tuple[str, ...] = ()
+    device: str = CPU
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Signature":
@@ -154,8 +168,16 @@ class Signature:
         return not (is_changed or self.canonical or self.constructor is not None)
 
     @cached_property
+    def asked(self) -> list[Field]:
+        return [x for x in self.outputs if not self.only or x.name in (*self.only, *map(count_of, self.only))]
+
+    @cached_property
     def returned(self) -> list[Field]:
-        return [field for field in self.outputs if not field.role]
+        return [field for field in self.asked if not field.role]
+
+    @cached_property
+    def returned_by_the_reference(self) -> list[str]:
+        return [field.name for field in self.outputs if not field.role]
 
     @cached_property
     def passed_options(self) -> list[Option]:
@@ -204,10 +226,14 @@ class Signature:
 
     @cached_property
     def float_dtypes(self) -> tuple[str, ...]:
-        """Those that a case can have. Without a float input there is no choice."""
-        if any(field.kind == "float" for field in self.inputs):
-            return "float64", "float32"
-        return ("float32",) if any(field.fixed_dtype == "float32" for field in self.outputs) else ("float64",)
+        """Those that a case can have, the widest first. Without a float input there is no choice."""
+        if self.has_floats:
+            return self.dtypes or DEFAULT_DTYPES
+        return ((FLOAT32 if any(field.fixed_dtype == FLOAT32.name for field in self.outputs) else FLOAT64).name,)
+
+    @cached_property
+    def has_floats(self) -> bool:
+        return any(field.kind == "float" for field in self.inputs)
 
     @cached_property
     def axes(self) -> list[str]:

@@ -45,12 +45,16 @@ class Sketch(NamedTuple):
         flat = values.reshape(-1)
         return np.concatenate([flat[self.places], _of_values(flat, self.weights)])
 
-    def tolerances(self, values: Array, tolerances: Array) -> Array:
-        """A result whose elements are within their tolerances has a sketch within these."""
+    def tolerances(self, values: Array, tolerances: Array, in_quadrature: bool = False) -> Array:
+        """A result whose elements are within their tolerances has a sketch within these.
+
+        Added `in_quadrature`, they hold for errors of a few standard deviations, since the weights have random signs.
+        """
         sizes = np.abs(self.weights)
         own_rounding = 2.0**-52 * len(sizes) * _of_values(np.abs(values).reshape(-1), sizes)
         flat = tolerances.reshape(-1)
-        return np.concatenate([flat[self.places], _projected(flat, sizes) + own_rounding])
+        of_runs = np.sqrt(_projected(flat**2, sizes**2)) if in_quadrature else _projected(flat, sizes)
+        return np.concatenate([flat[self.places], of_runs + own_rounding])
 
     def cover(self, region: Array) -> Array:
         """For each entry, whether the region holds none, some or all of the elements behind it."""

@@ -106,6 +106,11 @@ class Spec:
     def clause(self) -> dict[str, Clause]:
         return {clause.id: clause for clause in self.clauses}
 
+    @cached_property
+    def judged(self) -> list[str]:
+        """The clauses that a case can put to the test. Those of outputs that are not asked for only explain."""
+        return [clause.id for clause in self.clauses if not (self.signature.only and clause.within)]
+
     def causes(self, clause: str) -> set[str]:
         """Every clause from whose failure that of `clause` could follow."""
         direct = self.clause[clause].after

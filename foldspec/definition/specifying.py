@@ -3,7 +3,7 @@
 import inspect
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -16,7 +16,8 @@ from foldspec.definition.case import GRADIENT, Array, Arrays, Case, Expected
 from foldspec.definition.case_file import case_from
 from foldspec.definition.declaration import Declaration, DeclaredClause
 from foldspec.definition.hooks import Hook, as_array, as_returned
-from foldspec.definition.signature import ELLIPSIS, Signature, count_of
+from foldspec.definition.precision import FLOAT32, PRECISIONS, TF32
+from foldspec.definition.signature import CPU, ELLIPSIS, Signature, count_of
 from foldspec.definition.spec import Clause, Invariant, Region, Spec
 from foldspec.definition.validity import InvalidCase, suggestion
 from foldspec.support.errors import FoldspecError
@@ -123,7 +124,7 @@ def _with_defaults(declaration: Declaration, signature: Signature) -> list[Decla
     wholes: dict[str, str] = {}
     for result in results:
         own = next((each for each in given if each.output == result and not each.where), None)
-        whole = own or DeclaredClause(_default_clause(result, declaration), result, None, False)
+        whole = own or DeclaredClause(default_clause(result, signature, declaration.clauses), result, None, False)
         if result == GRADIENTS:
             after = [each.clause.id for each in clauses if each.output and signature.output[each.output].differentiable]
             whole = whole._replace(clause=replace(whole.clause, after=(*whole.clause.after, *after)))
@@ -137,11 +138,11 @@ def _with_defaults(declaration: Declaration, signature: Signature) -> list[Decla
     return clauses + [x._replace(clause=replace(x.clause, within=x.clause.within or wholes[first])) for x in stages]
 
 
-def _default_clause(result: str, declaration: Declaration) -> Clause:
+def default_clause(result: str, signature: Signature, taken: Collection[str] = ()) -> Clause:
     name = "-".join(re.findall(r"[^\W_]+", result)) or "result"
-    name = f"{name}-values" if name in (*general.ALL, *declaration.clauses) else name
+    name = f"{name}-values" if name in (*general.ALL, *taken) else name
     if result == GRADIENTS:
-        more = " and parameter" * (declaration.signature.constructor is not None)
+        more = " and parameter" * (signature.constructor is not None)
         rule = f"Each float result has the right gradient for each float input{more}."
         return Clause(name, rule, reading=general.GRADIENT_READING)
     return Clause(name, f"{result} must have the values that the statement gives.")
@@ -204,9 +205,16 @@ def _option_traits(case: Case) -> Iterator[str]:
             yield from [f"when a row of {field.name} is all False"] if not np.all(case[field.name].any(-1)) else []
 
 
+def rule_of_floats(signature: Signature) -> str:
+    where = "on the CPU" if signature.device == CPU else "on a device other than the CPU, as all tensors are"
+    dtypes = dict.fromkeys(PRECISIONS[each].storage for each in reversed(signature.float_dtypes))
+    more = " Matrix products may use TF32." * (TF32.name in signature.dtypes and FLOAT32.name not in signature.dtypes)
+    return f"Floats are finite, {where}, and all {' or all '.join(dtypes)}.{more}"
+
+
 def _ranges(signature: Signature) -> Iterator[str]:
-    if len(signature.float_dtypes) > 1:
-        yield "Floats are finite, on the CPU, and all float32 or all float64."
+    if signature.has_floats:
+        yield rule_of_floats(signature)
     yield "No tensor is empty. Each may have any strides."
     if any(field.is_updated and not field.state for field in signature.inputs):
         yield "What is changed in place shares no memory, and needs no gradient."

@@ -1,14 +1,51 @@
 """Arrays as the torch tensors of a call."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 
-from foldspec.definition.packing import Cycle, Packed
-from foldspec.definition.signature import Signature
+from foldspec.definition.packing import FAR_APART, Array, Cycle, Packed
+from foldspec.definition.signature import CPU, Signature
 from foldspec.definition.torch_private import run_backward
+
+HALVES = (torch.bfloat16, torch.float16)
+# Elements on each side of a guarded tensor. So many keep its alignment.
+_GUARD = 4096
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where tensors are made, and the `half` dtype of floats, if any. One that `is_guarded` has NaN all around it."""
+
+    half: str = ""
+    device: str = CPU
+    is_guarded: bool = False
+
+    def moved(self, values: Array) -> torch.Tensor:
+        tensor = torch.from_numpy(values)
+        tensor = tensor.to(getattr(torch, self.half)) if self.half and tensor.is_floating_point() else tensor
+        return tensor if self.device == CPU else tensor.to(self.device)
+
+
+_AS_HELD = Placement()
+
+
+def has_a_view(tensor: torch.Tensor) -> bool:
+    """In numpy."""
+    return tensor.is_cpu and tensor.dtype not in HALVES
+
+
+def array_of(tensor: torch.Tensor) -> Array:
+    """A view where it has one."""
+    return (tensor.detach().float() if tensor.dtype in HALVES else tensor).numpy(force=True)
+
+
+def refill(tensor: torch.Tensor, values: Array) -> None:
+    """torch does not count this write."""
+    tensor.data.copy_(torch.from_numpy(np.array(values)))
 
 
 def lay_out(values: torch.Tensor, layout: str) -> torch.Tensor:
@@ -22,6 +59,8 @@ def lay_out(values: torch.Tensor, layout: str) -> torch.Tensor:
         return core.clone(memory_format=torch.contiguous_format).expand(values.shape)
     if layout in ("offset", "shared"):
         return values.new_ones(values.numel() + 3)[3:].view(values.shape).copy_(values)
+    if layout == FAR_APART:
+        return _far_apart(values)
     if layout == "padded":
         whole = values.new_ones([size + 2 for size in values.shape])
         return whole[(slice(1, -1),) * len(axes)].copy_(values)
@@ -35,6 +74,28 @@ def lay_out(values: torch.Tensor, layout: str) -> torch.Tensor:
     return values.permute(order).clone(memory_format=torch.contiguous_format).permute([order.index(x) for x in axes])
 
 
+def _far_apart(values: torch.Tensor) -> torch.Tensor:
+    """The first stride fits int32, and the last row's offset does not. Without the memory, it is merely stepped."""
+    rows = values.contiguous()
+    step = (2**31 // max(len(rows) - 1, 1) // _GUARD + 1) * _GUARD
+    try:
+        return rows.new_empty_strided(rows.shape, (step, *rows.stride()[1:])).copy_(rows)
+    except RuntimeError:
+        return lay_out(values, "stepped")
+
+
+def _guarded(tensor: torch.Tensor) -> torch.Tensor:
+    """With the same strides and offset, and NaN in its gaps and on both sides of its storage."""
+    size, start = tensor.untyped_storage().nbytes(), _GUARD * tensor.itemsize
+    around = tensor.new_full([size // tensor.itemsize + 2 * _GUARD], torch.nan).untyped_storage()
+    guarded = tensor.new_empty(0).set_(
+        around[start : start + size], tensor.storage_offset(), tensor.shape, tensor.stride()
+    )
+    core = tuple(slice(None if stride else 1) for stride in tensor.stride())
+    guarded[core] = tensor[core]
+    return guarded
+
+
 def backward(outputs: Mapping[str, torch.Tensor], cotangents: Mapping[str, torch.Tensor], keep: bool = False) -> None:
     """Adds the gradient of sum(output * cotangent) to each leaf. With `keep`, it can be done again."""
     if names := [name for name in cotangents if outputs[name].requires_grad]:
@@ -44,17 +105,16 @@ def backward(outputs: Mapping[str, torch.Tensor], cotangents: Mapping[str, torch
 def reorder(inputs: Mapping[str, torch.Tensor]) -> None:
     """Reverses all but the ends of each tensor, and leaves its sum, its address and its count of writes alone."""
     for tensor in {id(tensor): tensor for tensor in inputs.values() if all(tensor.stride())}.values():
-        values = tensor.numpy(force=True)
-        ends = values.flat[0], values.flat[-1]
-        values[...] = np.flip(values).copy(order="K")
-        values.flat[0], values.flat[-1] = ends
+        values = array_of(tensor)
+        flipped = np.array(np.flip(values))
+        flipped.flat[0], flipped.flat[-1] = values.flat[0], values.flat[-1]
+        refill(tensor, flipped)
 
 
 def shuffled(inputs: dict[str, torch.Tensor], rng: np.random.Generator) -> dict[str, torch.Tensor]:
     """In place."""
     for tensor in (each for each in inputs.values() if each.dim() and all(each.stride())):
-        values = tensor.numpy(force=True)
-        values[...] = rng.permuted(values)
+        refill(tensor, rng.permuted(array_of(tensor)))
     return inputs
 
 
@@ -64,13 +124,18 @@ def downstream(inputs: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
     return {name: views[id(tensor)] for name, tensor in inputs.items()}
 
 
-def tensor_of(values: Packed, layout: str | None = None) -> torch.Tensor:
+def tensor_of(values: Packed, layout: str | None = None, place: Placement = _AS_HELD) -> torch.Tensor:
+    tensor = _laid_out(values, layout, place)
+    return _guarded(tensor) if place.is_guarded and tensor.is_floating_point() and layout != FAR_APART else tensor
+
+
+def _laid_out(values: Packed, layout: str | None, place: Placement) -> torch.Tensor:
     if isinstance(values, Cycle):
-        tensor = torch.from_numpy(values._replace(shape=values.core).array()).expand(values.shape)
+        tensor = place.moved(values._replace(shape=values.core).array()).expand(values.shape)
         if layout == "expanded" and values.core != values.shape:
             return tensor
         return lay_out(tensor, layout).detach() if layout else tensor.contiguous().detach()
-    tensor = torch.from_numpy(values if values.flags.carray else np.array(values, order="C"))
+    tensor = place.moved(values if values.flags.carray else np.array(values, order="C"))
     # Storage that torch owns is aligned alike on every run, and kernels round by alignment.
     return lay_out(tensor, layout).detach() if layout else tensor.clone()
 
@@ -81,9 +146,10 @@ def build(
     tracked: Collection[str],
     aliases: Mapping[str, str],
     as_parameters: bool,
+    place: Placement,
 ) -> dict[str, torch.Tensor]:
-    sharing = {name: tensor_of(arrays[name]) for name in arrays if layouts.get(name) == "shared"}
-    own = {name: tensor_of(arrays[name], layouts.get(name)) for name in arrays if name not in (*aliases, *sharing)}
+    sharing = {name: tensor_of(arrays[name], None, place) for name in arrays if layouts.get(name) == "shared"}
+    own = {x: tensor_of(arrays[x], layouts.get(x), place) for x in arrays if x not in (*aliases, *sharing)}
     own |= _in_one_buffer(sharing)
     for name in own.keys() & tracked:
         own[name] = torch.nn.Parameter(own[name]) if as_parameters else own[name].requires_grad_()

@@ -7,10 +7,11 @@ from typing import Any
 
 import torch
 from torch._decomp import decomposition_table
+from torch.utils._device import _device_constructors as factories
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-__all__ = ["decomposition_table", "tree_leaves", "tree_map_only"]
+__all__ = ["decomposition_table", "factories", "tree_leaves", "tree_map_only"]
 
 
 class DispatchMode(TorchDispatchMode):  # type: ignore[no-untyped-call]
@@ -18,6 +19,10 @@ class DispatchMode(TorchDispatchMode):  # type: ignore[no-untyped-call]
     def _should_skip_dynamo(cls) -> bool:
         # Otherwise torch imports its compiler, which takes longer than a whole run.
         return False
+
+
+def without_function_modes() -> Any:
+    return torch._C.DisableTorchFunction()
 
 
 def arguments_of(op: Any) -> Any:

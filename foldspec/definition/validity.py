@@ -12,7 +12,6 @@ import numpy as np
 from foldspec.definition.axes import length
 from foldspec.definition.case import (
     COTANGENT,
-    FLOAT_DTYPES,
     LAYOUTS,
     MOST_IN_A_CASE,
     MOST_IN_A_TENSOR,
@@ -21,7 +20,8 @@ from foldspec.definition.case import (
     Case,
     Company,
 )
-from foldspec.definition.packing import Cycle
+from foldspec.definition.packing import FAR_APART, Cycle
+from foldspec.definition.precision import FLOAT64, PRECISIONS
 from foldspec.definition.signature import ELLIPSIS, ELLIPSIS_SHAPE, OWN, TRAINING, Field, Option, Signature, with_tuples
 from foldspec.definition.spec import Spec
 
@@ -39,10 +39,10 @@ def suggestion(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     return f"Did you mean {close[0]}?" if close else f"Choose from: {', '.join(names)}."
 
 
-def parse_case(signature: Signature, arguments: Mapping[str, Any], dtype: str = "float64") -> Case:
+def parse_case(signature: Signature, arguments: Mapping[str, Any], dtype: str = FLOAT64.name) -> Case:
     """A case from nested lists or arrays. Tensors may stand inside their dicts or beside the options."""
-    if dtype not in FLOAT_DTYPES:
-        raise InvalidCase(f"dtype: must be float32 or float64, not {dtype!r}")
+    if dtype not in list(PRECISIONS):
+        raise InvalidCase(f"dtype: must be one of {', '.join(PRECISIONS)}, not {dtype!r}")
     flat = _with_one_axis_for_the_ellipsis(signature, _flatten(signature, arguments))
     flat |= {TRAINING: flat.get(TRAINING, True)} if signature.constructor is not None else {}
     unused = {x.name for x in signature.inputs if x.state} - {x.name for x in signature.state_under(flat)}
@@ -60,7 +60,7 @@ def parse_case(signature: Signature, arguments: Mapping[str, Any], dtype: str = 
         filler = np.clip(0, field.low, field.high) if field.low is not None or field.high is not None else 0
         arrays[field.name] = np.full(field.shape(dict.fromkeys(signature.axes, 1) | known), filler, field.dtype(dtype))
         options |= {field.name: None} if field.optional else {}
-    return Case(signature, {name: arrays[name] for name in signature.input}, options)
+    return Case(signature, {name: arrays[name] for name in signature.input}, options).with_dtype(dtype)
 
 
 def with_call_details(case: Case, layouts: Mapping[str, str], cotangents: Mapping[str, Any], **call: Any) -> Case:
@@ -71,7 +71,7 @@ def with_call_details(case: Case, layouts: Mapping[str, str], cotangents: Mappin
     arrays = {name: _array(outputs[name], values, case.dtype) for name, values in cotangents.items()}
     tensors = {**case.arrays, **{COTANGENT + name: values for name, values in arrays.items()}}
     for name, layout in layouts.items():
-        if name not in tensors or layout not in layouts_for(tensors[name].ndim):
+        if name not in tensors or layout not in (*layouts_for(tensors[name].ndim), FAR_APART):
             choices = f"{', '.join(LAYOUTS)} or permuted-AXES"
             raise InvalidCase(f"layouts: each maps an input to one of {choices}; found {name}: {layout}")
     _check_call(case, call)
@@ -224,7 +224,7 @@ def _array(field: Field, values: Any, dtype: str) -> Array:
         raise InvalidCase(f"{field.name}: must hold {wanted}")
     with np.errstate(over="ignore"):
         array = array.astype(field.dtype(dtype))
-    if not np.isfinite(array).all():
+    if field.kind == "float" and not (np.abs(array) <= PRECISIONS[dtype].most_finite).all():
         raise InvalidCase(f"{field.name}: must be finite in {dtype}")
     return array
 

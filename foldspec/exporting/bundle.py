@@ -11,7 +11,7 @@ from foldspec.suites.storage import CONTENTS, Suite
 from foldspec.support import files
 
 # An export carries all of the engine, and neither an oracle nor a right solution.
-_LEFT_BEHIND = ("oracles", "generators", "commands")
+_LEFT_BEHIND = ("oracles", "generators", "commands", "comparing")
 _TEMPLATES = Path(__file__).parent
 _PYTEST_CONTENTS = frozenset(
     {"__main__.py", "conftest.py", "pytest.ini", "foldspec", "suite", "settings.json", "__pycache__", ".pytest_cache"}

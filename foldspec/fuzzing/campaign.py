@@ -7,6 +7,7 @@ from dataclasses import replace
 from foldspec.authoring import registry
 from foldspec.authoring.refusing import with_a_small_case
 from foldspec.definition.layout import laid_out
+from foldspec.definition.scope import Scope
 from foldspec.fuzzing.saved import SavedFailures
 from foldspec.fuzzing.search import Search
 from foldspec.fuzzing.settings import Settings
@@ -26,6 +27,7 @@ from foldspec.reporting.evidence import failure_of
 from foldspec.reporting.report import Report
 from foldspec.runner.protocol import Session
 from foldspec.support.errors import FoldspecError
+from foldspec.support.parallel import has_a_gpu
 from foldspec.support.turns import Turns
 
 
@@ -35,13 +37,15 @@ class Campaign:
     def __init__(self, workers: Workers, settings: Settings, seed: int, *, is_for_one: bool) -> None:
         self.workers, self.settings, self.seed, self.turns = workers, settings, seed, Turns()
         self._asked = registry.exercise(settings.exercise) if settings.exercise else None
-        specs = [self._asked.spec] if self._asked else registry.specs()
+        self._scope, wholes = Scope.parse(settings.dtypes, settings.only, settings.device), registry.specs()
+        wholes = [self._asked.spec] if self._asked else [*filter(self._scope.fits, wholes)] or wholes
+        specs = [*map(self._scope.spec, wholes)]
         movable = [spec for spec in specs if spec.signature.dicts] or specs
         self.specs = {spec.name: spec for spec in specs}
         self.specs |= {
             x.name: replace(x, signature=laid_out(x.signature, settings.layout)) for x in movable if settings.layout
         }
-        check_waivers(settings.waived, specs if self._asked and self._asked.file else registry.specs())
+        check_waivers(settings.waived, wholes if self._asked and self._asked.file else registry.specs())
         free_axes = (axis for spec in specs for axis in spec.signature.free_axes)
         self.sizes = {} if settings.size is None else parse_sizes(settings.size, free_axes)
         self._plans, self._lock, self._is_for_one = dict[str, Plan](), threading.Lock(), is_for_one
@@ -49,7 +53,7 @@ class Campaign:
     def plan(self, exercise: str) -> Plan:
         with self._lock:
             if exercise not in self._plans:
-                answers = Answers(self.workers, self._asked or registry.exercise(exercise))
+                answers = Answers(self.workers, self._scope.exercise(self._asked or registry.exercise(exercise)))
                 self._plans[exercise] = Plan(answers, self.seed, is_for_one=self._is_for_one)
             return self._plans[exercise]
 
@@ -68,7 +72,7 @@ class Campaign:
             if examination.sizes_judged and not examination.failed:
                 session.restart()
         search.standard()
-        if not examination.failed:
+        if not examination.failed and not examination.is_interpreted:
             search.extra()
         search.notes += run_compiled(examination, plan.first())
         if sizes and not examination.failed:
@@ -78,6 +82,8 @@ class Campaign:
         if settings.seconds:
             search.until(deadline)
 
+        if not examination.failed and not examination.sizes_judged and not examination.is_incomplete:
+            raise FoldspecError(f"no case of {exercise} could be judged in {' or '.join(spec.signature.float_dtypes)}")
         if examination.failed:
             report = self._explain(name, plan.answers, examination, saved)
             if broken := search.properties.broken:
@@ -85,8 +91,10 @@ class Campaign:
         else:
             report = report_of(examination, name, [])
             report.unused = dict(search.unused)
-            report.never_ran = session.trace.never_ran() if session.trace else []
+            report.never_ran = session.trace.never_ran() if session.trace and not examination.is_interpreted else []
             report.notes += [*search.properties.summary(), *search.notes]
+            if not examination.is_on_a_gpu and has_a_gpu():
+                report.notes.append("This machine has a GPU, which went unused. `--device cuda --no-sandbox` uses it.")
         if strays := self.sizes.keys() - sizes.keys():
             report.notes.append(f"This exercise has no axis {' or '.join(sorted(strays))}, so that size was not used.")
         report.seed = self.seed
@@ -110,7 +118,7 @@ class Campaign:
         explain(report, explanation, self.settings.hints)
         try:
             for cause, failure in zip(causes, failures, strict=True):
-                if saved:
+                if saved and not cause.violation.needs_many_cases:
                     saved.save(
                         cause,
                         failure,

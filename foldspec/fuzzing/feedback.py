@@ -74,7 +74,7 @@ class Feedback:
         budgets = [(each, _just_past(number)) for number in numbers if number >= _LEAST_BUDGET for each in widest]
         baselines = {each.name: each.baseline for each in space.options}
         evaluation = ({GRADIENTS: "none", **options} for options in (baselines, space.unusual))
-        for levels in ({**space.float32, GRADIENTS: "of all"}, *evaluation):
+        for levels in ({**space.cheapest, GRADIENTS: "of all"}, *evaluation):
             yield from self._made((partial(self._constants.at_size, *each, levels) for each in budgets), work // 2)
 
     def behind_branches(self, work: int, *, guarded: bool) -> Iterator[Case]:

@@ -21,7 +21,7 @@ def campaign(policy: Policy, settings: Settings, *, is_for_one: bool = False) ->
     if settings.seed is not None and settings.seed < 0:
         raise FoldspecError("the seed must not be negative")
     memory = Memory.parse(settings.memory)
-    with Launcher(replace(policy, hidden=files_of_exercise(settings.exercise))) as launcher:
+    with Launcher(replace(policy.on(settings.device), hidden=files_of_exercise(settings.exercise))) as launcher:
         from foldspec.fuzzing.campaign import Campaign
         from foldspec.judging.workers import Workers
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from foldspec.definition.case import Case
 from foldspec.definition.case_file import case_text, read_cases
 from foldspec.definition.exercise import Exercise
+from foldspec.definition.signature import CPU
 from foldspec.judging.causes import Cause
 from foldspec.reporting.record import Failure
 from foldspec.runner.submission import Submission
@@ -43,7 +44,7 @@ class SavedFailures:
             # An edited or damaged file must not stand in the way of a verdict.
             with suppress(FoldspecError):
                 found += read_cases(path, [self._exercise.spec])
-        return found
+        return [case for case in found if case.dtype in case.signature.float_dtypes]
 
     def save(self, cause: Cause, failure: Failure, waived: Collection[str], layout: Collection[str]) -> None:
         base = FOLDER / f"{self._stem}-{failure.clause}-{self._tag}"
@@ -52,6 +53,8 @@ class SavedFailures:
         exercise = self._exercise
         named = f"{exercise.file}::{exercise.name}" if exercise.file else None
         given = {"waive": [*waived], "layout": [*layout], "exercise": named}
+        signature = exercise.spec.signature
+        given |= {"only": [*signature.only], "device": signature.device if signature.device != CPU else None}
         settings = "".join(f", {key}={value!a}" for key, value in given.items() if value)
         files.write_text(script, _SCRIPT.format(clause=failure.clause, path=self._submission.path, settings=settings))
         failure.script, failure.case_file = str(script), str(case_file)

@@ -11,17 +11,20 @@ from foldspec.definition.cost import LARGE, STANDARD, cost, cost_at
 from foldspec.definition.memory import Memory
 from foldspec.definition.signature import Sizes
 from foldspec.fuzzing.feedback import Feedback
+from foldspec.generation.space import DTYPE
 from foldspec.generation.user_sizes import BYTES_PER_ELEMENT, cases_at
 from foldspec.judging.answers import Trials
-from foldspec.judging.examination import Attempt, Examination
+from foldspec.judging.examination import INTERPRETER, Attempt, Examination
 from foldspec.judging.plan import Plan
 from foldspec.judging.properties import Properties
 from foldspec.judging.trial import Trial
 from foldspec.mistakes.survivors import against_mutants
+from foldspec.suites.sampling import sample
 
 # In units of work.
 _AROUND_NUMBERS, _PAST_NUMBERS, _SIZE_GUARDED, _RARE, _BRANCHES, _ANYWHERE = 160, 300, 420, 90, 50, 80
 _FIRST_LARGER, _AT_A_TIME = 2**20, 60
+_INTERPRETED_SECONDS, _FEW = 40, 4
 
 Step = Callable[[], Iterable[Case]]
 
@@ -38,6 +41,9 @@ class Search:
     def standard(self) -> None:
         plan = self._plan
         self._run_whole(plan.first())
+        if not self._examination.failed and self._examination.is_interpreted:
+            self._interpreted()
+            return
         if not self._examination.failed:
             # The large ones are begun now, so that the workers are never idle.
             small, large = plan.small(), plan.large(at_once=True)
@@ -95,6 +101,16 @@ class Search:
                 yield partial(feedback.at_about, elements)
                 elements, seconds = 2 * elements, time.monotonic() - started
 
+    def _interpreted(self) -> None:
+        """A few small cases of every kind, as far as the time goes."""
+        examination, pool = self._examination, list(self._plan.small())
+        chosen = sample(pool, self._cases.rng("interpreted"))
+        left = [trial for trial in pool if trial in chosen]
+        while left and not examination.failed and examination.session.seconds < _INTERPRETED_SECONDS:
+            self._run_whole([left.pop(0) for _ in left[:_FEW]])
+        unjudged = [trial.case for trial in pool if trial in left or trial not in chosen]
+        examination.unfit.setdefault(INTERPRETER, []).extend([*unjudged, *self._cases.large])
+
     def _by_branches(self) -> list[Step]:
         behind, into = self._feedback.behind_branches, partial(self._feedback.into_branches, _BRANCHES)
         return [partial(behind, _SIZE_GUARDED, guarded=True), into, into, partial(behind, _RARE, guarded=False), into]
@@ -102,7 +118,7 @@ class Search:
     def _whole(self, sizes: Sizes) -> list[Case]:
         """Of the author's sizes, those that are too large for a standard case."""
         space = self._cases.space
-        if space.fits(whole := space.with_tied(sizes, space.shortest), STANDARD, "float32"):
+        if space.fits(whole := space.with_tied(sizes, space.shortest), STANDARD, space.cheapest[DTYPE]):
             return []
         if (needed := cost_at(space.signature, whole)) > self._most:
             text = " ".join(f"{axis}={size}" for axis, size in sizes.items())
@@ -110,7 +126,7 @@ class Search:
             return []
         self._examination.session.more_memory = BYTES_PER_ELEMENT * needed
         self._afresh()
-        return [space.case(self._cases.rng("whole"), {**space.baseline, **space.shortest, **space.float32}, sizes)]
+        return [space.case(self._cases.rng("whole"), {**space.baseline, **space.shortest, **space.cheapest}, sizes)]
 
     def _note_memory(self, what: str, needed: int) -> None:
         memory = Memory.needed_for(needed)

@@ -19,3 +19,6 @@ class Settings:
     layout: Collection[str] = ()
     hints: int = 1
     memory: str | int = "2GB"
+    dtypes: Any = ()
+    only: Collection[str] = ()
+    device: str = "cpu"

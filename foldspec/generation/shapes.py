@@ -9,12 +9,12 @@ from typing import Any
 from foldspec.definition.case import SMALL
 from foldspec.definition.cost import LARGE, LONG, MEDIUM, STANDARD
 from foldspec.definition.generator import Rng
-from foldspec.definition.signature import Field, Sizes
+from foldspec.definition.signature import CUDA, Field, Sizes
 from foldspec.generation.baseline import Shape
 from foldspec.generation.covering import Levels
 from foldspec.generation.drawing import draw
 from foldspec.generation.size_factors import PAIR_SHARE
-from foldspec.generation.space import Space
+from foldspec.generation.space import DTYPE, Space
 
 # In a smaller cube, two masks or ids may decide the same by chance.
 _CUBE = 13
@@ -33,7 +33,7 @@ def small(space: Space, rng: Rng) -> Iterator[Shape]:
 
 
 def small_float32(space: Space, rng: Rng) -> Iterator[Shape]:
-    yield Shape(draw(space.small, rng), space.float32)
+    yield Shape(draw(space.small, rng), space.cheapest)
 
 
 def small_regular(space: Space, rng: Rng) -> Iterator[Shape]:
@@ -117,6 +117,21 @@ def each_long_batched(space: Space, rng: Rng) -> Iterator[Shape]:
         yield replace(shape, sizes={**shape.sizes, **batch})
 
 
+def long_sums(space: Space, rng: Rng) -> Iterator[Shape]:
+    """In each low precision: one axis so long that a sum stalls, and the others wide enough to average over."""
+    medium = {name: axis.medium for name, axis in space.axes.items()}
+    for dtype, (name, axis), times in product(space.low, space.axes.items(), (1, 4)):
+        if times == 1 or times * axis.large < axis.most:
+            sizes = space.with_tied(medium | {name: int(min(times * axis.large + 3, axis.most))}, space.shortest)
+            fitting = space.cut(sizes, LARGE, dtype, [name])
+            yield _real(space, fitting, {**space.shortest, **space.unmasked, **space.defaults, DTYPE: dtype})
+
+
+def three_rows_on_a_gpu(space: Space, rng: Rng) -> Iterator[Shape]:
+    if space.signature.device == CUDA:
+        yield Shape({name: max(axis.small[1], 3) for name, axis in space.axes.items()}, space.cheapest)
+
+
 def long_lengths(space: Space, rng: Rng) -> Iterator[Shape]:
     shapes = zip(space.axes.values(), each_long_batched(space, rng), strict=True)
     return (shape for axis, shape in shapes if axis.is_length)
@@ -156,7 +171,9 @@ def declared(space: Space, rng: Rng) -> Iterator[Shape]:
     """The author's sizes. Where they do not fit together, each axis has its own in turn."""
     for given in space.generator.sizes:
         long = [name for name in given if given[name] > space.axes[name].medium] or list(given)
-        found = (space.cut(space.with_tied(given, space.shortest), STANDARD, "float32", [name]) for name in long)
+        found = (
+            space.cut(space.with_tied(given, space.shortest), STANDARD, space.cheapest[DTYPE], [name]) for name in long
+        )
         yield from (_real(space, each, {}) for each in {str(each): each for each in found}.values())
 
 
@@ -165,7 +182,7 @@ def each_longest(space: Space, rng: Rng) -> Iterator[Shape]:
     one_run = {x.name: "constant" for x in space.generator.factors if {"constant", "far apart"} <= x.levels.keys()}
     for name, axis in space.axes.items():
         sizes = space.with_tied(_one_row(space) | {name: axis.longest}, space.shortest)
-        while not space.fits(sizes, STANDARD, "float32") and sizes[name] > axis.long:
+        while not space.fits(sizes, STANDARD, space.cheapest[DTYPE]) and sizes[name] > axis.long:
             sizes = {**sizes, name: sizes[name] // 2 | 1}
         if all(given.get(name, 0) < sizes[name] for given in space.generator.sizes):
             yield _real(space, sizes, space.shortest)

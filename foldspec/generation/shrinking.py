@@ -103,7 +103,7 @@ def _calls(case: Case) -> int:
 
 def _fingerprint(case: Case) -> int:
     arrays = [(x, y.shape, y.tobytes()) for part in (case.arrays, case.cotangents) for x, y in sorted(part.items())]
-    return hash((*arrays, *case.options.items(), str(case.call_fields)))
+    return hash((*arrays, *case.options.items(), str(case.call_fields), case.dtype))
 
 
 def _ends(generator: Generator, case: Case, axis: str, length: int) -> Iterator[Case]:
@@ -127,8 +127,8 @@ def _plainer_calls(generator: Generator, case: Case) -> Iterator[Case]:
     yield from (replace(case, cotangents=kept) for kept in _none_or_one(case.cotangents))
     yield from (replace(case, layouts=kept) for kept in _none_or_one(case.layouts)[1:])
     yield from (replace(case, frozen=tuple(each for each in case.frozen if each != name)) for name in case.frozen)
-    if case.float_names and case.dtype == "float32":
-        yield case.with_dtype("float64")
+    if case.dtype != (widest := case.signature.float_dtypes[0]):
+        yield case.with_dtype(widest)
     defaults = case.signature.defaults
     for name in (name for name in case.options if name in defaults):
         # Still passed: left out, it could fail for another reason, a wrong default.

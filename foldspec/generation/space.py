@@ -16,6 +16,7 @@ from foldspec.definition.case import SMALL, Case
 from foldspec.definition.cost import LARGE, cost_at, huge_weights
 from foldspec.definition.exercise import Exercise
 from foldspec.definition.generator import Draft, Factor, Rng, constants
+from foldspec.definition.precision import FLOAT64, PRECISIONS
 from foldspec.definition.signature import Sizes, size_of
 from foldspec.generation import call_factors, size_factors
 from foldspec.generation.covering import Levels
@@ -44,7 +45,10 @@ class Space:
         self.unusual = {each.name: [*each.levels][:2][-1] for each in self.options if not each.expensive}
         self.unmasked = {each.name: "whole" for each in self.generator.factors if "nothing" in each.levels}
         self.defaults = dict.fromkeys(signature.omissible, LEFT_OUT)
-        self.float32 = {DTYPE: signature.float_dtypes[-1]}
+        self.low = [name for name in signature.float_dtypes if PRECISIONS[name].is_low]
+        # A low precision would cost as much to judge, and show less.
+        full = [name for name in signature.float_dtypes if name not in self.low]
+        self.cheapest = {DTYPE: full[-1] if full else self.low[0]}
         self.batch = next(iter(axes)) if len(axes) > 1 else None
         named = [Counter(name for axis in shape for name in names_in(axis)) for shape in signature.shapes]
         pairs = product((x for x in named if self.batch in x), named[: len(signature.inputs)])
@@ -60,14 +64,15 @@ class Space:
         deciding = {name for _, formula in self.signature.tied for name in names_in(formula)}
         return {x.name: min(x.levels, key=partial(tied, x.name)) for x in self.options if x.name in deciding}
 
-    def fits(self, sizes: Sizes, most: int, dtype: str = "float64", *, gradients: bool = True) -> bool:
+    def fits(self, sizes: Sizes, most: int, dtype: str = FLOAT64.name, *, gradients: bool = True) -> bool:
         """A limit of up to SMALL is on the elements themselves."""
         if most <= SMALL:
             return sum(self.signature.elements(sizes)) <= most
-        broadcast = max((size_of(each, sizes) for each in self._broadcasts), default=0) * np.dtype(dtype).itemsize
+        itemsize = np.dtype(PRECISIONS[dtype].held_as).itemsize
+        broadcast = max((size_of(each, sizes) for each in self._broadcasts), default=0) * itemsize
         return broadcast <= _MOST_BROADCAST_BYTES and cost_at(self.signature, sizes, gradients=gradients) <= most
 
-    def cut(self, sizes: Sizes, most: int, dtype: str = "float64", kept: Collection[str] = ()) -> Sizes:
+    def cut(self, sizes: Sizes, most: int, dtype: str = FLOAT64.name, kept: Collection[str] = ()) -> Sizes:
         """The longest axes give way until it fits. Those that are to be `kept` do only where no other saves much."""
         while not self.fits(sizes, most, dtype):
             if not (longer := [name for name, axis in self.axes.items() if sizes[name] > axis.least]):

@@ -14,7 +14,7 @@ from foldspec.definition.case import Case
 from foldspec.definition.cost import LARGE, cost
 from foldspec.definition.exercise import Exercise
 from foldspec.definition.generator import Rng
-from foldspec.definition.signature import size_of
+from foldspec.definition.signature import CUDA, size_of
 from foldspec.generation import shapes
 from foldspec.generation.baseline import Baseline, Shape
 from foldspec.generation.space import DTYPE, Space, space_of
@@ -48,6 +48,7 @@ STAGES = {
         Stage("levels", levels.each_level, [shapes.medium]),
         Stage("degenerate", levels.degenerate, [shapes.small]),
         Stage("layouts", calls.each_layout, [shapes.small]),
+        Stage("far-apart", calls.far_apart, [shapes.three_rows_on_a_gpu]),
         Stage("aliases", calls.aliases, [shapes.cube], 30),
         Stage("like-rows", calls.like_rows, [shapes.medium]),
         Stage("cotangents", calls.cotangent_patterns, [shapes.small]),
@@ -67,6 +68,7 @@ STAGES = {
     "large": [
         Stage("large", levels.pairs, [shapes.any_large]),
         Stage("two-large", levels.unmasked_pairs, [shapes.any_two_large], 8),
+        Stage("like-terms", values.like_terms, [shapes.long_sums]),
         Stage("real", levels.real_calls, [shapes.declared, shapes.each_longest]),
     ],
     "long": [
@@ -87,6 +89,7 @@ BY_NAME = {stage.name: stage for part in STAGES.values() for stage in part}
 # No standard cases: of these, only those that catch a surviving mutant are used.
 SEARCHED = Stage("searched", values.on_thresholds, [shapes.each_small], 400)
 _REDRAWS = 3
+_IN_ANY_ORDER = (levels.pairs, levels.unmasked_pairs, levels.combinations)
 
 
 class StandardCases:
@@ -140,7 +143,10 @@ class StandardCases:
 
     def _kept(self, stage: Stage) -> list[Case]:
         if stage.name not in self._made:
-            self._made[stage.name] = list(self.of(stage))
+            self._made[stage.name] = cases = list(self.of(stage))
+            if self.space.signature.device == CUDA and stage.variation in _IN_ANY_ORDER:
+                # A kernel is compiled or tuned for each dtype and shape.
+                cases.sort(key=lambda case: (case.dtype, *case.sizes.values()))
         return self._made[stage.name]
 
     def _records_after_inference(self, cases: list[Case]) -> Iterator[Case]:
@@ -160,13 +166,13 @@ def is_drawn(case: Case) -> bool:
 
 
 def redrawn(exercise: Exercise, case: Case) -> Iterator[Case]:
-    """Other draws, in float64, of a large row that is ill-conditioned. No other row has its pairs.
+    """Other draws, in the widest dtype, of a large row that is ill-conditioned. No other row has its pairs.
 
     Merely widened, it would keep magnitudes that are meant for float32, and are mild in float64.
     """
-    if case.kind in ("large", "two-large") and "float64" in case.signature.float_dtypes:
+    if case.kind in ("large", "two-large"):
         rng = np.random.default_rng([zlib.crc32(each.flat[:99].tobytes()) for each in case.arrays.values()])
-        space, row = space_of(exercise), {**case.levels, DTYPE: "float64"}
+        space, row = space_of(exercise), {**case.levels, DTYPE: case.signature.float_dtypes[0]}
         for _ in range(_REDRAWS):
             other = space.build(rng, space.draft(rng, row, case.sizes, **case.options), row)
             yield replace(other, name=f"{case.name}-redrawn", kind=case.kind)

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
 from foldspec.definition.calls import named
-from foldspec.definition.case import FLOAT_DTYPES, MOST_IN_A_CASE, MOST_IN_A_TENSOR, Case
+from foldspec.definition.case import MOST_IN_A_CASE, MOST_IN_A_TENSOR, Case
 from foldspec.definition.generator import Rng
 from foldspec.definition.signature import Sizes
 from foldspec.generation.call_factors import SURROUNDING_CALLS
 from foldspec.generation.covering import CoveringArray
-from foldspec.generation.space import Space
+from foldspec.generation.space import DTYPE, Space
 from foldspec.support.errors import FoldspecError
 
 # The reference holds about this much for each element of a case, and a plain solution less.
@@ -60,14 +60,16 @@ def _least(space: Space, given: Sizes) -> Sizes:
 def cases_at(space: Space, rng: Rng, given: Sizes) -> Iterator[Case]:
     """First an ordinary call in each dtype, with the default options if they fit. Axes that are left out stay small."""
     array, elements = CoveringArray(space.common, rng, large=True), 0
-    rows = [space.baseline | space.defaults | space.float32, space.baseline]
+    rows = [space.baseline | space.defaults | space.cheapest, space.baseline]
+    rows += [space.baseline | space.defaults | {DTYPE: name} for name in space.low if name != space.cheapest[DTYPE]]
+    ordinary = len(rows)
     rows += [dict(array.row({SURROUNDING_CALLS: "none"}, may_mask=False)) for _ in range(_MOST_CASES - len(rows))]
     for number, row in enumerate(rows, start=1):
         attempts = ((row, given), ({**row, **space.shortest}, given), ({**row, **space.shortest}, _least(space, given)))
         drafts = ((levels, space.draft(rng, levels, sizes)) for levels, sizes in attempts)
         for levels, draft in islice((each for each in drafts if not _excess(space, each[1].sizes)), 1):
             elements += sum(space.signature.elements(draft.sizes))
-            if number > len(FLOAT_DTYPES) and elements > _ELEMENTS:
+            if number > ordinary and elements > _ELEMENTS:
                 return
             case = space.build(rng, draft, levels, freezes=False)
             if number == 1 and not given.items() <= case.sizes.items():

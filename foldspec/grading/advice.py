@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from foldspec.authoring import registry
 from foldspec.definition.mistake import Explanation
+from foldspec.definition.scope import Scope
 from foldspec.judging.answers import Answers
 from foldspec.judging.causes import root_causes
 from foldspec.judging.examination import Examination
@@ -37,7 +38,10 @@ class Adviser:
         """Not made before some submission fails, since it takes a while."""
         from foldspec.judging.plan import Plan
 
-        return Plan(Answers(self._workers, registry.exercise(self._exercise)), PROBE_SEED) if self._exercise else None
+        if not self._exercise:
+            return None
+        exercise = Scope.of(self._suite.signature).exercise(registry.exercise(self._exercise))
+        return Plan(Answers(self._workers, exercise), PROBE_SEED)
 
     @cached_property
     def _variants(self) -> list[Variant]:
@@ -61,7 +65,7 @@ class Adviser:
 
 
 def require_the_suites(suite: Suite, exercise: registry.Named) -> None:
-    spec = registry.spec(exercise)
+    spec = Scope.of(suite.signature).spec(registry.spec(exercise))
     if (spec.signature, spec.clause.keys()) != (suite.signature, suite.spec.clause.keys()):
         raise FoldspecError(f"the exercise differs from the one that {suite.folder} was made of; make the suite again")
 

@@ -32,7 +32,7 @@ class Grader:
     A str is always source text, and never a path, since a student could name the file of a right solution. Nothing
     in `hidden` can be read by a solution. With `retry_alone`, one that timed out is tried again while all else waits.
     With the `exercise` that the suite was made of, diagnosis also finds the conditions of a failure.
-    Over a folder of suites, each call names its exercise.
+    Over a folder of suites, each call names its exercise. A `device` takes the place of the suite's.
     """
 
     def __init__(
@@ -50,18 +50,20 @@ class Grader:
         reveal: bool = False,
         hidden: Iterable[str | os.PathLike[str]] = (),
         retry_alone: bool = False,
+        device: str | None = None,
     ) -> None:
         protection.require(sandbox)
         path = Path(suite)
         secrets = tuple(str(Path(each).resolve()) for each in (path.parent if path.is_file() else path, *hidden))
         secrets += files_of_exercise(exercise)
         self._policy = Policy(bool(sandbox), torch_only=True, hidden=secrets, cpu_seconds=cpu_limit)
-        self._lock = threading.Lock()
+        self._policy, self._lock = self._policy.on(device or ""), threading.Lock()
         self._diagnosis, self._is_closed, self._open = diagnosis, False, ExitStack()
         with self._open as opening:
             self._launcher = opening.enter_context(Launcher(self._policy))
             # Imported here, while the fork server imports torch on another core.
             from foldspec.definition.memory import Memory
+            from foldspec.definition.scope import Scope
             from foldspec.grading.advice import require_the_suites
             from foldspec.grading.open_suites import OpenSuites
             from foldspec.judging.examination import check_waivers
@@ -71,6 +73,7 @@ class Grader:
 
             self.folder, self.is_catalogue, self._memory = path, is_catalogue(path), Memory.parse(memory)
             self._workers = opening.enter_context(Workers(self._launcher, self._memory))
+            self._device = device and Scope.parse(device=device).device
             self._exercise, self._reveal, self._hints = exercise, reveal, hints
             self._waived = [waive] if isinstance(waive, str) else list(waive)
             self.jobs = self._memory.jobs(jobs, 0)
@@ -168,6 +171,7 @@ class Grader:
         from foldspec.grading.advice import Adviser
         from foldspec.grading.marking import Marker
 
+        suite = suite.on(self._device) if self._device else suite
         exercise = self._exercise or (suite.spec.name if suite.is_built_in else None)
         largest = max(cost(trial.case) for trial in suite.trials)
         reference = min(largest, self._memory.for_references) if self._diagnosis and exercise else 0

@@ -69,7 +69,7 @@ class _Chunk:
 class Trials:
     """Made as they are first read or, `at_once`, as their cases come. Unless they are kept, they can be read only once.
 
-    An ill-conditioned case is drawn anew or used in float64, where that helps. `unused` counts the rest so far.
+    An ill-conditioned case is drawn anew or used in a wider dtype, where that helps. `unused` counts the rest so far.
     """
 
     def __init__(self, answers: Answers, cases: Iterable[Case], keep: bool, at_once: bool, are_extra: bool) -> None:
@@ -130,7 +130,7 @@ class Trials:
 
     def _stand_ins(self, group: Group) -> Iterator[Trial]:
         for case in group:
-            widened = map(promoted, [case] if case.float_names and case.dtype == "float32" else [])
+            widened = map(promoted, [case] if case.dtype != case.signature.float_dtypes[0] else [])
             sketched = partial(self._answers.trial, is_sketched=True)
             trials = map(sketched, chain(redrawn(self._answers.exercise, case), widened))
             yield from islice(filter(None, trials), 1)

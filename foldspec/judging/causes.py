@@ -69,7 +69,8 @@ def _attribute(examination: Examination, witness: Attempt, violation: Violation)
         return not again.violation_of(violation.clause, general.RETURNS) and again.shortage == witness.shortage
 
     if cured_by(case):
-        return replace(cause, clause=general.STATELESS, remark="In a new process, the same call goes right.")
+        race = " That may be a race, or a read of memory that was never written." * examination.is_on_a_gpu
+        return replace(cause, clause=general.STATELESS, remark=f"In a new process, the same call goes right.{race}")
     if case.company:
         examination.session.restart()
         if cured_by(replace(case, company="")):

@@ -8,6 +8,7 @@ import numpy as np
 
 from foldspec.definition import general
 from foldspec.definition.case import CONNECTED, GRADIENT, Array, Arrays, Expected
+from foldspec.definition.precision import FLOAT64
 from foldspec.judging.trial import Trial
 from foldspec.runner.protocol import Kind, Outcome, Problem
 
@@ -25,13 +26,14 @@ _CLAUSES = {
     Kind.OVERWROTE: general.STATELESS,
     Kind.LEFT_STATE: general.STATELESS,
 }
+_BY_RMS = "over the whole tensor, the errors are larger than rounding explains"
 
 
 @dataclass(frozen=True)
 class Violation:
     """Either a problem, or the `places` (flat indices, worst first) at which a result, or its sketch, is wrong.
 
-    `excess` is the largest error as a multiple of its tolerance.
+    `excess` is the largest error as a multiple of its tolerance. One that `needs_many_cases` cannot be seen in one.
     """
 
     clause: str
@@ -40,13 +42,14 @@ class Violation:
     places: tuple[int, ...] = ()
     reason: str = ""
     excess: float = math.inf
+    needs_many_cases: bool = False
 
 
 def excess(expected: Expected, name: str, actual: Array) -> Array:
     """Each element's error over its tolerance: infinite for NaN, and for any error where none is allowed."""
     with np.errstate(all="ignore"):
         error = np.abs(actual.astype(np.float64) - expected.values[name])
-        ratio = np.where(actual == expected.values[name], 0, error / expected.tolerances.get(name, 0.0))
+        ratio = np.where(actual == expected.values[name], 0, error / expected.tolerance_for(name, actual))
     return np.where(np.isnan(ratio), np.inf, ratio)
 
 
@@ -74,7 +77,7 @@ def largest_excess(trial: Trial, outcome: Outcome) -> float:
 
 def _left_to_compare(trial: Trial, outcome: Outcome) -> list[str] | None:
     """Small results cost numpy far less in one row than one by one. None stands for all."""
-    if outcome.problems or not trial.is_small:
+    if outcome.problems or not trial.is_small or trial.expected.is_low_precision:
         return None
     names, values, tolerances = trial.joined
     with np.errstate(all="ignore"):
@@ -96,19 +99,23 @@ def _blame(trial: Trial, name: str, actual: Array) -> Iterator[Violation]:
         unblamed = ~expected.accepts(name, actual)
         imprecise = (
             name != CONNECTED
-            and trial.case.dtype_of(name) == "float64"
+            and trial.case.dtype_of(name) == trial.case.dtype == FLOAT64.name
             and general.FLOAT64 in trial.spec.clause
-            and trial.case.dtype == "float64"
             and not expected.needs_float64
             and bool(expected.accepts_as_float32(name, actual).all())
         )
     ratios = excess(expected, name, actual).ravel()
+    is_by_rms = (
+        expected.tolerance_for(name, actual) is not expected.tolerances.get(name) and name in expected.tolerances
+    )
 
     def violation(clause: str, wrong: Array, reason: str) -> Iterator[Violation]:
         places = np.flatnonzero(wrong)
         if places.size:
             worst = places[np.argsort(-ratios[places], kind="stable")][:6]
-            yield Violation(clause, None, name, tuple(worst.tolist()), reason, float(ratios[worst[0]]))
+            yield Violation(
+                clause, None, name, tuple(worst.tolist()), _BY_RMS if is_by_rms else reason, float(ratios[worst[0]])
+            )
 
     if imprecise:
         yield from violation(general.FLOAT64, unblamed, "as accurate as float32, and no more")

@@ -6,7 +6,10 @@ from dataclasses import dataclass, replace
 
 from foldspec.definition import general
 from foldspec.definition.case import Case
+from foldspec.definition.precision import BFLOAT16
+from foldspec.definition.signature import CUDA
 from foldspec.definition.spec import Spec
+from foldspec.judging.bias import Bias
 from foldspec.judging.budget import TimeBudget
 from foldspec.judging.comparison import Violation, violations
 from foldspec.judging.trial import Trial
@@ -21,6 +24,10 @@ _SHORTAGES = {Kind.TIMED_OUT: "time", Kind.OUT_OF_MEMORY: "memory", Kind.KILLED:
 _KERNEL_CHECKS = 8
 # A private case cannot be shrunk, and one alone may blame whatever else is odd about it, such as its large logits.
 _LARGE_FAILURES = 4
+# On a GPU, each call that has work for many blocks is made so often, to show a race.
+_REPEATS = 3
+# What a case can run short of, beside time and memory.
+INTERPRETER = "interpreter"
 
 
 @dataclass
@@ -63,9 +70,11 @@ class Examination:
         # Only where an earlier call had inputs as large can a stale cache be to blame.
         self._failed_at_known_sizes: set[Attempt] = set()
         self._input_sizes: set[tuple[int, ...]] = set()
-        self.failed = self.may_compile = self.met_a_kernel_fault = False
+        self.failed = self.may_compile = self.met_a_kernel_fault = self.met_a_stalled_sum = False
         self.is_cut_short = self._is_settled = self.skipped = self.has_sizes = False
+        self.is_interpreted, self.is_on_a_gpu = False, spec.signature.device == CUDA
         self._last: Trial | None = None
+        self._bias = Bias()
         self._kernel_checks, self._restarted_at = _KERNEL_CHECKS, 0.0
         self.renew_time()
 
@@ -91,8 +100,11 @@ class Examination:
 
     def judged(self, trial: Trial, outcome: Outcome) -> Attempt:
         """Whatever came back is judged, even if the call then ran short."""
-        shortage = _shortage(trial.case, outcome)
-        found = (each for each in violations(trial, outcome) if each.clause not in self.waived)
+        self.is_interpreted |= outcome.is_interpreted
+        if outcome.is_interpreted and trial.case.precision == BFLOAT16:
+            return Attempt(trial, outcome, [], INTERPRETER)
+        shortage, seen = _shortage(trial.case, outcome), violations(trial, outcome)
+        found = (x for x in seen or self._bias.violations(trial, outcome) if x.clause not in self.waived)
         kept = [each for each in found if not (shortage and each.problem and each.problem.kind in _SHORTAGES)]
         return Attempt(trial, outcome, kept, shortage)
 
@@ -120,7 +132,9 @@ class Examination:
         `watch` sees each attempt while no call is under way.
         """
         count, unfit = self.counts.setdefault(kind, Count()), self.unfit_extras if are_extra else self.unfit
-        for batch in _batches(filter(self.admits, trials)):
+        repeats = _REPEATS if self.is_on_a_gpu else 1
+        admitted = (x for x in trials if self.admits(x) for _ in range(1 if x.case.is_tiny else repeats))
+        for batch in _batches(admitted):
             count.total += len(batch)
             self.has_sizes = self.has_sizes or not all(trial.case.is_tiny for trial in batch)
             if self.is_cut_short or (self._is_settled and not batch[0].is_small):
@@ -152,20 +166,26 @@ class Examination:
             self.session.restart()
             self._restarted_at = started
         outcomes = list(self.session.calls(requests)) if requests else []
-        budget.charge(cases, self.session.seconds - started)
+        # The time of a kernel's first calls is its compiler's.
+        budget.charge(cases, 0 if self.is_on_a_gpu else self.session.seconds - started)
         if outcomes and outcomes[-1].had(Kind.TIMED_OUT, Kind.KILLED):
             budget.exhaust(cases[len(outcomes) - 1])
         return outcomes
 
     def _excusing_torch(self, attempt: Attempt) -> Attempt:
-        """A failure on strides is tried again, with each of torch's kernels checked on contiguous copies."""
-        trial = attempt.trial
-        if not (attempt.violations and trial.case.layouts and self._kernel_checks) or attempt.outcome.ended_the_process:
+        """A failure is tried again, with each of torch's kernels checked on contiguous copies, or in float32."""
+        trial, is_half = attempt.trial, bool(attempt.trial.case.precision.half)
+        is_suspect = is_half or (trial.may_fault_torch and self._kernel_checks)
+        if not (attempt.violations and is_suspect) or attempt.outcome.ended_the_process:
             return attempt
         outcome = self.session.call(replace(trial, checks_kernels=True).request)
-        self.met_a_kernel_fault |= outcome.kernel_fault
-        self._kernel_checks -= not self.met_a_kernel_fault
-        return self.judged(trial, outcome) if outcome.kernel_fault else attempt
+        second = self.judged(trial, outcome) if outcome.kernel_fault else attempt
+        if is_half:
+            self.met_a_stalled_sum |= not second.violations
+        else:
+            self.met_a_kernel_fault |= outcome.kernel_fault
+            self._kernel_checks -= not self.met_a_kernel_fault
+        return second
 
     def record(self, kind: str, attempt: Attempt, *, keep_pass: bool = True) -> Attempt:
         trial, count = attempt.trial, self.counts.setdefault(kind, Count())
@@ -173,6 +193,7 @@ class Examination:
         count.passed += not attempt.violations
         count.total = max(count.total, count.ran)
         self.coverage.update(trial.clauses)
+        self._bias.learn(trial, attempt.outcome)
         if general.STATELESS not in trial.clauses and trial.has_the_sizes_of(self._last):
             self.coverage[general.STATELESS] += 1
         inputs = trial.case.tensor_sizes[: len(self.spec.signature.inputs)]
@@ -203,7 +224,8 @@ class Examination:
         return [
             clause.id
             for clause in self.spec.clauses
-            if clause.id not in (*blamed, *self.waived)
+            if clause.id in self.spec.judged
+            and clause.id not in (*blamed, *self.waived)
             and ({clause.id, clause.within, *self.spec.causes(clause.id)} & broken or self._lacks_results(clause.id))
         ]
 

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldspec.definition.case import CONNECTED, GRADIENT, UNIT_ROUNDOFF, Arrays, Case, Expected
+from foldspec.definition.case import CONNECTED, GRADIENT, SAFETY, Arrays, Case, Expected
 from foldspec.definition.exercise import Exercise
 from foldspec.definition.oracle import Oracle
+from foldspec.definition.precision import PRECISIONS
 from foldspec.definition.spec import Spec
 from foldspec.judging.reference_service import derived, with_exact
 from foldspec.judging.trial import Trial
@@ -25,7 +26,7 @@ def trial_here(exercise: Exercise, case: Case) -> Trial | None:
 
 
 def trials_here(exercise: Exercise, cases: Iterable[Case]) -> Iterator[Trial]:
-    """Those that are ill-conditioned in float32 are used in float64, or else left out."""
+    """Those that are ill-conditioned are used in the widest dtype, or else left out."""
     for group in sharing_an_answer(cases):
         widened = (trial_here(exercise, promoted(case)) for case in group)
         yield from _trials_here(exercise, group) or filter(None, widened)
@@ -59,8 +60,8 @@ def trials_from(spec: Spec, cases: Sequence[Case], answer: Expected, exact: Arra
 
 
 def promoted(case: Case) -> Case:
-    """A case that is ill-conditioned in float32 is used in float64."""
-    return replace(case.with_dtype("float64"), name=case.name and f"{case.name}-promoted").packed()
+    """A case that is ill-conditioned in its dtype is used in the widest."""
+    return replace(case.with_dtype(case.signature.float_dtypes[0]), name=case.name and f"{case.name}-promoted").packed()
 
 
 def _as_stated(spec: Spec, case: Case, answer: Expected) -> Expected:
@@ -72,7 +73,12 @@ def _as_stated(spec: Spec, case: Case, answer: Expected) -> Expected:
     tolerances = dict(answer.tolerances)
     for name in stated.keys() & tolerances.keys():
         is_float = case.signature.output[name].kind == "float"
-        allowed = _STATED_ROUNDOFFS * UNIT_ROUNDOFF[case.dtype_of(name)] * answer.scale(name) if is_float else 0
+        share = (
+            max(_STATED_ROUNDOFFS * PRECISIONS[case.dtype_of(name)].unit, SAFETY * case.precision.unit)
+            if is_float
+            else 0
+        )
+        allowed = share * answer.scale(name)
         tolerances[name] = np.where(np.isinf(tolerances[name]), allowed, tolerances[name])
     return replace(answer, tolerances=tolerances) if stated else answer
 
@@ -84,7 +90,7 @@ def _is_the_same(example: Case, case: Case) -> bool:
 
 def _for_its_call(case: Case, answer: Expected, needs_graph: bool) -> Expected:
     """A frozen input has no gradient, and a tensor that is passed twice has the sum of two."""
-    values = {name: answer.values[name] for name in case.output_shapes}
+    values = {name: answer.values[name] for name in case.asked_shapes}
     tolerances = {name: answer.tolerances[name] for name in values if name in answer.tolerances}
     for name in case.differentiated:
         tensor = case.aliases.get(name, name)
@@ -93,7 +99,8 @@ def _for_its_call(case: Case, answer: Expected, needs_graph: bool) -> Expected:
             if parts := [given[use] for use in uses if use in given]:
                 known[GRADIENT + name] = parts[0] if len(uses) == 1 else np.array(parts, np.float64).sum(0)
     values |= {CONNECTED: np.array(True)} if needs_graph else {}
-    return Expected(values, tolerances, answer.needs_float64, {x: y for x, y in answer.sketches.items() if x in values})
+    sketches = {name: each for name, each in answer.sketches.items() if name in values}
+    return replace(answer, values=values, tolerances=tolerances, sketches=sketches)
 
 
 def sharing_an_answer(cases: Iterable[Case]) -> Iterator[Group]:
@@ -108,7 +115,7 @@ def sharing_an_answer(cases: Iterable[Case]) -> Iterator[Group]:
 
 def _answers_too(first: Case, case: Case) -> bool:
     """Whether the answer to the first holds all of the other's. That of a large case lacks its frozen inputs."""
-    if case.arrays is not first.arrays or case.options != first.options:
+    if case.arrays is not first.arrays or (case.options, case.dtype) != (first.options, first.dtype):
         return False
     if not case.is_small and not case.cotangents:
         return True

@@ -29,7 +29,8 @@ class Properties:
         case = attempt.trial.case
         if attempt.outcome.problems or case.name in self._spec.examples or attempt.trial.expected.sketches:
             return
-        if attempt.trial.expected.is_ambiguous:
+        # An author's invariants allow for the rounding of float32 at most.
+        if attempt.trial.expected.is_ambiguous or attempt.trial.expected.is_low_precision:
             return
         with np.errstate(all="ignore"):
             for invariant in self._spec.invariants:

@@ -7,7 +7,8 @@ from functools import cache, cached_property
 import numpy as np
 
 from foldspec.definition import general
-from foldspec.definition.case import CONNECTED, INFORMATIVE, Array, Case, Expected
+from foldspec.definition.case import CONNECTED, Array, Case, Expected
+from foldspec.definition.precision import FLOAT64
 from foldspec.definition.spec import Region, Spec
 from foldspec.runner.protocol import Request
 
@@ -16,7 +17,7 @@ from foldspec.runner.protocol import Request
 class Trial:
     """One from a suite has its clauses stored and, unless the suite is an older one, its regions.
 
-    With `checks_kernels`, what torch itself gets wrong on the case's strides is put right.
+    With `checks_kernels`, what torch itself gets wrong on the case's strides, or in its long sums, is put right.
     """
 
     spec: Spec = field(repr=False)
@@ -66,6 +67,10 @@ class Trial:
         return names, values, tolerances
 
     @property
+    def may_fault_torch(self) -> bool:
+        return bool(self.case.layouts or self.case.precision.half)
+
+    @property
     def is_small(self) -> bool:
         return self.case.is_small
 
@@ -80,7 +85,7 @@ class Trial:
         found |= {general.STATELESS} if self.case.company else set()
         found |= {general.DEFAULTS} if self.case.left_out else set()
         found |= {general.STRIDED} if self.case.strided_inputs else set()
-        found |= {general.FLOAT64} & self.spec.clause.keys() if self.case.dtype == "float64" else set()
+        found |= {general.FLOAT64} & self.spec.clause.keys() if self.case.precision == FLOAT64 else set()
         informative = cache(self._informative)
         # A sketch's cover is not needed for this.
         for region in self.spec.regions(self.case, self.expected) if self.expected.sketches else self.regions():
@@ -110,7 +115,7 @@ class Trial:
             return False
         if result == CONNECTED or result not in self.expected.tolerances or result in self.expected.sketches:
             return True
-        return np.asarray(self.expected.tolerances[result] <= INFORMATIVE * self.expected.scale(result))
+        return np.asarray(self.expected.tolerances[result] <= self.expected.informative * self.expected.scale(result))
 
 
 def _overlap(first: Array | bool, second: Array | bool) -> bool:

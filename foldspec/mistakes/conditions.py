@@ -17,6 +17,7 @@ from foldspec.generation.shrinking import with_less
 from foldspec.generation.space import space_of
 from foldspec.judging.answers import Answers
 from foldspec.judging.examination import Attempt, Examination
+from foldspec.mistakes.precision_faults import precision_fault
 
 # A trait that more of the cases have is not worth telling.
 _COMMON = 0.7
@@ -58,6 +59,9 @@ class Conditions:
                     told |= set(product)
                     yield from self._threshold(case, axis, product)
 
+    def of_precision(self) -> list[str]:
+        return precision_fault(self._examination.attempts, self._attempt, self._resized)
+
     def traits(self) -> list[str]:
         cases = [each.trial.case for each in self._examination.attempts]
         counts = Counter(trait for case in cases for trait in self._traits(case))
@@ -88,10 +92,13 @@ class Conditions:
         cut = self._resized(case, {axis: self._shrunk[0].sizes[axis] for axis in self._space.axes})
         return cut if cut.elements <= _MOST_ELEMENTS and self._fails(cut) else None
 
+    def _attempt(self, case: Case) -> Attempt | None:
+        trial = self._answers.trial(case.packed()) if self._space.admits(case) else None
+        return self._examination.attempt(trial) if trial else None
+
     def _fails(self, case: Case) -> bool | None:
         """None if the case is ill-conditioned."""
-        trial = self._answers.trial(case.packed()) if self._space.admits(case) else None
-        attempt = self._examination.attempt(trial) if trial else None
+        attempt = self._attempt(case)
         return bool(attempt.violations) if attempt and (attempt.violations or not attempt.shortage) else None
 
     def _resized(self, case: Case, sizes: dict[str, int]) -> Case:
@@ -143,7 +150,7 @@ class Conditions:
 
     def _changes(self, case: Case) -> Iterator[Case]:
         space, plain, rng = self._space, case.with_plain_call(), np.random.default_rng(0)
-        yield case.with_dtype("float32" if case.dtype == "float64" else "float64")
+        yield from case.in_other_dtypes()
         yield from (replace(case, **{key: vars(plain)[key]}) for key in case.call_fields)
         yield replace(case, layouts=case.strided_inputs)
         yield from (replace(case, frozen=tuple(each for each in case.frozen if each != name)) for name in case.frozen)
@@ -170,7 +177,7 @@ class Conditions:
 
 
 def _general_traits(case: Case) -> Iterator[str]:
-    yield from [f"in {case.dtype}"] if case.float_names else []
+    yield from [f"in {case.dtype}"] if len(case.signature.float_dtypes) > 1 else []
     yield "when gradients are taken" if case.cotangents else "when no gradients are taken"
     yield from (CALL_PHRASES[each] for each in (case.autograd, case.company) if each)
     if case.strided_inputs:

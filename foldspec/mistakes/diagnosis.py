@@ -48,5 +48,6 @@ def diagnose(
         and general.STATELESS not in blamed
         and not any(each.outcome.had(Kind.TIMED_OUT) for each in everything)
     ):
-        found.observations += [*conditions.needs(), *([] if found.mistakes else conditions.traits())]
+        found.observations += conditions.needs()
+        found.observations += [] if found.mistakes else [*conditions.of_precision(), *conditions.traits()]
     return found

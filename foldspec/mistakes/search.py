@@ -111,4 +111,4 @@ class MistakeSearch:
 
 
 def _plainest_first(trial: Trial) -> tuple[bool, ...]:
-    return not trial.is_small, trial.expected.needs_float64, trial.case.dtype != "float64"
+    return not trial.is_small, trial.expected.needs_float64, trial.case.dtype != trial.spec.signature.float_dtypes[0]

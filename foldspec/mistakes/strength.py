@@ -12,8 +12,8 @@ from foldspec.mistakes.mutants import Mutant
 from foldspec.mistakes.variants import Variant, VariantRunner
 from foldspec.support.parallel import as_finished, cores
 
-# An error of this many tolerances is caught on any machine.
-WIDE_MARGIN = 20
+# An error of this many tolerances is caught on any machine. In a low precision, few errors can be so many.
+_WIDE_MARGIN, _WIDE_MARGIN_IF_LOW = 20, 2
 
 Key = TypeVar("Key")
 Wrong = Variant | Mutant
@@ -60,8 +60,12 @@ def _is_typical(wrong: Wrong) -> bool:
     return isinstance(wrong, Variant) and wrong.is_typical
 
 
+def is_wide(trial: Trial, excess: float) -> bool:
+    return excess >= (_WIDE_MARGIN_IF_LOW if trial.expected.is_low_precision else _WIDE_MARGIN)
+
+
 def wide(caught: Catches) -> list[Trial]:
-    return [trial for trial, excess in caught.items() if excess >= WIDE_MARGIN]
+    return [trial for trial, excess in caught.items() if is_wide(trial, excess)]
 
 
 def _failures(
@@ -71,6 +75,6 @@ def _failures(
     for trial, outcome in zip(trials, runner.run_afresh(source, trials), strict=True):
         if excess := largest_excess(trial, outcome):
             yield trial, excess
-            widely += excess >= WIDE_MARGIN
+            widely += is_wide(trial, excess)
             if widely == enough or outcome.ended_the_process:
                 return

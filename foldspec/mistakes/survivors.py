@@ -12,7 +12,7 @@ from foldspec.judging.answers import Answers
 from foldspec.judging.comparison import largest_excess
 from foldspec.judging.trial import Trial
 from foldspec.mistakes.mutants import mutants_of
-from foldspec.mistakes.strength import WIDE_MARGIN, catches
+from foldspec.mistakes.strength import catches, is_wide
 from foldspec.mistakes.variants import VariantRunner
 from foldspec.runner.protocol import Outcome, Request
 
@@ -44,7 +44,7 @@ def against(answers: Answers, sources: list[str], cases: StandardCases) -> list[
             outcomes = zip(pool, right, list(runner.run_all(source, list(pool.values()))), strict=False)
             differing = [(case, own) for case, given, own in outcomes if _differ(given, own)]
             for case, outcome in sorted(differing, key=lambda each: each[0] not in found)[:_JUDGED]:
-                if (trial := answered(case)) and largest_excess(trial, outcome) >= WIDE_MARGIN:
+                if (trial := answered(case)) and is_wide(trial, largest_excess(trial, outcome)):
                     yield case
 
         for source in sources:

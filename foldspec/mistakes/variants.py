@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from foldspec.definition.mistake import Edits, Mistake, apply_edits
-from foldspec.definition.signature import Signature
+from foldspec.definition.signature import CPU, Signature
 from foldspec.judging.trial import Trial
 from foldspec.runner.protocol import Outcome, Request
 from foldspec.runner.sandbox.launcher import Launcher
@@ -69,12 +69,12 @@ def variants_of(reference: str, mistakes: Mapping[str, Mistake]) -> list[Variant
 class VariantRunner:
     """One process, which no candidate shares, that runs an exercise's own solutions in turn.
 
-    They can import the neighbours of its `file`, and call what is forbidden to others.
+    They can import the neighbours of its `file`, and call what is forbidden to others. They run on the CPU.
     """
 
     def __init__(self, launcher: Launcher, signature: Signature, file: Path | None = None) -> None:
         self._blank = replace(from_source("", ""), folder=str(file.parent) if file else None)
-        self._session = ProcessSession(launcher, self._blank, [replace(signature, forbidden=())])
+        self._session = ProcessSession(launcher, self._blank, [replace(signature, forbidden=(), device=CPU)])
         self._loaded = ""
 
     def __enter__(self) -> Self:
@@ -86,7 +86,7 @@ class VariantRunner:
     def run(self, source: str, trial: Trial) -> Outcome:
         """Consecutive runs of one source share its state."""
         self._load(source)
-        return self._session.call(trial.request)
+        return self._session.call((replace(trial, checks_kernels=True) if trial.case.precision.half else trial).request)
 
     def run_all(self, source: str, requests: Sequence[Request]) -> Iterator[Outcome]:
         """Small calls, up to one that ends the process."""

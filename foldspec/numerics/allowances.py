@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from torch import Tensor
 
 from foldspec.definition import tensors
-from foldspec.definition.case import GRADIENT, UNIT_ROUNDOFF, Case
-from foldspec.numerics.error_state import SAFETY
+from foldspec.definition.case import GRADIENT, SAFETY, Case
 
 Tensors = Mapping[str, Tensor]
 # Small enough for a slope, and far above float64's rounding.
@@ -25,13 +24,13 @@ def with_allowances(
     for moved in map(run, () if is_calibrated else _with_one_option_moved(case)):
         for name, each in floats.items():
             each.add_(
-                (moved[name] - results[name]).abs_().nan_to_num_(0, 0), alpha=4 * UNIT_ROUNDOFF[case.dtype] / _MOVE
+                (moved[name] - results[name]).abs_().nan_to_num_(0, 0), alpha=4 * case.precision.accumulation / _MOVE
             )
     for name in (x for x in case.differentiated if case.signature.input[x].through and GRADIENT + x in floats):
         floats[GRADIENT + name].add_(_off_the_constraint(case, floats, results[GRADIENT + name]))
     rtol, atol = case.signature.floor or (0, 0)
     # With a factor that is 1 on a constraint, even a copy is rounded.
-    rtol = max(rtol, SAFETY * UNIT_ROUNDOFF[case.dtype] * any(each.through for each in case.signature.inputs))
+    rtol = max(rtol, SAFETY * case.precision.unit * any(each.through for each in case.signature.inputs))
     sizes = {name: x.double().abs() for name, x in results.items() if x.is_floating_point() and (rtol or atol)}
     floors = {name: each.nan_to_num_(0, 0).mul_(rtol).add_(atol) for name, each in sizes.items()}
     return {**tolerances, **{name: x.maximum(floats[name]) if name in floats else x for name, x in floors.items()}}

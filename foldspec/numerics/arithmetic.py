@@ -8,11 +8,11 @@ from typing import Any, cast
 import torch
 from torch import Tensor
 
-from foldspec.definition.case import UNIT_ROUNDOFF
+from foldspec.definition.case import SAFETY
+from foldspec.definition.precision import FLOAT32
 from foldspec.definition.sketch import FILLER
 from foldspec.numerics.decisions import SQUASHING
 from foldspec.numerics.error_state import (
-    SAFETY,
     ErrorState,
     laid_out_as,
     named_arguments,
@@ -27,8 +27,10 @@ Change = Callable[[Tensor], Tensor]
 
 # With this, the tolerance of a sum is twice the worst case in which all its terms err the same way.
 _SHARED = 4 / SAFETY**2
+# The square of a rounding's RMS, as a share of its bound.
+_OF_A_ROW = 1 / 6
 # Variances: one that float64 can still hold, and that of an error of float32's least normal number.
-_LEAST, _LEAST_IN_FLOAT32 = 1e-300, (2.0**-126 / UNIT_ROUNDOFF["float32"] / SAFETY) ** 2
+_LEAST, _LEAST_IN_FLOAT32 = 1e-300, (2.0**-126 / FLOAT32.unit / SAFETY) ** 2
 _SHORT_SUM, _PIECES = 128, 7
 _PIECE = 2**19
 # Past the first, exp(-x) is lost beside 1 even in float64.
@@ -107,7 +109,7 @@ def _note_divisors(errors: ErrorState, divisors: Tensor) -> None:
     if not 0 < least <= most < math.inf:
         # What is divided by these is masked afterwards, or makes the whole case useless.
         least, most = map(float, sizes.nan_to_num_(1, 1).masked_fill_(sizes == 0, 1).aminmax())
-    errors.reach = max(errors.reach, most, 1 / least)
+    errors.divisors = min(errors.divisors[0], least), max(errors.divisors[1], most)
 
 
 def _divided(errors: ErrorState, op: Any, result: Tensor, a: Any, b: Any) -> Tensor:
@@ -119,6 +121,9 @@ def _divided(errors: ErrorState, op: Any, result: Tensor, a: Any, b: Any) -> Ten
             errors.bends(below, b)
         _note_divisors(errors, b)
         variance.addcmul_(variance, relative)
+    if errors.of_underflow and isinstance(b, Tensor):
+        # Autograd divides by it twice, and multiplies again after that has underflowed.
+        variance.addcmul_(b * (result != 0), b, value=errors.of_underflow)
     if isinstance(b, Tensor) and b.untyped_storage() in errors.sums_with_exp:
         # This is a sigmoid times a factor, which is a itself unless that is the exp.
         is_exp = isinstance(a, Tensor) and a.untyped_storage() in errors.exponents
@@ -164,7 +169,7 @@ def _rooted(errors: ErrorState, op: Any, result: Tensor, x: Tensor) -> Tensor:
 def _applied(errors: ErrorState, op: Any, result: Tensor, x: Tensor) -> Tensor:
     name, of_x = op.overloadpacket.__name__, errors.as_rounded(x)
     if name == "rsqrt" and x.numel():
-        _note_divisors(errors, result)
+        _note_divisors(errors, x.sqrt())
     if name in ("log", "rsqrt"):
         errors.bends(of_x, x)
     elif name == "exp" and not errors.is_slight(of_x):
@@ -229,6 +234,10 @@ def _summed(errors: ErrorState, op: Any, result: Tensor, x: Tensor, *args: Any, 
     kwargs.pop("dtype", None)
     # A running sum of like terms drifts in proportion to its length.
     own: Tensor = op(x.abs(), *args, **kwargs).mul_(math.sqrt(terms) + terms / SAFETY).square_()
+    errors.of_a_sum(own, result)
+    if errors.of_underflow and result.numel() and op.overloadpacket.__name__ == "mean":
+        # A solution may take the sum first.
+        errors.largest = max(errors.largest, terms * float(result.abs().max()))
     if (variance := errors.as_factor(x)) is not None:
         weight = (1 + _SHARED * terms) / (max(terms, 1) if op.overloadpacket.__name__ == "mean" else 1)
         own.add_(op(variance, *args, **kwargs), alpha=weight)
@@ -267,17 +276,24 @@ def _product(op: Any, a: Tensor, b: Tensor, of_a: Change, of_b: Change) -> Tenso
 
 
 def _contracted(errors: ErrorState, op: Any, result: Tensor, a: Tensor, b: Tensor) -> Tensor:
-    terms = errors.terms[result.untyped_storage()] = a.shape[-1]
+    terms, is_low = a.shape[-1], errors.precision.is_low
+    errors.terms[result.untyped_storage()] = 0 if is_low else terms
     # Terms of mixed sign keep a running sum far below the sum of their sizes, unless they come sorted.
     own: Tensor = _product(op, a, b, torch.abs, torch.abs).mul_(terms**0.25)
     own.add_(_peak(op, result, a, b), alpha=math.sqrt(terms) - terms**0.25 + terms / SAFETY).square_()
-    of_a, of_b, weight = errors.as_factor(a), errors.as_factor(b), 1 + _SHARED * terms
+    errors.of_a_sum(own, result)
+    # A kernel may scale an input before the product, and TF32 rounds it in any case.
+    of_a, of_b = map(errors.as_rounded if is_low else errors.as_factor, (a, b))
+    weight = 1 + _SHARED * terms
     if of_a is not None and of_b is not None:
         own.add_(op(of_a, errors.squared(b, of_b)), alpha=weight)
     elif of_a is not None:
         own.add_(_product(op, of_a, b, _itself, torch.square), alpha=weight)
     if of_b is not None:
         own.add_(_product(op, a, of_b, torch.square, _itself), alpha=weight)
+    if is_low:
+        # An error that a whole row shares, as that of its softmax's sum, adds up where the other factor has one sign.
+        own.add_(op(of_a.sqrt(), b).square_(), alpha=_OF_A_ROW).add_(op(a, of_b.sqrt()).square_(), alpha=_OF_A_ROW)
     return own
 
 
@@ -286,8 +302,8 @@ def _with_floats(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any], change:
     return op(*changed, **{key: value for key, value in kwargs.items() if key != "dtype"})
 
 
-def _of_terms(terms: Tensor, sizes: Tensor, variances: Tensor) -> Tensor:
-    own = sizes.mul_(terms.sqrt().add_(terms, alpha=1 / SAFETY)).square_()
+def _of_terms(errors: ErrorState, result: Tensor, terms: Tensor, sizes: Tensor, variances: Tensor) -> Tensor:
+    own = errors.of_a_sum(sizes.mul_(terms.sqrt().add_(terms, alpha=1 / SAFETY)).square_(), result)
     return own.addcmul_(variances, terms.mul_(_SHARED).add_(1))
 
 
@@ -296,7 +312,8 @@ def accumulated(errors: ErrorState, op: Any, result: Tensor, *args: Any, **kwarg
     changes = (lambda x: (x != 0).to(x.dtype), torch.abs, errors.as_rounded)
     terms, sizes, variances = (_with_floats(op, args, kwargs, change).abs_() for change in changes)
     # In a mean, the count comes out as 1.
-    return _of_terms(terms.clamp_(min=16) if "avg" in op.overloadpacket.__name__ else terms, sizes, variances)
+    terms = terms.clamp_(min=16) if "avg" in op.overloadpacket.__name__ else terms
+    return _of_terms(errors, result, terms, sizes, variances)
 
 
 def _reduced_by_index(errors: ErrorState, op: Any, result: Tensor, *args: Any, **kwargs: Any) -> Tensor | None:
@@ -325,14 +342,16 @@ def _convolved(errors: ErrorState, op: Any, result: Any, *args: Any) -> Any:
         found = _with_floats(op, args, {}, change)
         return list(found) if isinstance(found, tuple) else [found]
 
-    def with_variance_of(chosen: Tensor) -> list[Any]:
-        return each_result(lambda x: errors.variance_or_zeros(x).contiguous() if x is chosen else x.square())
+    of_an_operand: Rule = errors.as_rounded if errors.precision.is_low else errors.variance
 
-    rounded = [each for each in args if errors.variance(each) is not None]
-    parts = zip(each_result(torch.ones_like), each_result(torch.abs), *map(with_variance_of, rounded), strict=True)
+    def with_variance_of(chosen: Tensor) -> list[Any]:
+        return each_result(lambda x: of_an_operand(x).contiguous() if x is chosen else x.square())
+
+    rounded = [each for each in tensors_in(args) if of_an_operand(each) is not None]
+    parts = each_result(torch.ones_like), each_result(torch.abs), *map(with_variance_of, rounded)
     variances = [
-        None if terms is None else _of_terms(terms, sizes, sum(passed, torch.zeros_like(sizes)))
-        for terms, sizes, *passed in parts
+        None if terms is None else _of_terms(errors, own, terms, sizes, sum(passed, torch.zeros_like(sizes)))
+        for own, terms, sizes, *passed in zip(result if isinstance(result, tuple) else [result], *parts, strict=True)
     ]
     return variances if isinstance(result, tuple) else variances[0]
 

@@ -8,13 +8,12 @@ from weakref import WeakKeyDictionary, WeakSet
 import torch
 from torch import Tensor
 
-from foldspec.definition.case import UNIT_ROUNDOFF
+from foldspec.definition.case import SAFETY
+from foldspec.definition.precision import FLOAT32, Precision
 from foldspec.definition.sketch import FILLER
 from foldspec.definition.torch_private import arguments_of
 from foldspec.support.errors import FoldspecError
 
-# A tolerance is this many standard deviations.
-SAFETY = 16
 # Multiples of 1 / _GRID below _SHORT have so few digits that float32 adds and multiplies them without rounding.
 _GRID, _SHORT = 1024, 4096
 # A condition number, far below that at which a case is ill-conditioned in float32.
@@ -34,15 +33,17 @@ class ErrorState:
     could flip it, or something that it depends on. An integer or bool has no other variance.
 
     `conditioning` is the largest error, in unit roundoffs, relative to the scale on which a function bends. Once it
-    is no longer small, rounding alone decides the results. `reach` is how far from 1 a divisor lay, as a factor.
+    is no longer small, rounding alone decides the results. `divisors` are the least and the largest of those.
     `coarseness` is the roundoff of the operation at hand, as a multiple of the case's. `squashing` names the
     functions seen that take values which are far apart to the same float. One that `is_lenient` knows their tails
     only to the roundoff of 1, as formulas such as 1 - sigmoid(x) do.
     """
 
-    def __init__(self, unit: float, *, is_lenient: bool = False) -> None:
-        self.unit, self.coarseness, self.is_lenient = unit, 1.0, is_lenient
-        self.conditioning, self.reach = 0.0, 1.0
+    def __init__(self, precision: Precision, *, is_lenient: bool = False) -> None:
+        self.precision, self.coarseness, self.is_lenient = precision, 1.0, is_lenient
+        self.conditioning, self.divisors = 0.0, (1.0, 1.0)
+        # Where the range is short: the largest value on the way, and the variance that underflow adds to each.
+        self.largest, self.of_underflow = 0.0, precision.least_normal**2
         self.is_ambiguous = self.has_ties = self.was_coarse = self.is_in_fused_operation = False
         self.flips_in_float32, self.largest_ranked, self.squashing = False, 0.0, set[str]()
         # The largest value taken by an index, such as a label's logit.
@@ -103,8 +104,17 @@ class ErrorState:
         return x.square() if variance is None else x.square().add_(variance, alpha=self.step**2)
 
     @property
+    def unit(self) -> float:
+        return self.precision.unit
+
+    @property
     def is_float32(self) -> bool:
-        return self.unit > UNIT_ROUNDOFF["float64"]
+        return self.precision.held_as == FLOAT32.name
+
+    def of_a_sum(self, running: Tensor, result: Tensor) -> Tensor:
+        """From the variance of a running sum that rounds as each result does. In a low precision, only its end does."""
+        share = self.precision.accumulation / self.unit
+        return running.mul_(share**2).addcmul_(result, result) if share < 1 else running
 
     @property
     def step(self) -> float:
@@ -159,7 +169,8 @@ class ErrorState:
 
     def is_slight(self, variance: Tensor) -> bool:
         """Whether a function that bends on the scale of 1 stays well-conditioned, which is quick to see."""
-        return bool(variance.numel()) and self.coarseness * math.sqrt(variance.max()) < _SLIGHT
+        slight = 0 if self.precision.is_low else _SLIGHT
+        return bool(variance.numel()) and self.coarseness * math.sqrt(variance.max()) < slight
 
     def margin(self, x: Any) -> Tensor | float:
         """How far from x a right solution's value may lie. It is 0 where nothing was rounded, in any order."""

@@ -43,11 +43,12 @@ def _holds_counts(x: Tensor) -> bool:
 def follow(errors: ErrorState, name: str, result: Any, args: tuple[Any, ...]) -> None:
     if name not in _FOLLOWED:
         return
-    operands = [is_whole(errors, x) for x in (*tensors_in(args), *(x for x in args if isinstance(x, float)))]
-    inexact = operands.count(False)
-    is_exact = None not in operands and (
-        name in _ONE_BY_ONE or (name in _ONE_INEXACT and inexact <= 1) or (name in _OF_WHOLE_TENSORS and not inexact)
-    )
+    inexact = 0
+    for x in (*tensors_in(args), *(x for x in args if isinstance(x, float))):
+        if (whole := is_whole(errors, x)) is None:
+            return
+        inexact += not whole
+    is_exact = name in _ONE_BY_ONE or inexact <= (name in _ONE_INEXACT)
     # A solution may multiply by the reciprocal.
     if name == "div":
         is_exact &= not isinstance(args[1], Tensor) and math.frexp(abs(args[1]))[0] == 0.5

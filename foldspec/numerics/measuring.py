@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from foldspec.definition.case import UNIT_ROUNDOFF
+from foldspec.definition.precision import FLOAT32
 from foldspec.definition.sketch import FILLER
 from foldspec.definition.torch_private import tree_leaves, tree_map_only
 from foldspec.numerics.error_state import ErrorState, as_real
@@ -100,7 +100,7 @@ def _variance(
     if narrow.shape == right.shape:
         # What float32 does to the operation's own constants, such as the places at which it interpolates.
         own = (narrow - right).abs().double()
-        own = own.where(own < _JUMP * sizes.max(), 0).div_(UNIT_ROUNDOFF["float32"]).square_()
+        own = own.where(own < _JUMP * sizes.max(), 0).div_(max(FLOAT32.unit, errors.unit)).square_()
         variance.add_(own).add_(own.mean(-1, keepdim=True) if own.dim() else 0)
     if (ambiguity := errors.as_ambiguous(~variance.isfinite())) is not None:
         variance.add_(ambiguity)

@@ -1,7 +1,7 @@
 """A case's results and their tolerances at any size, from an exercise's plain torch reference."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial, reduce
@@ -12,12 +12,13 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from foldspec.definition import tensors
-from foldspec.definition.case import GRADIENT, INFORMATIVE, UNIT_ROUNDOFF, Array, Case, Expected
+from foldspec.definition.case import GRADIENT, INFORMATIVE, SAFETY, Array, Case, Expected
 from foldspec.definition.invocation import Invocation
 from foldspec.definition.packing import PERIOD, Packed, narrowed, unpacked
+from foldspec.definition.precision import FLOAT32, FLOAT64, Precision
 from foldspec.definition.sketch import FILLER
 from foldspec.numerics.allowances import with_allowances
-from foldspec.numerics.error_state import SAFETY, ErrorState
+from foldspec.numerics.error_state import ErrorState
 from foldspec.numerics.kinks import has_kink
 from foldspec.numerics.rounding import Rounding
 from foldspec.numerics.tolerance import tolerance_of
@@ -25,12 +26,10 @@ from foldspec.numerics.tolerance import tolerance_of
 Reference = Callable[..., Any]
 Tensors = Mapping[str, torch.Tensor]
 
-# Past this share of the scale on which a function bends, rounding alone decides its value.
-_CONDITION_LIMIT = 0.5
-# Divisors stay so near 1 that their cubes are in range, and results so far from overflow that their sums are.
-_REACH = {"float32": 1e10, "float64": 1e100}
-_LARGEST = {"float32": 1e30, "float64": 1e150}
-# A float32 case with more of an output ambiguous says more in float64.
+# Past this share of the scale on which a function bends, rounding alone decides its value. A low precision has
+# few cases within the first, and its kernels round far less often than the reference is taken to.
+_CONDITION_LIMIT, _CONDITION_LIMIT_IF_LOW = 0.5, 16
+# A case with more of an output ambiguous says more in a wider dtype.
 _MOST_AMBIGUOUS = 0.02
 # Where tolerances say little, leniency widens them by no more than this factor.
 _MOST_LENIENT = 1000
@@ -67,7 +66,9 @@ def derive(reference: Reference, case: Case, *, is_calibrated: bool = False) -> 
 
     Unless the reference `is_calibrated`, its tolerances allow for more formulas, and it must meet them itself.
     """
-    expected, errors = _derived(reference, case, is_calibrated=is_calibrated, is_lenient=not is_calibrated)
+    # In a low precision, tails that are known only to its roundoff would leave nothing to judge.
+    is_lenient = not is_calibrated and not case.precision.is_low
+    expected, errors = _derived(reference, case, is_calibrated=is_calibrated, is_lenient=is_lenient)
     # A reference that magnifies a tail, as by dividing by it, depends on its digits.
     if errors.is_lenient and errors.squashing and not (expected and _is_informative(expected)):
         expected = _with_the_tighter(expected, _derived(reference, case, is_calibrated=False, is_lenient=False)[0])
@@ -79,11 +80,18 @@ def derive(reference: Reference, case: Case, *, is_calibrated: bool = False) -> 
 def _derived(
     reference: Reference, case: Case, *, is_calibrated: bool, is_lenient: bool
 ) -> tuple[Expected | None, ErrorState]:
-    inputs = inputs_of(case)
+    inputs, precision = inputs_of(case), case.precision
+    # What float32 computes exactly, a low precision may round.
+    is_exact = not is_calibrated and not precision.is_low
 
     def simulated(squashing: Collection[str]) -> tuple[Tensors, ErrorState]:
-        unit = UNIT_ROUNDOFF[case.dtype]
-        rounding = Rounding(unit, follows_exactness=not is_calibrated, is_lenient=is_lenient, squashing=squashing)
+        rounding = Rounding(precision, follows_exactness=is_exact, is_lenient=is_lenient, squashing=squashing)
+        if precision.least_normal:
+            sizes = [max((float(np.abs(x).max()) for x in part), default=0) for part in _floats_of(case)]
+            # Another order of evaluation may multiply any two inputs.
+            rounding.errors.largest = max(sizes) ** 2
+            # A fused loss may take its gradients in forward, and scale them by the cotangent after they underflow.
+            rounding.errors.of_underflow *= max(sizes[1], 1) ** 2
         # A constructor draws first values, which the case's then replace.
         rounding.passes_random = case.signature.constructor is not None
         for name in () if is_calibrated else case.float_names:
@@ -103,7 +111,7 @@ def _derived(
     floats = [each for each in inputs.values() if each.is_floating_point()]
     # Another formula may reach a zero as a difference, and then errs at the scale of the result or of the inputs.
     scale = None if is_calibrated else max((float(each.abs().max()) for each in floats), default=0)
-    tolerances = {name: tolerance_of(name, each, errors, case.dtype, scale) for name, each in results.items()}
+    tolerances = {name: tolerance_of(name, each, errors, scale) for name, each in results.items()}
     tolerances = with_allowances(partial(results_of, reference, given=inputs), case, results, tolerances, is_calibrated)
     if errors.has_ties and case.differentiated:
         gradients = {name: each for name, each in results.items() if name.startswith(GRADIENT)}
@@ -111,6 +119,10 @@ def _derived(
         if has_kink(partial(results_of, reference, case), inputs, gradients, slack):
             tolerances |= {name: torch.full_like(each, math.inf) for name, each in gradients.items()}
     return _expected(case, errors, results, {name: x for name, x in tolerances.items() if x is not None}), errors
+
+
+def _floats_of(case: Case) -> tuple[Iterable[Array], Iterable[Array]]:
+    return (case[name] for name in case.float_names), case.cotangents.values()
 
 
 def _is_informative(expected: Expected, names: Collection[str] = ()) -> bool:
@@ -152,7 +164,7 @@ def results_of(
                     rounding.errors.allow_for_shift(cotangent)
             with rounding or nullcontext():
                 tensors.backward(outputs, cotangents)
-    results = {name: outputs[name].detach() for name in case.output_shapes}
+    results = {name: outputs[name].detach() for name in case.asked_shapes}
     for name in case.differentiated:
         gradient = inputs[name].grad
         results[GRADIENT + name] = torch.zeros_like(inputs[name]) if gradient is None else gradient
@@ -162,15 +174,17 @@ def results_of(
 def _outputs(invocation: Invocation, case: Case) -> Tensors:
     returned = invocation.run()
     if case.signature.is_plain:
-        return tensors.named(returned, case.output_shapes)
-    _, outputs, flaws = invocation.results(returned, {name: (None, x) for name, x in case.output_shapes.items()})
+        return tensors.named(returned, case.signature.output)
+    _, outputs, flaws = invocation.results(returned, {name: (None, x) for name, x in case.asked_shapes.items()})
     if flaws:
         raise Misshapen(flaws[0])
     return outputs
 
 
-def is_well_conditioned(errors: ErrorState, dtype: str) -> bool:
-    return SAFETY * UNIT_ROUNDOFF[dtype] * errors.conditioning < _CONDITION_LIMIT and errors.reach < _REACH[dtype]
+def is_well_conditioned(errors: ErrorState, precision: Precision) -> bool:
+    limit, (least, most) = _CONDITION_LIMIT_IF_LOW if precision.is_low else _CONDITION_LIMIT, precision.divisors
+    in_range = least < errors.divisors[0] and errors.divisors[1] < most and errors.largest < precision.largest
+    return SAFETY * precision.unit * errors.conditioning < limit and in_range
 
 
 def _expected(case: Case, errors: ErrorState, results: Tensors, bounds: Tensors) -> Expected | None:
@@ -183,8 +197,8 @@ def _expected(case: Case, errors: ErrorState, results: Tensors, bounds: Tensors)
             # What the reference sets to infinity or to finfo.max marks a masked place, and is no overflow.
             is_set = (np.abs(known) >= FILLER) & (tolerances.get(name, 0) == 0)
             size = np.abs(known).max(where=~is_set, initial=0)
-            if case.dtype == "float32":
-                known = np.where(is_set & np.isfinite(known), np.sign(known) * np.finfo(np.float32).max, known)
+            if errors.is_float32:
+                known = np.where(is_set & np.isfinite(known), np.sign(known) * case.precision.most_finite, known)
         if result.is_floating_point():
             sizes = [largest, size]
             if name in tolerances:
@@ -197,23 +211,21 @@ def _expected(case: Case, errors: ErrorState, results: Tensors, bounds: Tensors)
             largest = float(reduce(np.maximum, sizes))
         values[name] = known if name in tolerances else narrowed(known)
 
-    def is_well_conditioned_in(dtype: str) -> bool:
-        return is_well_conditioned(errors, dtype) and largest < _LARGEST[dtype]
+    def is_well_conditioned_in(precision: Precision) -> bool:
+        return is_well_conditioned(errors, precision) and largest < precision.largest
 
     ambiguous = (
-        np.isinf(tolerances[name]).mean() for name in case.output_shapes if errors.is_ambiguous and name in tolerances
+        np.isinf(tolerances[name]).mean() for name in case.asked_shapes if errors.is_ambiguous and name in tolerances
     )
-    if not is_well_conditioned_in(case.dtype) or (
-        case.float_names and case.dtype == "float32" and max(ambiguous, default=0) > _MOST_AMBIGUOUS
-    ):
+    has_a_wider = case.dtype not in (FLOAT64.name, case.signature.float_dtypes[0])
+    if not is_well_conditioned_in(case.precision) or (has_a_wider and max(ambiguous, default=0) > _MOST_AMBIGUOUS):
         return None
-    return Expected(
-        values, tolerances, errors.was_coarse or errors.flips_in_float32 or not is_well_conditioned_in("float32")
-    )
+    needs_float64 = errors.was_coarse or errors.flips_in_float32 or not is_well_conditioned_in(FLOAT32)
+    return Expected(values, tolerances, needs_float64, is_low_precision=case.precision.is_low)
 
 
 def own_results(reference: Reference, case: Case) -> dict[str, Array]:
-    """As it gives them in the case's dtype."""
+    """As it gives them in the dtype in which the case is held."""
     own = results_of(reference, case, {name: tensors.tensor_of(each) for name, each in case.stored.items()})
     return {name: each.numpy() for name, each in own.items()}
 
@@ -224,8 +236,7 @@ def _meets(reference: Reference, case: Case, expected: Expected) -> bool:
 
 def _widened(stored: Packed) -> torch.Tensor:
     """In storage that torch owns, which is aligned alike on every run. Kernels round by alignment."""
-    tensor = torch.empty(
-        stored.shape, dtype=getattr(torch, "float64" if stored.dtype.kind == "f" else stored.dtype.name)
-    )
+    dtype = torch.float64 if stored.dtype.kind == "f" else getattr(torch, stored.dtype.name)
+    tensor = torch.empty(stored.shape, dtype=dtype)
     tensor.numpy()[...] = unpacked(stored)
     return tensor

@@ -12,9 +12,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from foldspec.definition.case import UNIT_ROUNDOFF
+from foldspec.definition.precision import FLOAT32, Precision
 from foldspec.definition.sketch import FILLER
-from foldspec.definition.torch_private import DispatchMode, arguments_of, decomposition_table, is_composite, is_mutable
+from foldspec.definition.torch_private import (
+    DispatchMode,
+    arguments_of,
+    decomposition_table,
+    is_composite,
+    is_mutable,
+    without_function_modes,
+)
 from foldspec.numerics import arithmetic, decisions, exactness, moves
 from foldspec.numerics.error_state import ErrorState, Unbounded, is_short, tensors_in
 from foldspec.numerics.measuring import is_interpolation, measured
@@ -67,16 +74,23 @@ class Rounding(DispatchMode):
     """
 
     def __init__(
-        self, unit: float, *, follows_exactness: bool = False, is_lenient: bool = False, squashing: Collection[str] = ()
+        self,
+        precision: Precision,
+        *,
+        follows_exactness: bool = False,
+        is_lenient: bool = False,
+        squashing: Collection[str] = (),
     ) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self.errors, self._follows_exactness = ErrorState(unit, is_lenient=is_lenient), follows_exactness
+        self.errors, self._follows_exactness = ErrorState(precision, is_lenient=is_lenient), follows_exactness
         self._spelled_out: list[Any] = []
         self._squashing = squashing
         self._has_infinities = self.passes_random = False
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return _handler(op)(self, op, args, kwargs or {})
+        # In backward, a function mode would otherwise see each step of every rule.
+        with without_function_modes():
+            return _handler(op)(self, op, args, kwargs or {})
 
     def _passed(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return op(*args, **kwargs)
@@ -180,7 +194,7 @@ class Rounding(DispatchMode):
         variances = rule(errors, *args, **kwargs)
         if not errors.is_float32 and not errors.flips_in_float32:
             coarse = copy(errors)
-            coarse.unit = UNIT_ROUNDOFF["float32"]
+            coarse.precision = FLOAT32
             errors.flips_in_float32 = _ambiguous_in(rule(coarse, *args, **kwargs)) > _ambiguous_in(variances)
         return variances
 
@@ -198,6 +212,10 @@ class Rounding(DispatchMode):
             return variance
         if is_one and rule not in arithmetic.KEEPING:
             errors.computed.add(result.untyped_storage())
+            if errors.of_underflow and result.numel():
+                sizes = result.abs()
+                errors.largest = max(errors.largest, float(sizes.where(sizes < FILLER, 0).max()))
+                variance = variance.add(result != 0, alpha=errors.of_underflow)
         may_be_odd = self._has_infinities or name in _SINGULAR or rule is arithmetic.perturbed
         if may_be_odd and not math.isfinite(variance.sum()):
             self._has_infinities = True

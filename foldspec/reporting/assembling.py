@@ -8,7 +8,7 @@ from foldspec.definition import general
 from foldspec.definition.case import CONNECTED, Arrays, Case
 from foldspec.definition.mistake import Explanation
 from foldspec.definition.signature import product_text, size_of
-from foldspec.judging.examination import Attempt, Examination
+from foldspec.judging.examination import INTERPRETER, Attempt, Examination
 from foldspec.reporting.record import Diagnosis, Example, Failure, Verdict
 from foldspec.reporting.report import Report
 from foldspec.runner.protocol import Kind, Problem
@@ -18,6 +18,8 @@ from foldspec.support.formatting import counted
 _REMEDIES = {
     "time": "Look for a Python loop over positions, or a hang. A higher --cpu-limit gives more time.",
     "memory": "Look for a tensor that is far larger than any input or output.",
+    INTERPRETER: "Without a GPU, Triton's kernels are interpreted: slowly, and never in bfloat16. "
+    "`--device cuda` judges all cases, and `--waive real-sizes` accepts these.",
 }
 
 
@@ -34,7 +36,7 @@ def report_of(examination: Examination, candidate: str, failures: list[Failure])
         verdict,
         failures,
         cases={kind: count for kind, count in examination.counts.items() if count.total},
-        coverage={clause: examination.coverage[clause] for clause in spec.clause if clause not in examination.waived},
+        coverage={clause: examination.coverage[clause] for clause in spec.judged if clause not in examination.waived},
         unjudged=examination.unjudged([failure.clause for failure in failures]),
         waived=[clause for clause in spec.clause if clause in examination.waived],
         notes=list(_notes(examination)),
@@ -101,6 +103,8 @@ def _notes(examination: Examination) -> Iterator[str]:
     if not examination.failed:
         yield from () if examination.is_incomplete else _unfit_lines(examination.unfit, "case")
         yield from _unfit_lines(examination.unfit_extras, "extra case")
+    if examination.met_a_stalled_sum:
+        yield "One of torch's own operations adds up in half precision. That was not held against it."
     if examination.met_a_kernel_fault:
         yield "One of torch's own operations goes wrong on some non-contiguous tensors. That was not held against it."
 

@@ -147,7 +147,11 @@ def _element(cause: Cause, place: int) -> list[str]:
     name, expected = cause.violation.result, cause.attempt.trial.expected
     shape = cause.attempt.trial.case.shape_of(name)
     right, actual = expected.values[name].flat[place], cause.attempt.outcome.results[name].flat[place]
-    tolerance = expected.tolerances[name].flat[place] if name in expected.tolerances else 0
+    tolerance = (
+        expected.tolerance_for(name, cause.attempt.outcome.results[name]).flat[place]
+        if name in expected.tolerances
+        else 0
+    )
     digits = digits_to_tell_apart(right, actual)
     texts = value_text(right, digits), value_text(actual, digits), value_text(tolerance, 2) if tolerance else "exact"
     run = expected.sketches[name].run_of(place, prod(shape)) if name in expected.sketches else range(place, place + 1)

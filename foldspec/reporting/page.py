@@ -64,7 +64,7 @@ def rule_sections(spec: Spec, examples: Sequence[Trial], own_sections: Sequence[
         *_fields("input", [each for each in signature.inputs if not each.state]),
         *_with_meanings(("option", "default"), options),
         *_fields("state", [each for each in signature.inputs if each.state]),
-        *_fields("output", [each for each in signature.outputs if each.role != "length"]),
+        *_fields("output", [each for each in signature.asked if each.role != "length"]),
         "## Required behaviour",
         *([prose(details)] if details else []),
         *(prose(each) for each in _how_it_is_judged(signature)),

@@ -62,7 +62,8 @@ class Record:
     `unjudged` names clauses that an earlier failure hides. `observations` say where and when the results go wrong.
     Where nothing was wrong, `largest` gives the largest size judged of each axis, and of some products of axes, and
     `never_ran` the lines of each file that no case reached. `points` gives each clause's points earned and possible.
-    `unused` counts the standard cases for which the reference gave no answer, by cause.
+    `unused` counts the standard cases for which the reference gave no answer, by cause. `declaration` is the one that
+    `compare` inferred.
     """
 
     candidate: str
@@ -83,6 +84,7 @@ class Record:
     score: float | None = None
     points: dict[str, list[float]] = field(default_factory=dict)
     examples: list[Example] = field(default_factory=list)
+    declaration: str = ""
     student: str | None = None
     suite_sha256: str | None = None
     foldspec_version: str = __version__

@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from foldspec.definition.case import GRADIENT, Array, Case
+from foldspec.definition.precision import COMPLEX
 from foldspec.definition.signature import OWN, TRAINING, Field, count_of, literal
 from foldspec.judging.trial import Trial
-
-_COMPLEX = {"float32": "complex64", "float64": "complex128"}
 
 
 class Result(NamedTuple):
@@ -62,7 +61,7 @@ def results_code(trial: Trial) -> dict[str, Result]:
     case, expected, found = trial.case, trial.expected, {}
     signature = case.signature
     absent = {x.name for x in signature.inputs if x.state} - {x.name for x in signature.state_under(case.options)}
-    fields = {x.name: (x, _output(case, x)) for x in signature.outputs if x.role != "length"}
+    fields = {x.name: (x, _output(case, x)) for x in signature.asked if x.role != "length"}
     fields |= {GRADIENT + x: (signature.input[x], f"{_leaf(signature.input[x])}.grad") for x in case.differentiated}
     for name, (field, actual) in fields.items():
         if field.name in absent or ((field.role != "" or name != field.name) and field.name in case.options):
@@ -74,7 +73,7 @@ def results_code(trial: Trial) -> dict[str, Result]:
             values, tolerance = values.take(kept, field.varies), tolerance.take(kept, field.varies)
         tolerance = tolerance.reshape(_passed_shape(case, field, tolerance))
         allowed = tolerance.sum(-1) if field.passed_as == "complex" else tolerance
-        found[name] = Result(actual, _tensor(case, field, values, case.dtype_of(name)), literal(allowed.tolist()))
+        found[name] = Result(actual, _tensor(case, field, values, field.storage(case.dtype)), literal(allowed.tolist()))
     return found
 
 
@@ -111,8 +110,8 @@ def _module_lines(case: Case) -> list[str]:
     arguments = ", ".join(f"{x}={literal(case.settings[x])}" for x in signature.constructor or () if x in case.settings)
     state = (f"    {x.name.removeprefix(OWN)!r}: {_input(case, x)}," for x in signature.state_under(case.options))
     return [
-        f"torch.set_default_dtype(torch.{case.dtype})",
-        f"module = {signature.name}({arguments}).to(torch.{case.dtype}).train({case.options[TRAINING]})",
+        f"torch.set_default_dtype(torch.{case.precision.held_as})",
+        f"module = {signature.name}({arguments}).to(torch.{case.precision.storage}).train({case.options[TRAINING]})",
         "torch.set_default_dtype(torch.float32)",
         "module.load_state_dict({",
         *state,
@@ -131,7 +130,7 @@ def _leaf(field: Field) -> str:
 
 
 def _input(case: Case, field: Field) -> str:
-    dtype = {"int32": "int32", "float": case.dtype}.get(field.passed_as, field.dtype(case.dtype))
+    dtype = {"int32": "int32", "float": case.precision.storage}.get(field.passed_as, field.storage(case.dtype))
     needs_gradient = field.name in case.differentiated and not field.state
     return _tensor(case, field, case[field.name], dtype, ", requires_grad=True" * needs_gradient)
 
@@ -149,7 +148,7 @@ def _output(case: Case, field: Field) -> str:
 
 
 def _term(case: Case, field: Field, cotangent: Array) -> str:
-    output, weights = _output(case, field), _tensor(case, field, cotangent, str(cotangent.dtype))
+    output, weights = _output(case, field), _tensor(case, field, cotangent, field.storage(case.dtype))
     if field.varies is not None:
         weights += f".narrow({field.varies}, 0, {output}.shape[{field.varies}])"
     return (
@@ -162,8 +161,9 @@ def _passed_shape(case: Case, field: Field, values: Array) -> list[int]:
 
 
 def _tensor(case: Case, field: Field, values: Array, dtype: str, more: str = "") -> str:
-    values = values.astype(dtype).reshape(_passed_shape(case, field, values))
+    held_as = case.precision.held_as if dtype == case.precision.storage else dtype
+    values = values.astype(held_as).reshape(_passed_shape(case, field, values))
     if field.passed_as == "complex":
-        values, dtype = values[..., 0] + 1j * values[..., 1], _COMPLEX[dtype]
+        values, dtype = values[..., 0] + 1j * values[..., 1], COMPLEX[dtype]
     shape = "" if values.size else f".reshape({list(values.shape)})"
     return f"torch.tensor({literal(values.tolist())}, dtype=torch.{dtype}{more}){shape}"

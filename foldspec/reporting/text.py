@@ -42,6 +42,8 @@ def report_text(report: Record) -> str:
     if report.passed and report.coverage:
         blocks.append(_coverage_lines(report))
     blocks.append(advice_lines(report))
+    if report.declaration:
+        blocks.append(["It was judged by this declaration:", "", *(f"  {x}" for x in report.declaration.splitlines())])
     body = "\n\n".join("\n".join(printable(f"  {line}").rstrip() for line in block) for block in blocks if block)
     return f"{headline(report)}\n\n{body}".rstrip()
 

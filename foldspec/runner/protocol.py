@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from foldspec.definition.case import CONNECTED, COTANGENT, GRADIENT, SMALL, Array, Arrays, Case
 from foldspec.definition.packing import Cycle, Packed, packed
+from foldspec.definition.precision import FLOAT64
 from foldspec.definition.sketch import Sketch
 from foldspec.runner import wire
 from foldspec.runner.sandbox.policy import COMPILED_CALL, LARGE_CALL
@@ -59,6 +60,7 @@ class Outcome:
 
     `branches` are those that it took, if it was traced. `kernel_fault` is torch's own, and was put right.
     `compiled` says how torch.compile compiled it; it is empty if nothing was, and None if no compiler was loaded.
+    It `is_interpreted` once Triton's interpreter has run a kernel in its process.
     """
 
     results: Arrays = field(default_factory=dict)
@@ -67,6 +69,7 @@ class Outcome:
     printed: str = ""
     compiled: str | None = None
     kernel_fault: bool = False
+    is_interpreted: bool = False
 
     def had(self, *kinds: Kind) -> bool:
         return any(problem.kind in kinds for problem in self.problems)
@@ -85,8 +88,7 @@ class Request:
     def __init__(
         self, case: Case, sketches: Mapping[str, Sketch] | None = None, *, checks_kernels: bool = False
     ) -> None:
-        signature, shapes = case.signature, case.output_shapes
-        self.outputs = {entry.name: (entry.dtype(case.dtype), shapes[entry.name]) for entry in signature.outputs}
+        signature, shapes = case.signature, case.asked_shapes
         # Generous enough for a solution made of Python loops.
         self.slowness = 1 + 1e-5 * case.output_elements + 1e-4 * case.input_elements
         if not case.is_small:
@@ -111,7 +113,8 @@ class Request:
             "company": case.company,
             "other_options": {**case.settings, **case.other_options},
             "repeat": case.autograd == "backward_twice" or is_cheap,
-            "outputs": self.outputs,
+            "outputs": {entry.name: (entry.storage(case.dtype), shapes[entry.name]) for entry in signature.asked},
+            "half": case.precision.half,
             "checks_kernels": checks_kernels,
             "slowness": self.slowness,
             "small": self.is_small,
@@ -119,13 +122,15 @@ class Request:
         }
         cotangents = {COTANGENT + name: values for name, values in packed(case.cotangents).items()}
         self.arrays = dict(sorted({**packed(case.arrays), **cotangents}.items()))
-        self._wanted = dict(self.outputs)
+        self._wanted = {name: (case.dtype_of(name), shape) for name, shape in shapes.items()}
         if case.cotangents:
-            self._wanted |= {GRADIENT + name: (case.dtype, case.stored[name].shape) for name in case.tracked}
+            self._wanted |= {
+                GRADIENT + name: (case.precision.held_as, case.stored[name].shape) for name in case.tracked
+            }
             self._wanted[CONNECTED] = ("bool", ())
         for name, sketch in (sketches or {}).items():
             self.arrays |= {PLACES + name: sketch.places, WEIGHTS + name: sketch.weights}
-            self._wanted[name] = ("float64", (sketch.size_for(prod(self._wanted[name][1])),))
+            self._wanted[name] = (FLOAT64.held_as, (sketch.size_for(prod(self._wanted[name][1])),))
         self.max_reply, self._kept = wire.size_of(self._wanted.values()), list[bytes | memoryview]()
 
     @property
@@ -152,9 +157,8 @@ class Request:
         branches = trace.add(header.get("trace")) if trace else frozenset()
         printed = str(header.get("printed", ""))[: MOST_PRINTED + 1]
         compiled = str(header["compiled"])[:100] if "compiled" in header else None
-        outcome = Outcome(
-            results, parse_problems(header.get("problems")), branches, printed, compiled, "kernel_fault" in header
-        )
+        problems, flags = parse_problems(header.get("problems")), ("kernel_fault" in header, "interpreted" in header)
+        outcome = Outcome(results, problems, branches, printed, compiled, *flags)
         excused = (Kind.RAISED, Kind.BACKWARD, Kind.MALFORMED, Kind.OTHER_STATE, Kind.OUT_OF_MEMORY)
         if len(results) < len(self._wanted) and not outcome.had(*excused):
             raise wire.Garbled

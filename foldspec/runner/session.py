@@ -141,6 +141,10 @@ class ProcessSession:
                 self._note_trouble(each.message for each in outcome.problems)
                 # What the process says of its time only sets the nap.
                 hint = claimed if isinstance(claimed := header.get("seconds"), float) else 0
+                if "broken" in header and self._launcher.policy.has_a_gpu:
+                    self._end()
+                    yield outcome
+                    return
                 yield outcome
         except wire.Garbled:
             yield Outcome(problems=[self._garbled()])

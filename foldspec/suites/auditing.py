@@ -23,6 +23,8 @@ def audit_record(suite: Suite) -> dict[str, Any]:
         "suite": str(suite.folder),
         "exercise": suite.spec.name,
         "cases": {"public": len(public), "private": len(cases) - len(public)},
+        "dtypes": suite.signature.dtypes,
+        "only": suite.signature.only,
         "drawn": len(drawn),
         "large": sum(not trial.is_small for trial in suite.trials),
         "notes": suite.notes,
@@ -32,7 +34,7 @@ def audit_record(suite: Suite) -> dict[str, Any]:
                 kind: sum(clause in case["clauses"] for case in cases if case["public"] == (kind == "public"))
                 for kind in ("public", "private")
             }
-            for clause in suite.spec.clause
+            for clause in suite.spec.judged
         },
         "points": {clause.id: clause.points for clause in suite.spec.clauses},
         "mistakes": mistakes,
@@ -56,9 +58,10 @@ def summary(record: dict[str, Any]) -> str:
         f"{counted(cases['private'], 'private case')}: {record['drawn']} drawn, {record['large']} large.",
     ]
     if known:
+        lacking = "other outputs, dtypes or sizes" if record["dtypes"] or record["only"] else "large cases"
         lines += [
             f"They catch {known - len(record['missed'])} of {known} known mistakes, {twice} of them twice or more by a "
-            f"wide margin.{' The rest need large cases.' if record['missed'] else ''}",
+            f"wide margin.{f' The rest need {lacking}.' if record['missed'] else ''}",
             f"The drawn ones alone catch {known - len(record['missed_by_drawn'])}, and the public ones alone "
             f"{known - len(record['missed_by_public'])}.",
         ]

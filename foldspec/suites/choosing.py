@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from foldspec.definition.case import Case
+from foldspec.definition.scope import adopted
 from foldspec.definition.validity import suggestion
 from foldspec.generation.stages import BY_NAME, StandardCases, is_drawn
 from foldspec.judging.answers import Answers
@@ -44,7 +45,11 @@ def choose(answers: Answers, seed: int, own: Sequence[Case], public: Collection[
         unused.update(trials.unused)
         return made
 
-    shown, rest = _split([*cases.examples, *own], public or answers.exercise.spec.examples)
+    signature = answers.exercise.spec.signature
+    # The examples were written, and the mistakes chosen, for all outputs in the default dtypes.
+    is_whole = not signature.dtypes and not signature.only
+    examples = [each for each in cases.examples if is_whole or _says_something(answers.trial(each))]
+    shown, rest = _split([*examples, *(adopted(signature, x) for x in own)], public or [x.name for x in examples])
     quick = _each(answers, shown) + hidden(_each(answers, rest))
     early, swept = private(cases.first), private(cases.small)
     forms, has_gradients = variants_of(oracle.reference, oracle.mistakes), any(x.case.cotangents for x in early)
@@ -70,7 +75,7 @@ def choose(answers: Answers, seed: int, own: Sequence[Case], public: Collection[
     ]
     quick += needed(hidden(against(answers, [*(each.source for each in weak), *survivors], cases)))
     for variant, found in caught.items():
-        if not wide(found) and not (small and variant.mistakes[0].past_a_size):
+        if is_whole and not wide(found) and not (small and variant.mistakes[0].past_a_size):
             raise unfit(f"no case catches the known mistake {variant.mistakes[0].id} by a wide margin")
     _require_passes(answers, quick + large)
     return Choice(
@@ -83,7 +88,7 @@ def _require_passes(answers: Answers, trials: list[Trial]) -> None:
     failing = {
         name: solutions[name] for name, failed in catches(answers, solutions, trials, enough=1).items() if failed
     }
-    checked = [replace(each, checks_kernels=bool(each.case.layouts)) for each in trials if failing]
+    checked = [replace(each, checks_kernels=each.may_fault_torch) for each in trials if failing]
     for name, failed in catches(answers, failing, checked, enough=1).items():
         if failed:
             trial, excess = max(failed.items(), key=lambda each: each[1])
@@ -106,10 +111,14 @@ def _split(cases: list[Case], public: Collection[str]) -> tuple[list[Case], list
     return [by_name[name] for name in dict.fromkeys(public)], [case for case in cases if case.name not in public]
 
 
+def _says_something(trial: Trial | None) -> bool:
+    return trial is not None and not trial.expected.is_ill_conditioned
+
+
 def _each(answers: Answers, cases: list[Case]) -> list[Trial]:
     """A case that someone has asked for is never dropped or changed in silence."""
     trials = {case.name: answers.trial(case) for case in cases}
-    if lost := [name for name, trial in trials.items() if not trial or trial.expected.is_ill_conditioned]:
+    if lost := [name for name, trial in trials.items() if not _says_something(trial)]:
         raise unfit(f"rounding alone would decide the case {lost[0]} in its dtype, or the reference gives it no result")
     return [trial for trial in trials.values() if trial]
 

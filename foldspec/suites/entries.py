@@ -8,6 +8,7 @@ import numpy as np
 
 from foldspec.definition.case import CALL_FIELDS, Array, Case, Expected
 from foldspec.definition.packing import Cycle, Packed, as_arrays, narrowed, packed
+from foldspec.definition.precision import PRECISIONS
 from foldspec.definition.signature import Field, with_tuples
 from foldspec.definition.sketch import Sketch
 from foldspec.definition.spec import Region, Spec
@@ -119,10 +120,11 @@ def restored(spec: Spec, entry: Mapping[str, Any], parts: Parts, widened: dict[t
         with_tuples(entry["options"]),
         cotangents=given("cotangent", spec.signature.output),
         name=entry["name"],
+        low_precision=entry["dtype"] if PRECISIONS[entry["dtype"]].is_low else "",
         **call,
     )
     # Outputs come first, in the signature's order, since the first wrong result is the one reported.
-    values = {name: parts["expected"][name] for name in case.output_shapes} | dict(parts["expected"])
+    values = {name: parts["expected"][name] for name in case.asked_shapes} | dict(parts["expected"])
     tolerances = {
         name: _from_bfloat16(each) if each.dtype == np.uint16 else each.astype(np.float64)
         for name, each in parts["tolerance"].items()
@@ -131,7 +133,7 @@ def restored(spec: Spec, entry: Mapping[str, Any], parts: Parts, widened: dict[t
         name: Sketch(parts["places"][name], parts["weights"][name], exact)
         for name, exact in entry.get("sketches", {}).items()
     }
-    expected = Expected(values, tolerances, entry["needs_float64"], sketches)
+    expected = Expected(values, tolerances, entry["needs_float64"], sketches, case.precision.is_low)
     regions = entry.get("regions") and tuple(
         Region(where=parts["region"].get(str(place), True), **each) for place, each in enumerate(entry["regions"])
     )

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
@@ -19,7 +19,7 @@ from foldspec.definition.specifying import with_points
 from foldspec.generation.stages import StandardCases, is_drawn
 from foldspec.judging.answers import Answers
 from foldspec.judging.trial import Trial
-from foldspec.mistakes.strength import WIDE_MARGIN, wide
+from foldspec.mistakes.strength import is_wide, wide
 from foldspec.suites import entries, storage
 from foldspec.suites.choosing import Choice, choose, unfit
 from foldspec.suites.manifest import CaseEntry, Manifest, MutantEntry, StoredExercise
@@ -28,6 +28,8 @@ from foldspec.support.formatting import counted
 
 SEEDS = 2**128
 _LARGEST_PROBE, _ROOM_FOR_A_NOTE = 3000, 100
+# A long case's level is met at other sizes too, and a real size comes once.
+_DISPENSABLE = {"long-levels": 4, "long-regular": 4, "real": 0.25, "largest": 0.25}
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ def _described(
                 "drawn": is_drawn(trial.case),
                 "clauses": [clause for clause in spec.clause if clause in tested],
                 "catches": list(excesses),
-                "narrowly": [mistake for mistake, excess in excesses.items() if excess < WIDE_MARGIN],
+                "narrowly": [mistake for mistake, excess in excesses.items() if not is_wide(trial, excess)],
             }
             found.append(CaseEntry.model_validate(stored[trial][0] | measured))
         return found
@@ -96,7 +98,7 @@ def _described(
     tested = {clause for case in cases for clause in case.clauses}
     # Narrower clauses may leave no element to a wider one.
     upstream = {cause for each in spec.clauses if each.id in tested - {general.FLOAT64} for cause in each.after}
-    if untested := [clause for clause in spec.clause if clause not in {*tested, *upstream, general.REAL_SIZES}]:
+    if untested := [clause for clause in spec.judged if clause not in {*tested, *upstream, general.REAL_SIZES}]:
         raise unfit(f"no case puts the clause {untested[0]} to the test")
     tensors, copies = storage.pack({x.case.name: parts for x, (_, parts) in stored.items()})
     own = StoredExercise(
@@ -118,7 +120,7 @@ def _described(
         points=dict(options.points),
         small=options.small,
         made_from=options.made_from,
-        notes=[f"To fit its size, the suite leaves out {counted(len(left_out), 'large case')}."] if left_out else [],
+        notes=[f"To fit its size, the suite leaves out {counted(len(left_out), 'bulky case')}."] if left_out else [],
         unused=dict(choice.unused),
         made_with={"foldspec": __version__, "torch": version("torch")},
         mistakes={name: mistake.clause for name, mistake in oracle.mistakes.items()},
@@ -146,26 +148,25 @@ def _probes(answers: Answers) -> list[Trial]:
     return list(answers.trials(replace(case, name=f"probe-{case.name}") for case in chosen))
 
 
-def _dispensability(case: Case) -> int:
-    """A long case's level is met at other sizes too. A row has pairs that no other has; a real size comes once."""
-    return {"long-levels": 2, "long-regular": 2, "large": 1, "two-large": 1}.get(case.kind, 0)
-
-
 def _too_many(choice: Choice, stored: Mapping[Trial, entries.Stored], own: Collection[str], excess: int) -> set[Trial]:
-    """Large cases on which nothing was seen to depend, the most dispensable and bulkiest first, until the rest fit."""
+    """Cases on which nothing was seen to depend, until the rest fit: each time the bulkiest of the bulkiest kind."""
     held = {
         trial: {storage.identity(x): x.nbytes for part in each.values() for x in part.values()}
         for trial, (_, each) in stored.items()
     }
     users = Counter(key for each in held.values() for key in each)
     needed = {trial for caught in (*choice.mistakes.values(), *choice.mutants.values()) for trial in wide(caught)[:2]}
-    spare = sorted(
-        (x for x in choice.trials if not x.is_small and x not in needed and x.case.name not in own),
-        key=lambda trial: (_dispensability(trial.case), sum(size / users[key] for key, size in held[trial].items())),
-    )
+    bulk = {trial: sum(size / users[key] for key, size in each.items()) for trial, each in held.items()}
+    spare, totals = defaultdict[str, list[Trial]](list), defaultdict[str, float](float)
+    for trial in sorted(choice.trials, key=bulk.__getitem__):
+        if trial.case.kind and trial not in needed and trial.case.name not in own:
+            spare[trial.case.kind].append(trial)
+            totals[trial.case.kind] += bulk[trial]
     left_out = set[Trial]()
-    while excess > 0 and spare:
-        left_out.add(trial := spare.pop())
+    while excess > 0 and (kinds := [kind for kind in spare if spare[kind]]):
+        kind = max(kinds, key=lambda each: totals[each] * _DISPENSABLE.get(each, 1))
+        left_out.add(trial := spare[kind].pop())
+        totals[kind] -= bulk[trial]
         users.subtract(held[trial].keys())
         excess -= sum(size for key, size in held[trial].items() if not users[key])
     return left_out

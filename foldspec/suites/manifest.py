@@ -35,7 +35,7 @@ class CaseEntry(_Strict):
 
     name: str
     public: bool
-    dtype: Literal["float32", "float64"]
+    dtype: Literal["float64", "float32", "tf32", "bfloat16", "float16"]
     options: dict[str, Any] = Field(description="The options that are passed; the rest are left out.")
     layouts: dict[str, str] = Field(description="The non-contiguous inputs and cotangents.")
     frozen: list[str] = Field(description="The float inputs that need no gradient.")
@@ -52,7 +52,7 @@ class CaseEntry(_Strict):
         default=None, description="Older suites of a built-in exercise have none."
     )
     catches: list[str] = Field(default=[], description="The known mistakes that were seen to fail it.")
-    narrowly: list[str] = Field(default=[], description="Those of them that miss by less than 20 tolerances.")
+    narrowly: list[str] = Field(default=[], description="Those of them that miss by only a few tolerances.")
 
 
 class MutantEntry(_Strict):

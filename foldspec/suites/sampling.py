@@ -10,7 +10,7 @@ from foldspec.definition.generator import Rng
 from foldspec.generation.stages import is_drawn
 from foldspec.judging.answers import Answers
 from foldspec.judging.trial import Trial
-from foldspec.mistakes.strength import WIDE_MARGIN, Wrong, catches, lacks_a_drawn_catch, measured, weakly_caught, wide
+from foldspec.mistakes.strength import Wrong, catches, is_wide, lacks_a_drawn_catch, measured, weakly_caught, wide
 from foldspec.mistakes.variants import Variant
 
 # A case of these kinds says something only after the one before it.
@@ -67,7 +67,7 @@ def _further_catchers(answers: Answers, pool: list[Trial], sampled: list[Trial],
         found = caught[each]
         return trial not in found and (
             not found
-            or (offers[each][trial] >= WIDE_MARGIN and len(wide(found)) < 2)
+            or (is_wide(trial, offers[each][trial]) and len(wide(found)) < 2)
             or (is_drawn(trial.case) and lacks_a_drawn_catch(each, found))
         )
 

@@ -54,6 +54,9 @@ class Suite:
     def is_built_in(self) -> bool:
         return not (own := self.manifest.get("own")) or own.get("built_in", False)
 
+    def on(self, device: str) -> "Suite":
+        return replace(self, spec=replace(self.spec, signature=replace(self.spec.signature, device=device)))
+
     def up_to(self, elements: int, purpose: str) -> "Suite":
         dropped = [trial.case for trial in self.trials if trial.case.elements > elements]
         if not dropped:

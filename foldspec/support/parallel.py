@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from itertools import islice
+from pathlib import Path
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -28,3 +29,8 @@ def as_finished(work: Callable[[Item], Result], items: Iterable[Item], jobs: int
     finally:
         # After an interrupt, the threads end when their processes do.
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def has_a_gpu() -> bool:
+    """As NVIDIA's driver shows one on Linux. To ask torch would take seconds."""
+    return any(Path("/dev").glob("nvidia[0-9]*"))

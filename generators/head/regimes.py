@@ -8,6 +8,7 @@ import numpy as np
 from foldspec.definition.case import Case
 from foldspec.definition.generator import Rng
 from foldspec.definition.packing import PERIOD, Packed
+from foldspec.definition.precision import FLOAT32, FLOAT64
 from foldspec.definition.values import normal
 
 _ONE_TILE = 64
@@ -27,7 +28,7 @@ def ordinary_floats(rng: Rng, batch: int, length: int, channels: int, vocabulary
         "norm_weight": signs * rng.uniform(0.5, 1.5, channels),
         "norm_bias": 0.5 * rng.standard_normal(channels),
         # A long one then takes half the space in a suite.
-        "vocab_bias": (rng.standard_normal(vocabulary) + likely_last).astype("float32" if is_long else float),
+        "vocab_bias": (rng.standard_normal(vocabulary) + likely_last).astype(np.float32 if is_long else float),
     }
 
 
@@ -40,7 +41,7 @@ def _shifted(case: Case, offset: Any, name: str) -> Case:
 
 
 def _by_dtype(case: Case, float32: float, float64: float) -> float:
-    return float32 if case.dtype == "float32" else float64
+    return float32 if case.precision == FLOAT32 else float64
 
 
 def _gelu_sweep(case: Case, rng: Rng) -> Case:
@@ -107,7 +108,7 @@ def _flat_tail(case: Case, rng: Rng) -> Case:
     Beside a target's gradient, float32 would not show theirs.
     """
     lead = np.round(np.log(case.sizes["V"]) + 3.5) * (np.arange(case.sizes["V"]) == 0)
-    return _scaled(case.with_dtype("float64"), 0.02, "norm_weight", "norm_bias").with_arrays(vocab_bias=lead)
+    return _scaled(case.with_dtype(FLOAT64.name), 0.02, "norm_weight", "norm_bias").with_arrays(vocab_bias=lead)
 
 
 def _edge_of_exp(case: Case, rng: Rng) -> Case:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foldspec.definition.case import UNIT_ROUNDOFF, Array, Arrays, Case, Expected
+from foldspec.definition.case import Array, Arrays, Case, Expected
 from foldspec.spec.buckets import pairs
 from foldspec.spec.buckets.declaration import BUCKETS, blocks, radii
 
@@ -47,7 +47,7 @@ def _features_follow_indices(case: Case, results: Arrays) -> bool:
 def _embedding_follows_features(case: Case, results: Arrays) -> bool:
     weight = case["weight"].astype(np.float64)
     # Wider than the tolerance, so that it holds for whatever the oracle accepts.
-    slack = 64 * case.sizes["F"] * UNIT_ROUNDOFF[case.dtype] * np.abs(weight).max(axis=0)
+    slack = 64 * case.sizes["F"] * case.precision.unit * np.abs(weight).max(axis=0)
     return bool((np.abs(results["features"] @ weight - results["embedding"]) <= slack).all())
 
 

@@ -4,12 +4,13 @@ import pytest
 import torch
 from torch.nn import functional as F  # noqa: F401
 
+from foldspec.definition.case import SAFETY
+from foldspec.definition.precision import FLOAT32
 from foldspec.numerics import arithmetic
-from foldspec.numerics.error_state import SAFETY
 from foldspec.numerics.reference import unfused
 from foldspec.numerics.rounding import Rounding
 
-UNIT = 2.0**-24
+UNIT = FLOAT32.unit
 OPERATIONS = """
 x.softmax(-1); x.log_softmax(0); x.logsumexp(-1); F.gelu(x); F.mish(x); F.elu(x); F.glu(x); F.logsigmoid(x); x.tanh()
 F.normalize(x); F.rms_norm(x, [4]); F.layer_norm(x, [4]); F.group_norm(x[None], 2); x.std(-1); x.norm(); 2**x; x.tan()
@@ -31,8 +32,8 @@ def cotangent(result):
     return torch.tensor([1.25, -0.5, 0.75] * 8, dtype=result.dtype)[: result.numel()].view(result.shape)
 
 
-def simulated(expression, unit=UNIT, **values):
-    rounding = Rounding(unit, follows_exactness=True)
+def simulated(expression, **values):
+    rounding = Rounding(FLOAT32, follows_exactness=True)
     with unfused(), rounding:
         result = eval(expression, globals(), values)
         if result.requires_grad:
@@ -93,7 +94,7 @@ def test_a_product_in_pieces_has_the_variance_of_the_whole(monkeypatch, batch, r
     a, b = (torch.randn(*batch, *x, generator=generator).double() for x in ((rows, terms), (terms, columns)))
 
     def variance():
-        with Rounding(UNIT) as rounding:
+        with Rounding(FLOAT32) as rounding:
             result = a.sin() @ b.sin()
         return rounding.errors.variance(result)
 

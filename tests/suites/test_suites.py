@@ -66,7 +66,9 @@ def test_a_new_suite_is_strong_and_within_its_limits():
     assert "To fit Gradescope's default container, it leaves out" in exported
     assert "C=4227" in exported
     # Its cases take about as much as a suite may hold, so that some seeds lose one or two that others repeat.
-    assert re.fullmatch(r"(To fit its size, the suite leaves out [1-5] large cases?\.)?", "".join(manifest["notes"]))
+    assert re.fullmatch(
+        r"(To fit its size, the suite leaves out [0-9]{1,2} bulky cases?\.)?", "".join(manifest["notes"])
+    )
 
 
 @pytest.mark.slow

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from foldspec.definition.case import Array
 from foldspec.definition.generator import Factor, Rng, constants
 from foldspec.definition.packing import Cycle, Packed, unpacked
+from foldspec.definition.precision import FLOAT32
 from foldspec.definition.signature import Field, Signature
 from foldspec.definition.values import normal
 
@@ -22,7 +23,7 @@ def _times(*factors: float) -> st.SearchStrategy[Kind]:
 
 def _far(rng: Rng, dtype: str) -> float:
     """Past each number that code takes for infinity, as far as the dtype leaves any digits."""
-    return float(rng.choice([200, 3e4] if dtype == "float32" else [3e10, 3e11]))
+    return float(rng.choice([200, 3e4] if dtype == FLOAT32.name else [3e10, 3e11]))
 
 
 def _rows(rng: Rng, values: Array) -> tuple[int, Array]:
@@ -38,7 +39,7 @@ def _repeated_rows(rng: Rng, values: Array, dtype: str) -> Array:
 
 def _nearly_tied(rng: Rng, values: Array, dtype: str) -> Array:
     """Closer than code takes for equal, and yet further apart than rounding can undo."""
-    gap = rng.choice([3e-3, 3e-4] if dtype == "float32" else [1e-6, 1e-10])
+    gap = rng.choice([3e-3, 3e-4] if dtype == FLOAT32.name else [1e-6, 1e-10])
     return np.asarray(np.floor(values * 1e3) % 3 - 1 + gap * values)
 
 
@@ -62,7 +63,7 @@ _KINDS: dict[str, Kind | st.SearchStrategy[Kind]] = {
     "tiny": _times(1e-4, 1e-7),
     "far above": lambda rng, values, dtype: values + _far(rng, dtype),
     "far below": lambda rng, values, dtype: values - _far(rng, dtype),
-    "offset": lambda rng, values, dtype: values + rng.choice([-1, 1]) * (150 if dtype == "float32" else 1e5),
+    "offset": lambda rng, values, dtype: values + rng.choice([-1, 1]) * (150 if dtype == FLOAT32.name else 1e5),
     "few values": lambda rng, values, dtype: np.floor(values * 1e3) % 5 - 2,
     "nearly tied": _nearly_tied,
     "sparse quarters": lambda rng, values, dtype: np.round(4 * values) / 4 * (rng.random(values.shape) < 0.35),

@@ -9,6 +9,8 @@ import numpy as np
 
 from foldspec.definition.calls import with_layouts
 from foldspec.definition.case import COTANGENT, Array, Case, Company
+from foldspec.definition.packing import FAR_APART
+from foldspec.definition.precision import FLOAT32
 from foldspec.definition.validity import layouts_for
 from foldspec.generation import call_factors, cotangents
 from foldspec.generation.baseline import Baseline
@@ -39,6 +41,11 @@ def each_layout(at: Baseline) -> Iterator[Case]:
         subsets = [each for each in subsets if each != frozen]
         yield _with_frozen(case, frozen)
     yield from (_with_frozen(base, frozen) for frozen in subsets)
+
+
+def far_apart(at: Baseline) -> Iterator[Case]:
+    """Each input in turn has offsets past 2^31."""
+    return (replace(at.case, layouts={name: FAR_APART}) for name in at.case.float_names if at.case[name].ndim > 1)
 
 
 def _with_frozen(case: Case, frozen: tuple[str, ...]) -> Case:
@@ -146,6 +153,6 @@ _MAGNITUDES: Sequence[tuple[Callable[[Array], Array], str]] = (
     (lambda x: np.maximum(x, 0), ""),
     (lambda x: x * 1e-10 ** (np.arange(x.shape[-1]) % 3) if x.ndim else 0 * x, ""),
     # Their squares leave float32's range.
-    (lambda x: x * 1e-25, "float32"),
-    (lambda x: x * 1e21, "float32"),
+    (lambda x: x * 1e-25, FLOAT32.name),
+    (lambda x: x * 1e21, FLOAT32.name),
 )

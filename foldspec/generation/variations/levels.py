@@ -54,7 +54,7 @@ def each_level(at: Baseline) -> Iterator[Case]:
     """
     space, seed, is_small = at.space, at.rng.integers(2**63), at.shape.most == SMALL
     long = {name for name, size in at.shape.sizes.items() if name in space.axes and size > space.axes[name].medium}
-    dtype = {DTYPE: space.baseline[DTYPE]} if is_small else space.float32
+    dtype = {DTYPE: space.baseline[DTYPE]} if is_small else space.cheapest
     for factor in (x for x in space.generator.factors if is_small or not x.axes or long & set(x.axes)):
         for level in _other_levels(factor, factor.baseline):
             yield at.with_any_settings({**dtype, factor.name: level}, np.random.default_rng(seed))
@@ -117,7 +117,7 @@ def two_irregularities(at: Baseline) -> Iterator[Case]:
     for first in _with_regular_levels(at)[:1]:
         for level, change in product(first.regular[1:], changes):
             if first.name not in change:
-                yield replace(at.with_any_settings({**at.space.float32, first.name: level, **change}), cotangents={})
+                yield replace(at.with_any_settings({**at.space.cheapest, first.name: level, **change}), cotangents={})
 
 
 def _with_regular_levels(at: Baseline) -> list[Factor]:
@@ -142,12 +142,12 @@ def real_calls(at: Baseline) -> Iterator[Case]:
     space, spent, given = at.space, 0, at.shape.levels
     is_declared = any(each.items() <= at.shape.sizes.items() for each in space.generator.sizes)
     # A second call would double what the very largest cases need.
-    has_room = space.fits(space.with_tied(at.shape.sizes, given), STANDARD * 2 // 3, "float32")
+    has_room = space.fits(space.with_tied(at.shape.sizes, given), STANDARD * 2 // 3, space.cheapest[DTYPE])
     other = {SURROUNDING_CALLS: "before another call"} if has_room else {}
     for call in (
         {**given, **other, GRADIENTS: "of all, twice"},
-        {**space.defaults, **space.unusual, **given, **other, **space.float32},
-        {**space.defaults, **space.unusual, **given, **space.float32, GRADIENTS: "none"},
+        {**space.defaults, **space.unusual, **given, **other, **space.cheapest},
+        {**space.defaults, **space.unusual, **given, **space.cheapest, GRADIENTS: "none"},
     ):
         for row in ({**space.baseline, **call, **options} for options in ({}, space.shortest)):
             most = STANDARD if is_declared or not spent else _SPENT_ON_A_SIZE - spent

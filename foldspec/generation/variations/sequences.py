@@ -28,7 +28,7 @@ def one_change_at_a_time(at: Baseline, *, gradients: bool = False) -> Iterator[C
         values = (value for value in space.option_values(at.rng, name, case.sizes) if value != case.option(name))
         changes = (space.generator.with_option(case, name, value) for value in values)
         yield (case := next(filter(space.admits, changes), case))
-    yield from (case.with_dtype("float32" if case.dtype == "float64" else "float64"), case)
+    yield from (*case.in_other_dtypes(), case)
 
 
 def near_duplicates(at: Baseline) -> Iterator[Case]:
@@ -41,7 +41,7 @@ def near_duplicates(at: Baseline) -> Iterator[Case]:
     # The changed ids lie so close together that no option would show.
     case = replace(at.case, cotangents={})
     alike = [case.with_options(**options) for options in at.space.other_options(at.rng, case)]
-    alike += [case.with_dtype(each) for each in case.signature.float_dtypes if each != case.dtype]
+    alike += case.in_other_dtypes()
     for duplicate in (*alike, *filter(None, [_other_shape(case)])):
         yield from (replace(case), duplicate)
 

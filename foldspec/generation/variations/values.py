@@ -38,6 +38,15 @@ def special_floats(at: Baseline) -> Iterator[Case]:
         yield from (replace(case, frozen=x) for x in ((), (scale,), others) if len(x) < len(case.trainable))
 
 
+def like_terms(at: Baseline) -> Iterator[Case]:
+    """A sum in a low precision errs little on mixed signs, and stalls on terms of one sign or on equal ones."""
+    base, longest = at.case, max(at.shape.sizes, key=at.shape.sizes.__getitem__)
+    yield base
+    positive = base.with_arrays(**{name: np.abs(base[name]) for name in base.float_names})
+    yield replace(positive, cotangents={name: np.asarray(np.abs(each)) for name, each in base.cotangents.items()})
+    yield at.space.generator.take(base, longest, np.arange(base.sizes[longest]) % 2)
+
+
 def on_thresholds(at: Baseline) -> Iterator[Case]:
     """Edits around the numbers in the reference and in the options, so that comparisons meet exact ties."""
     for _ in range(_BASES):

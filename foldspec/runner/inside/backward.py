@@ -12,8 +12,8 @@ from foldspec.definition.case import CONNECTED, GRADIENT, Array, Arrays
 from foldspec.definition.torch_private import count_of_writes
 
 Tensors = Mapping[str, torch.Tensor]
-# Far above what another order of summation could cause.
-_REPEAT_TOLERANCE = 0.01
+# Far above what another order of summation could cause, in a full precision and in half of one.
+_REPEAT_TOLERANCE, _IF_HALF = 0.01, 0.2
 
 
 def gradients(
@@ -23,6 +23,7 @@ def gradients(
 
     Those `of_the_repeat` are judged by the oracle, which sees far less of a difference than a comparison here can.
     """
+    tolerance = _IF_HALF if any(each.dtype in tensors.HALVES for each in leaves.values()) else _REPEAT_TOLERANCE
     writes = [*map(count_of_writes, cotangents.values())]
     with _as_returned(leaves if of_the_repeat else {}) as returned:
         tensors.backward(outputs, cotangents, keep=repeat)
@@ -31,7 +32,7 @@ def gradients(
     if writes != [*map(count_of_writes, cotangents.values())]:
         flaw = "Backward wrote to the gradient that it was given, which its caller may share or reuse."
     elif repeat and connected and (second := _repeat(outputs, cotangents, leaves, keep=of_the_repeat)):
-        found, flaw = second if of_the_repeat else found, _change(found, second)
+        found, flaw = second if of_the_repeat else found, _change(found, second, tolerance)
         flaw = flaw or _overwritten(returned, outputs, cotangents, leaves)
     return {CONNECTED: np.array(connected), **found}, flaw
 
@@ -58,7 +59,7 @@ def _collect(leaves: Tensors) -> dict[str, Array]:
             if gradient.layout is torch.strided
             else gradient.to_dense()
         )
-        found[GRADIENT + name] = dense.numpy(force=True)
+        found[GRADIENT + name] = tensors.array_of(dense)
     for leaf in leaves.values():
         leaf.grad = None
     return found
@@ -73,9 +74,9 @@ def _repeat(outputs: Tensors, cotangents: Tensors, leaves: Tensors, *, keep: boo
     return _collect(leaves)
 
 
-def _change(first: Arrays, second: Arrays) -> str | None:
+def _change(first: Arrays, second: Arrays, tolerance: float) -> str | None:
     with np.errstate(all="ignore"):
-        allowed = _REPEAT_TOLERANCE * max(np.abs(values).max() for values in first.values())
+        allowed = tolerance * max(np.abs(values).max() for values in first.values())
         changed = [name for name in first if np.abs(second[name] - first[name]).max() > allowed]
     if not changed:
         return None
@@ -84,9 +85,9 @@ def _change(first: Arrays, second: Arrays) -> str | None:
 
 def _overwritten(returned: Tensors, outputs: Tensors, cotangents: Tensors, leaves: Tensors) -> str | None:
     """One more pass, with other values, shows a gradient that lies in a buffer which backward uses again."""
-    views = {name: x.numpy(force=True) for name, x in returned.items() if x is not None and x.layout is torch.strided}
-    before = {name: each.tobytes() for name, each in views.items()}
+    views = {name: x for name, x in returned.items() if x is not None and x.layout is torch.strided}
+    before = {name: tensors.array_of(each).tobytes() for name, each in views.items()}
     if views:
         _repeat(outputs, {name: -each for name, each in cotangents.items()}, leaves)
-    changed = [name for name, each in views.items() if each.tobytes() != before[name]]
+    changed = [name for name, each in views.items() if tensors.array_of(each).tobytes() != before[name]]
     return f"A later backward overwrote the gradient of {changed[0]} that an earlier one returned." if changed else None

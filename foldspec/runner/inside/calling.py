@@ -1,7 +1,7 @@
 """Calling a solution with torch tensors, and recording what it did."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
@@ -19,7 +19,7 @@ from foldspec.definition.packing import Packed, unpacked
 from foldspec.definition.signature import Signature, with_tuples
 from foldspec.definition.sketch import Sketch
 from foldspec.definition.torch_private import compiler_is_loaded
-from foldspec.runner.inside import backward, compiling
+from foldspec.runner.inside import backward, compiling, devices
 from foldspec.runner.inside.forbidden import ForbiddenCalls
 from foldspec.runner.inside.inputs import Inputs, Snapshot
 from foldspec.runner.inside.kernels import CheckedKernels
@@ -51,32 +51,39 @@ class Call:
         self.given = {name: each for name, each in arrays.items() if not name.startswith(_NO_INPUTS)}
         is_plain = not header["layouts"] and not header["aliases"] and not header["as_parameters"]
         # Calls with the same key can use the same tensors.
-        self.key = [(x, y.shape, y.dtype) for x, y in self.given.items()] if is_plain and header["refillable"] else None
+        forms = [header["half"], *((name, each.shape, each.dtype) for name, each in self.given.items())]
+        self.key = forms if is_plain and header["refillable"] else None
         self.inputs: Inputs | None = None
         self.module: dict[object, Any] = {}
+        self.place = devices.placement(signature.device, header["half"])
 
     @cached_property
     def cotangents(self) -> Tensors:
-        layouts = self.header["layouts"]
+        given = (each for each in self.signature.outputs if COTANGENT + each.name in self.arrays)
+        places = {x.name: replace(self.place, half="") if x.fixed_dtype else self.place for x in given}
         return {
-            name.removeprefix(COTANGENT): tensors.tensor_of(values, layouts.get(name))
-            for name, values in self.arrays.items()
-            if name.startswith(COTANGENT)
+            name: tensors.tensor_of(self.arrays[COTANGENT + name], self.header["layouts"].get(COTANGENT + name), place)
+            for name, place in sorted(places.items())
         }
 
+    def on_its_device(self) -> AbstractContextManager[None]:
+        is_guarded = self.place.is_guarded and self.header["autograd"] != "compiled"
+        return devices.running_on(self.signature.device, is_guarded=is_guarded)
+
     def new_inputs(self) -> Tensors:
-        return tensors.build(
-            self.given, *(self.header[key] for key in ("layouts", "tracked", "aliases", "as_parameters"))
-        )
+        layouts, tracked, aliases = (self.header[key] for key in ("layouts", "tracked", "aliases"))
+        return tensors.build(self.given, layouts, tracked, aliases, self.header["as_parameters"], self.place)
 
     def invocation(self, inputs: Tensors, options: str = "options") -> Invocation:
         return Invocation(self.function, self.signature, inputs, with_tuples(self.header[options]), self.module)
 
-    def unjudged(self, inputs: Tensors) -> list[Array]:
+    def unjudged(self, inputs: Tensors) -> list[torch.Tensor]:
         """A call that is made only for what it may leave behind. Returns its outputs, if it gives any."""
         with suppress(Exception):
-            returned, names = self.invocation(inputs, "other_options").run(), [x.name for x in self.signature.returned]
-            return [output.numpy(force=True) for output in tensors.named(returned, names).values()]
+            invocation = self.invocation(inputs, "other_options")
+            with self.on_its_device():
+                returned = invocation.run()
+            return [each.detach() for each in invocation.results(returned, self.header["outputs"])[0].values()]
         return []
 
     def crowd_out(self, inputs: Tensors) -> None:
@@ -92,9 +99,10 @@ class Call:
         inputs = self.new_inputs()
         with suppress(Exception):
             invocation = self.invocation(inputs)
-            values = invocation.results(invocation.run(), self.header["outputs"])[1][output]
-            uneven = torch.linspace(1, 2, values.numel(), dtype=values.dtype).view(values.shape)
-            tensors.backward({output: values}, {output: uneven})
+            with self.on_its_device():
+                values = invocation.results(invocation.run(), self.header["outputs"])[1][output]
+                uneven = torch.linspace(1, 2, values.numel()).to(values).view(values.shape)
+                tensors.backward({output: values}, {output: uneven})
         return any(each.grad is not None and each.grad.to_dense().any() for each in inputs.values())
 
     def raised(self, error: BaseException) -> Problem:
@@ -134,7 +142,7 @@ class Caller:
         started, compiled = thread_time(), call.header["autograd"] == "compiled"
         kernels = CheckedKernels() if call.header["checks_kernels"] else None  # type: ignore[no-untyped-call]
         how: Callable[[], str] = str
-        self._is_tracing, call.module = not compiled, self._module
+        self._is_tracing, call.module = not compiled and not devices.has_interpreted(), self._module
         self._forbidden = (
             ForbiddenCalls(call.signature.forbidden) if call.signature.forbidden and not compiled else None
         )
@@ -152,6 +160,8 @@ class Caller:
             self._reusable = None
         reply = {"problems": [problem.as_list() for problem in problems], "seconds": thread_time() - started}
         reply |= {"kernel_fault": True} if kernels and kernels.found_a_fault else {}
+        reply |= {"interpreted": True} if devices.has_interpreted() else {}
+        reply |= {"broken": True} if problems and devices.is_broken(call.signature.device) else {}
         reply |= {"compiled": how()} if compiler_is_loaded() else {}
         return reply | ({"trace": self._tracer.news()} if self._tracer else {}), results
 
@@ -191,7 +201,7 @@ class Caller:
         earlier = self._returned.contents()
         settings = _settings()
         try:
-            with self._forbidden or nullcontext(), self._watched():
+            with call.on_its_device(), self._forbidden or nullcontext(), self._watched():
                 returned = invocation.run()
         except self._escapes:
             raise
@@ -208,11 +218,9 @@ class Caller:
         if self._returned.contents() != earlier:
             problems.append(Problem(Kind.OVERWROTE, "The call overwrote a tensor that the call before it returned."))
         own, outputs, flaws = invocation.results(returned, header["outputs"])
-        problems += [Problem(Kind.MALFORMED, flaw) for flaw in flaws]
-        # Views, so that whatever later code does to an output shows.
-        results = {name: output.numpy(force=True) for name, output in outputs.items()}
-        views = results if own is outputs else {name: x.numpy(force=True) for name, x in own.items() if x.numel()}
-        for name in self._returned.add(own, views, (inputs.values_of(*each) for each in passed.items())):
+        problems += [Problem(Kind.MALFORMED, flaw) for flaw in (*flaws, *devices.strays(call.signature.device, own))]
+        views, results = {name: output.detach() for name, output in outputs.items()}, dict[str, Array]()
+        for name in self._returned.add(views if own is outputs else {x: own[x].detach() for x in own}, passed.values()):
             problems.append(Problem(Kind.OVERWROTE, f"{name} shares memory with what an earlier call returned."))
         if header["company"] in _OTHER_CALLS:
             others = call.new_inputs()
@@ -227,11 +235,12 @@ class Caller:
         attached = (name for name, x in outputs.items() if call.signature.output[name].detached and x.requires_grad)
         for name in filter(call.has_a_gradient, attached if header["small"] else ()):
             problems.append(Problem(Kind.ATTACHED, f"{name} carries a gradient, and must not. Detach it."))
-        return problems, results
+        # Read last, so that whatever later code does to an output shows.
+        return problems, {name: tensors.array_of(each) for name, each in views.items()} | results
 
     def _backward(self, call: Call, outputs: Tensors, leaves: Tensors, results: dict[str, Array]) -> list[Problem]:
         try:
-            with self._forbidden or nullcontext(), self._watched():
+            with call.on_its_device(), self._forbidden or nullcontext(), self._watched():
                 gradients, flaw = backward.gradients(
                     outputs,
                     call.cotangents,

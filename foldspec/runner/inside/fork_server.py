@@ -99,7 +99,7 @@ class _ForkServer:
 
     def _watch(self) -> None:
         for pid, child in self._children.items():
-            child.excess = child.excess or self._excess(pid, child.scratch)
+            child.excess = child.excess or self._excess(self._around.policy, pid, child.scratch)
             if child.excess:
                 _kill(pid)
 

@@ -8,29 +8,33 @@ import numpy as np
 import torch
 
 from foldspec.definition.packing import Array, Cycle, Packed, unpacked
+from foldspec.definition.tensors import array_of, has_a_view, refill
 from foldspec.definition.torch_private import count_of_writes
 
 
 class Inputs:
-    """Each tensor has a view in numpy. A write through that is like one through .data, which torch does not count."""
+    """Most tensors have a view in numpy. A write through that is like one through .data, which torch does not count."""
 
     def __init__(self, tensors: dict[str, torch.Tensor], given: Mapping[str, Packed]) -> None:
         self.tensors, self._given = tensors, given
-        self._views = {name: tensor.numpy(force=True) for name, tensor in tensors.items()}
-        self._addresses = {name: tensor.data_ptr() for name, tensor in tensors.items()}
+        self._views = {name: tensor.numpy(force=True) for name, tensor in tensors.items() if has_a_view(tensor)}
+        self._addresses = {name: tensors[name].data_ptr() for name in self._views}
 
-    def values_of(self, name: str, tensor: torch.Tensor) -> Array:
+    def _values_of(self, name: str, tensor: torch.Tensor) -> Array:
         """`tensor` is that input or a view of it, unless a solution has given it other memory."""
-        return self._views[name] if tensor.data_ptr() == self._addresses[name] else tensor.numpy(force=True)
+        return self._views[name] if tensor.data_ptr() == self._addresses.get(name) else array_of(tensor)
 
     def refill(self, given: Mapping[str, Packed], tracked: list[str]) -> None:
         self._given = given
         for name, tensor in self.tensors.items():
-            self.values_of(name, tensor)[...] = unpacked(given[name])
+            if name in self._views:
+                self._values_of(name, tensor)[...] = unpacked(given[name])
+            else:
+                refill(tensor, unpacked(given[name]))
             tensor.requires_grad = name in tracked
 
     def is_held_by(self, name: str, tensor: torch.Tensor) -> bool:
-        values, given = self.values_of(name, tensor), self._given[name]
+        values, given = self._values_of(name, tensor), self._given[name]
         if isinstance(given, Cycle):
             return given.equals(values)
         # Bytes are quicker to compare, but a view that stands in for equal values may hold 0.0 for -0.0.

@@ -1,4 +1,4 @@
-"""Some of torch's own kernels go wrong on odd strides, which is no fault of the code that calls them."""
+"""Some of torch's own kernels go wrong on odd strides or long sums, which is no fault of the code that calls them."""
 
 from contextlib import suppress
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch.autograd.function import BackwardCFunction
 
+from foldspec.definition.tensors import HALVES
 from foldspec.definition.torch_private import (
     DispatchMode,
     current_autograd_node,
@@ -16,18 +17,35 @@ from foldspec.definition.torch_private import (
 
 # Of a result's largest element. Another order of summation moves it far less.
 _GROSS = 1e-3
+# In the names of operations whose results depend on how memory is laid out.
+_OF_MEMORY = ("stride", "empty", "alias", "unsafe_view", "contiguous", "set_")
+_WITHOUT_SUMS = frozenset([torch.Tag.pointwise, torch.Tag.nondeterministic_seeded, torch.Tag.inplace_view])
 
 
 class CheckedKernels(DispatchMode):  # type: ignore[no-untyped-call]
     """Each operation on non-contiguous tensors runs on contiguous copies too, whose values stand if the two differ.
 
-    Its results keep their strides, so that a solution's own assumptions about those still show.
+    Its results keep their strides, so that a solution's own assumptions about those still show. Each operation that
+    may sum in half precision runs in float32 too, and those values stand.
     """
 
     found_a_fault = False
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         given = args, kwargs or {}
+        if not _may_sum_halves(op, given):
+            return self._checked(op, *given)
+        wide = tree_map_only(torch.Tensor, _float32_copy, given)
+        result = self._checked(op, *given)
+        with suppress(RuntimeError):
+            for own, right in zip(tree_leaves(result), tree_leaves(op(*wide[0], **wide[1])), strict=True):
+                if _is_half(own) and own.layout is torch.strided and not own.equal(right.to(own.dtype)):
+                    own.copy_(right)
+                    self.found_a_fault = True
+        return result
+
+    def _checked(self, op: Any, args: Any, kwargs: Any) -> Any:
+        given = args, kwargs
         if all(map(_is_plain, tree_leaves(given))) or not _ignores_strides(op):
             return op(*args, **given[1])
         # Made first, since a normalisation updates its statistics without saying so.
@@ -53,6 +71,19 @@ def _is_plain(x: object) -> bool:
     return x.is_contiguous() and all(x.stride()) and not x.storage_offset()
 
 
+def _is_half(x: Any) -> bool:
+    return isinstance(x, torch.Tensor) and x.dtype in HALVES
+
+
+def _may_sum_halves(op: Any, given: Any) -> bool:
+    is_harmless = op.is_view or not _WITHOUT_SUMS.isdisjoint(op.tags) or any(x in op.__name__ for x in _OF_MEMORY)
+    return not is_harmless and any(map(_is_half, tree_leaves(given)))
+
+
+def _float32_copy(x: torch.Tensor) -> torch.Tensor:
+    return _contiguous_copy(x.float() if _is_half(x) else x)
+
+
 def _contiguous_copy(x: torch.Tensor) -> torch.Tensor:
     return x.clone(memory_format=torch.contiguous_format) if x.layout is torch.strided else x
 
@@ -61,7 +92,7 @@ def _ignores_strides(op: Any) -> bool:
     """Whether it should. A view depends on them, and so is the caller's choice, unless torch's backward takes it."""
     if is_mutable(op) or torch.Tag.nondeterministic_seeded in op.tags:
         return False
-    if any(word in op.__name__ for word in ("stride", "empty", "alias", "unsafe_view", "contiguous")):
+    if any(word in op.__name__ for word in _OF_MEMORY):
         return False
     node = current_autograd_node()
     return not op.is_view or (node is not None and not isinstance(node, BackwardCFunction))

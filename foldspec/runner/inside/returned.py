@@ -2,12 +2,10 @@
 
 from collections import deque
 from collections.abc import Iterable, Mapping
-from itertools import repeat
 
-import numpy as np
-import torch
+from torch import Tensor
 
-from foldspec.definition.case import Array
+from foldspec.definition.tensors import array_of
 
 _LARGEST_WATCHED = 2**20
 _MOST_KEPT, _MOST_BYTES = 400, 2**24
@@ -16,41 +14,47 @@ _LARGEST_COMPARED = 10**5
 
 
 class Returned:
+    """It is given tensors without their graphs."""
+
     def __init__(self) -> None:
-        self._last: list[Array] = []
-        self._kept: deque[tuple[int, Array]] = deque()
+        self._last: list[Tensor] = []
+        self._kept: deque[tuple[int, Tensor]] = deque()
         self._addresses: set[int] = set()
         self._bytes = 0
 
     def contents(self) -> list[bytes]:
-        return [array.tobytes() for array in self._last if array.size <= _LARGEST_COMPARED]
+        return [array_of(each).tobytes() for each in self._last if each.numel() <= _LARGEST_COMPARED]
 
-    def hold(self, results: list[Array]) -> None:
+    def hold(self, results: list[Tensor]) -> None:
         """Until the next call has returned, whatever their size."""
         self._last += results
 
-    def add(
-        self, outputs: Mapping[str, torch.Tensor], results: Mapping[str, Array], inputs: Iterable[Array]
-    ) -> list[str]:
-        """Names the outputs that lie in memory which was returned before. A view of an input is no fault.
-
-        `results` are the outputs' views in numpy.
-        """
-        addresses = {name: output.data_ptr() for name, output in outputs.items()}
-        shared = [
-            name
-            for name, values in results.items()
-            if addresses[name] in self._addresses or any(map(np.may_share_memory, repeat(values), self._last))
-        ]
-        given = list(inputs) if shared else []
-        self._last = [values for values in results.values() if values.size <= _LARGEST_WATCHED]
-        for name, values in results.items():
-            if values.size <= _LARGEST_WATCHED and addresses[name] not in self._addresses:
-                self._addresses.add(addresses[name])
-                self._kept.append((addresses[name], values))
+    def add(self, outputs: Mapping[str, Tensor], inputs: Iterable[Tensor]) -> list[str]:
+        """Names the outputs that lie in memory which was returned before. A view of an input is no fault."""
+        spans, last = {name: _span(each) for name, each in outputs.items() if each.numel()}, [*map(_span, self._last)]
+        shared = [name for name, span in spans.items() if span.start in self._addresses or _meets(span, last)]
+        given = [*map(_span, inputs)] if shared else []
+        watched = {name: outputs[name] for name in spans if outputs[name].numel() <= _LARGEST_WATCHED}
+        self._last = list(watched.values())
+        for name, values in watched.items():
+            if spans[name].start not in self._addresses:
+                self._addresses.add(spans[name].start)
+                self._kept.append((spans[name].start, values))
                 self._bytes += values.nbytes
         while len(self._kept) > _MOST_KEPT or self._bytes > _MOST_BYTES:
             address, values = self._kept.popleft()
             self._addresses.remove(address)
             self._bytes -= values.nbytes
-        return [name for name in shared if not any(np.may_share_memory(results[name], each) for each in given)]
+        return [name for name in shared if not _meets(spans[name], given)]
+
+
+def _span(x: Tensor) -> range:
+    """Its addresses, from the first to the last."""
+    if x.is_contiguous():
+        return range(start := x.data_ptr(), start + x.nbytes)
+    last = sum((size - 1) * stride for size, stride in zip(x.shape, x.stride(), strict=True))
+    return range(start := x.data_ptr(), start + (last + 1) * x.itemsize)
+
+
+def _meets(span: range, others: Iterable[range]) -> bool:
+    return any(span.start < each.stop and each.start < span.stop for each in others if each)

@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy.random
 import torch
 
-from foldspec.runner.inside import compiling, imports, loading
+from foldspec.definition.signature import CUDA
+from foldspec.runner.inside import compiling, devices, imports, loading
 from foldspec.runner.sandbox import confinement, limits, readable
 from foldspec.runner.sandbox.policy import CANDIDATE_MARK, Policy
 
@@ -48,7 +49,11 @@ class Surroundings:
         os.environ[CANDIDATE_MARK] = "1"
         if policy.confined or policy.torch_only:
             os.environ |= {"HOME": str(scratch), "USER": "candidate"}
-        limits.apply(policy.cpu_seconds, policy.memory_bytes + more_memory)
+        if policy.has_a_gpu:
+            # CUDA maps many gigabytes, and its compilers need files and time.
+            devices.require(CUDA)
+        else:
+            limits.apply(policy.cpu_seconds, policy.memory_bytes + more_memory)
         top, package = loading.open_neighbours(Path(folder)) if folder and not policy.torch_only else (None, "")
         account = _account(policy.user) if policy.user else None
         if self.files:

@@ -25,7 +25,7 @@ _LIMITS |= dict.fromkeys(("uint8", "byte", "bfloat16"), 2**8)
 _FOLDSPEC = Path(__file__).parents[2]
 _NOT_ITS_OWN = (
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
-    *(str(_FOLDSPEC / name) for name in ("runner", "definition")),
+    *(str(_FOLDSPEC / name) for name in ("runner", "definition", "comparing")),
     "<frozen ",
 )
 

@@ -29,7 +29,9 @@ def import_torch() -> frozenset[str]:
         with contextlib.suppress(ImportError):
             importlib.import_module(name)
     torch.set_num_threads(1)
-    first_backward()
+    # With a GPU in sight, backward starts threads, after which no fork could run one.
+    if os.environ.get("CUDA_VISIBLE_DEVICES") == "":
+        first_backward()
     return lookups.packages()
 
 

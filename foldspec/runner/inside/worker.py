@@ -12,7 +12,7 @@ from typing import Any
 from foldspec.definition.case import Array, Arrays
 from foldspec.definition.signature import Signature
 from foldspec.runner import wire
-from foldspec.runner.inside import forbidden, interface, loading
+from foldspec.runner.inside import devices, forbidden, interface, loading
 from foldspec.runner.inside.calling import Call, Caller, prepare
 from foldspec.runner.inside.remarks import Remarks
 from foldspec.runner.inside.statements import NotLoaded
@@ -21,13 +21,15 @@ from foldspec.runner.inside.tracebacks import problem_from
 from foldspec.runner.protocol import Kind, Problem, requested_arrays
 from foldspec.runner.sandbox import limits
 from foldspec.runner.sandbox.policy import LOAD_TIME, Policy
+from foldspec.support.errors import FoldspecError
 
 
 def serve(channel: socket.socket, around: Surroundings, scratch: Path, folder: str | None, more_memory: int) -> None:
     try:
         package = around.enter(scratch, folder, more_memory)
     except Exception as error:
-        wire.send(channel, wire.encode({"fault": f"{type(error).__name__}: {error}"}))
+        fault = str(error) if isinstance(error, FoldspecError) else f"{type(error).__name__}: {error}"
+        wire.send(channel, wire.encode({"fault": fault}))
         return
     wire.send(channel, wire.encode({}))
     functions: dict[str, Any] = {}
@@ -77,16 +79,17 @@ def _load(
             package = loading.write_modules(
                 {name: contents.read(size) for name, size in header["modules"].items()}, header["path"]
             )
-        module, skipped = loading.load(
-            header["path"],
-            content,
-            header["form"],
-            interfaces,
-            package=package,
-            seconds=policy.cpu_seconds / 2,
-            graded=policy.torch_only,
-            prompt=header["prompt"],
-        )
+        with devices.running_on(next(iter(interfaces.values())).device):
+            module, skipped = loading.load(
+                header["path"],
+                content,
+                header["form"],
+                interfaces,
+                package=package,
+                seconds=policy.cpu_seconds / 2,
+                graded=policy.torch_only,
+                prompt=header["prompt"],
+            )
     except BaseException as error:
         return {}, {"problems": [_load_problem(error).as_list()]}
     functions = {name: vars(module)[name] for name in interfaces if name in vars(module)}

@@ -83,8 +83,10 @@ def _lower(limit: int, soft: int, hard: int | None = None) -> None:
     resource.setrlimit(limit, (wanted[0], wanted[1]))
 
 
-def excess(pid: int, scratch: Path) -> str | None:
+def excess(rules: policy.Policy, pid: int, scratch: Path) -> str | None:
     """The cap that a running process has passed, among those that the kernel does not keep for us."""
+    if rules.has_a_gpu:
+        return None
     threads = Path(f"/proc/{pid}/task")
     if threads.exists() and threads.stat().st_nlink - 2 > policy.THREADS:
         return f"started more than {policy.THREADS} threads"

@@ -1,7 +1,9 @@
 """What a candidate's process may use."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+from foldspec.support.errors import FoldspecError
 
 # Set in the environment of a candidate's process, where foldspec cannot run.
 CANDIDATE_MARK = "FOLDSPEC_CANDIDATE"
@@ -28,7 +30,8 @@ THREADS = 64
 @dataclass(frozen=True)
 class Policy:
     """`torch_only` is grading's rule for imports and reading. Nothing in `hidden` can be read by a confined process,
-    even inside a folder that can. `user` names the account that root switches a candidate to."""
+    even inside a folder that can. `user` names the account that root switches a candidate to. One that `has_a_gpu`
+    is limited only in the time of each call."""
 
     confined: bool
     torch_only: bool = False
@@ -36,6 +39,18 @@ class Policy:
     cpu_seconds: float = CPU_SECONDS
     user: str | None = None
     memory_bytes: int = MEMORY_BYTES
+    has_a_gpu: bool = False
+
+    def on(self, device: str) -> "Policy":
+        if str(device).strip().lower() != "cuda":
+            return self
+        if self.confined:
+            raise FoldspecError(
+                "--device cuda needs --no-sandbox: CUDA opens device files and sockets, and Triton starts compilers, "
+                "all of which the sandbox forbids. Use it only for code that you trust"
+            )
+        # Any call may be the one that compiles.
+        return replace(self, torch_only=False, has_a_gpu=True, cpu_seconds=COMPILED_CALL * self.cpu_seconds)
 
 
 @dataclass(frozen=True)

@@ -22,12 +22,12 @@ _SETTINGS = {
     **ONE_THREAD,
     "PYTHONHASHSEED": "0",
     "PYTHONUTF8": "1",
-    "CUDA_VISIBLE_DEVICES": "",
     # So that Inductor stays within the limits on threads and files, and a plot opens no window.
     "TORCHINDUCTOR_COMPILE_THREADS": "1",
     "TORCHINDUCTOR_CPP_CACHE_PRECOMPILE_HEADERS": "0",
     "MPLBACKEND": "agg",
 }
+WITHOUT_A_GPU = {"CUDA_VISIBLE_DEVICES": "", "TRITON_INTERPRET": "1"}
 
 
 def command(module: str) -> list[str]:
@@ -43,7 +43,8 @@ def environment(policy: Policy) -> dict[str, str]:
     malloc = ":".join(
         f"glibc.malloc.{x}" for x in ("hugetlb=1", f"mmap_threshold={kept // 8}", f"trim_threshold={kept}")
     )
-    return {"PATH": f"{os.defpath}{os.pathsep}/sbin"} | inherited | _SETTINGS | {"GLIBC_TUNABLES": malloc}
+    own = _SETTINGS | {"GLIBC_TUNABLES": malloc} | ({} if policy.has_a_gpu else WITHOUT_A_GPU)
+    return {"PATH": f"{os.defpath}{os.pathsep}/sbin"} | inherited | own
 
 
 def failure(what: str, stderr: IO[bytes]) -> FoldspecError:

@@ -97,6 +97,6 @@ class Spawning:
     def _watch(self) -> None:
         while not self._closed.wait(_WATCH_SECONDS):
             for pid, child in list(self._children.items()):
-                child.excess = child.excess or limits.excess(pid, child.scratch)
+                child.excess = child.excess or limits.excess(self._policy, pid, child.scratch)
                 if child.excess:
                     child.process.kill()

@@ -16,7 +16,7 @@ def bucket(offset: torch.Tensor, radius: int) -> torch.Tensor:
 
 
 def one_hot(index: torch.Tensor, width: int) -> torch.Tensor:
-    return index[..., None] == torch.arange(width)
+    return index[..., None] == torch.arange(width, device=index.device)
 
 
 def esmfold2_relative_position_buckets(

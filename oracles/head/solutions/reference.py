@@ -45,7 +45,7 @@ def masked_lm_head_loss(
     if mode == "causal":
         scores = scores.roll(1, dims=1)
         eligible = eligible & token_mask.roll(1, dims=1)
-        eligible = eligible & (torch.arange(labels.shape[1]) > 0)
+        eligible = eligible & (torch.arange(labels.shape[1], device=labels.device) > 0)
 
     shifted = scores - scores.amax(-1, keepdim=True).detach()
     picked = shifted.gather(-1, targets[..., None])[..., 0]

@@ -1,0 +1,1 @@
+"""An exercise from one example call of a reference, for `foldspec.compare`."""
