@@ -10,6 +10,8 @@ from statistics import median
 import foldspec
 from benchmarks.solutions import EXAMPLES, Solution, corpus, named, new_suite, records, write_files
 
+_WAYS = ("fuzz", "time", "suite")
+
 
 def _outcome(solutions: list[Solution], verdicts: Mapping[str, str]) -> str:
     right, wrong = ([x.name for x in solutions if (x.kind == "right") == is_right] for is_right in (True, False))
@@ -20,9 +22,15 @@ def _outcome(solutions: list[Solution], verdicts: Mapping[str, str]) -> str:
 
 
 def _by_fuzz(exercise: str, solutions: list[Solution], paths: list[Path], jobs: int) -> None:
-    seconds, found = records("fuzz", "--exercise", named(exercise), "--jobs", jobs, *paths, cwd=paths[0].parent)
+    found = records("fuzz", "--exercise", named(exercise), "--jobs", jobs, *paths, cwd=paths[0].parent)[1]
     verdicts = {name: record["verdict"] for name, record in found.items()}
-    print(f"{exercise}, fuzz of all in {seconds:.0f} s: {_outcome(solutions, verdicts)}", flush=True)
+    print(f"{exercise}, fuzz: {_outcome(solutions, verdicts)}", flush=True)
+
+
+def _time_fuzz(exercise: str, solutions: list[Solution], paths: list[Path]) -> None:
+    first = next(path for each, path in zip(solutions, paths, strict=True) if each.kind == "right")
+    seconds, found = records("fuzz", "--exercise", named(exercise), first, cwd=first.parent)
+    print(f"{exercise}, fuzz of a right one in {seconds:.0f} s: {found[first.stem]['verdict']}", flush=True)
 
 
 def _by_suite(exercise: str, solutions: list[Solution], paths: list[Path], suite: Path) -> None:
@@ -41,7 +49,8 @@ def _by_suite(exercise: str, solutions: list[Solution], paths: list[Path], suite
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("exercises", nargs="*", default=EXAMPLES)
-    parser.add_argument("--by", nargs="+", choices=["fuzz", "suite"], default=["fuzz", "suite"])
+    parser.add_argument("--by", nargs="+", choices=_WAYS, default=_WAYS)
+    parser.add_argument("--keep", type=Path, metavar="SUITES", help="a folder in which to keep the suites")
     parser.add_argument("--jobs", type=int, default=2)
     given = parser.parse_args()
     for exercise in given.exercises:
@@ -51,8 +60,10 @@ def main() -> None:
             paths = write_files({each.name: each.solution for each in solutions}, Path(folder, "solutions"))
             if "fuzz" in given.by:
                 _by_fuzz(exercise, solutions, paths, given.jobs)
+            if "time" in given.by:
+                _time_fuzz(exercise, solutions, paths)
             if "suite" in given.by:
-                _by_suite(exercise, solutions, paths, Path(folder, "suite"))
+                _by_suite(exercise, solutions, paths, Path(given.keep or folder, exercise).resolve())
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from foldspec.reporting.report import Report
     from foldspec.support.errors import FoldspecError
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = [
     "Axis",
     "Complex",

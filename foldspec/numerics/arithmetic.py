@@ -73,7 +73,10 @@ def _added(errors: ErrorState, op: Any, result: Tensor, a: Any, b: Any, alpha: f
 def _subtracted(errors: ErrorState, op: Any, result: Tensor, a: Any, b: Any, alpha: float = 1) -> Tensor:
     variance = _added(errors, op, result, a, b, alpha)
     are_points = isinstance(a, Tensor) and isinstance(b, Tensor) and alpha == 1
-    if are_points and (a.untyped_storage() is b.untyped_storage() or errors.variance(a) is errors.variance(b) is None):
+    is_of_all_pairs = are_points and max(a.numel(), b.numel()) < result.numel()
+    if is_of_all_pairs or (
+        are_points and (a.untyped_storage() is b.untyped_storage() or errors.variance(a) is errors.variance(b) is None)
+    ):
         errors.squares[result.untyped_storage()] = laid_out_as(result, (a * a + b * b).mul_(result != 0))
     return variance
 

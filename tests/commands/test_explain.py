@@ -90,7 +90,7 @@ def test_the_stored_case_of_format_1_opens_whole():
         ({"mode": "casual"}, 'mode: breaks this rule: mode is "masked" or "causal"'),
         ({"eps": 0}, "eps is positive"),
         ({"lables": []}, "Did you mean labels"),
-        ({"dtype": "float16"}, "dtype: must be"),
+        ({"dtype": "float8"}, "dtype: must be"),
         ({"layouts": {"hidden": ["sliced"]}}, "layouts:"),
         ({"format": 3}, "upgrade"),
         ({"frozen": ["labels"]}, "frozen: must list"),

@@ -128,4 +128,11 @@ def test_like_terms_may_each_be_added_to_the_bias():
 
 @pytest.mark.parametrize("expression", ["F.layer_norm(x, [2])", "x / x.norm()"])
 def test_a_norm_whose_cube_float32_cannot_hold_is_noted(expression):
-    assert simulated(expression, x=torch.tensor([1e15, -1e15], dtype=torch.float64))[1].reach > 1e14
+    assert simulated(expression, x=torch.tensor([1e15, -1e15], dtype=torch.float64))[1].divisors[1] > 1e14
+
+
+def test_the_distances_between_all_pairs_of_computed_points_may_be_expanded():
+    x = 300 + torch.linspace(0, 1, 8, dtype=torch.float64)
+    right, errors = simulated("((2 * x)[:, None] - 2 * (x + 0.1)).square()", x=x)
+    p, q = 2 * x.float()[:, None], 2 * (x.float() + 0.1)
+    assert ((p * p - 2 * p * q + q * q - right).abs() <= SAFETY * UNIT * errors.variance(right).sqrt()).all()

@@ -61,10 +61,11 @@ class Call:
     def cotangents(self) -> Tensors:
         given = (each for each in self.signature.outputs if COTANGENT + each.name in self.arrays)
         places = {x.name: replace(self.place, half="") if x.fixed_dtype else self.place for x in given}
-        return {
+        made = {
             name: tensors.tensor_of(self.arrays[COTANGENT + name], self.header["layouts"].get(COTANGENT + name), place)
             for name, place in sorted(places.items())
         }
+        return devices.handed_to(self.signature.device, made)
 
     def on_its_device(self) -> AbstractContextManager[None]:
         is_guarded = self.place.is_guarded and self.header["autograd"] != "compiled"
@@ -72,7 +73,8 @@ class Call:
 
     def new_inputs(self) -> Tensors:
         layouts, tracked, aliases = (self.header[key] for key in ("layouts", "tracked", "aliases"))
-        return tensors.build(self.given, layouts, tracked, aliases, self.header["as_parameters"], self.place)
+        made = tensors.build(self.given, layouts, tracked, aliases, self.header["as_parameters"], self.place)
+        return devices.handed_to(self.signature.device, made)
 
     def invocation(self, inputs: Tensors, options: str = "options") -> Invocation:
         return Invocation(self.function, self.signature, inputs, with_tuples(self.header[options]), self.module)

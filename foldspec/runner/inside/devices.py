@@ -39,6 +39,12 @@ def placement(device: str, half: str) -> Placement:
     return Placement(half, CUDA if device == CUDA else CPU, is_guarded)
 
 
+def handed_to(device: str, tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    if device == SIMULATED:
+        _SIMULATED.take(tensors.values())
+    return tensors
+
+
 @contextmanager
 def running_on(device: str, *, is_guarded: bool = False) -> Iterator[None]:
     with _SIMULATED if device == SIMULATED else _NanInFreshMemory() if is_guarded else nullcontext():

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -13,7 +14,7 @@ from torch.overrides import TorchFunctionMode
 from foldspec.definition.torch_private import factories, tree_leaves
 
 ELSEWHERE = torch.device("cpu", 1)
-# Whatever is not known to lie on the host is on the device, as the inputs and what autograd makes are.
+# Whatever is not known to lie on the host is on the device, as what autograd makes is.
 _HOST, _DEVICE, _EITHER = "host", "device", "either"
 # These leave their result where their first argument is, and take the rest from anywhere.
 _MAY_MIX = re.compile(r"__[gs]etitem__|index_put_?|copy_|\w+_as_?|tensor_split|new_tensor|ctc_loss|lstm|gru|rnn_\w+")
@@ -26,6 +27,9 @@ class SimulatedDevice(TorchFunctionMode):
 
     def __init__(self) -> None:
         self._places: WeakKeyDictionary[torch.UntypedStorage, str] = WeakKeyDictionary()
+
+    def take(self, tensors: Iterable[Tensor]) -> None:
+        self._places.update({each.untyped_storage(): _DEVICE for each in tensors})
 
     def is_on_the_host(self, x: Tensor) -> bool:
         return self._place(x) == _HOST
