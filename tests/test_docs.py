@@ -32,7 +32,9 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
-@pytest.mark.parametrize("name", ["checking.md", "grading.md", "python.md", "tolerances.md", "exercises.md", "kernels.md"])
+@pytest.mark.parametrize(
+    "name", ["checking.md", "grading.md", "python.md", "tolerances.md", "exercises.md", "kernels.md"]
+)
 @pytest.mark.slow
 def test_a_guides_examples_run(name):
     shutil.copytree(ROOT / "examples", "examples")

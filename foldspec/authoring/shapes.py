@@ -20,9 +20,9 @@ from foldspec.definition.invocation import Invocation
 from foldspec.definition.parameters import with_tied_axes
 from foldspec.definition.precision import DEFAULT_DTYPES, FLOAT64
 from foldspec.definition.signature import ELLIPSIS_SHAPE, Field, Kind, Returns, Signature, Sizes, count_of
+from foldspec.definition.tensors import tensors_in
 from foldspec.definition.torch_private import DispatchMode
 from foldspec.generation.drawing import draw
-from foldspec.numerics.error_state import tensors_in
 from foldspec.numerics.reference import unfused
 from foldspec.support.errors import FoldspecError
 

@@ -116,7 +116,11 @@ class Inference:
             return f"Index({', '.join([shape, *self._range_of_ids(path)])})"
         if not values.is_floating_point() and not values.is_complex():
             raise FoldspecError(f"{path} has dtype {values.dtype}; compare takes floats, int64, int32 and bools")
-        is_of_bits = values.numel() >= _LEAST_MASK and values.is_floating_point() and set(values.flatten()[:_SAMPLE].tolist()) == {0, 1}
+        is_of_bits = (
+            values.numel() >= _LEAST_MASK
+            and values.is_floating_point()
+            and set(values.flatten()[:_SAMPLE].tolist()) == {0, 1}
+        )
         if is_of_bits and path in self._varied and not self._call.tensors[path].requires_grad:
             return f"Mask({shape}, dtype=float)"
         return f"{'Complex' if values.is_complex() else 'Float'}({', '.join([shape, *self._range_of_floats(path)])})"

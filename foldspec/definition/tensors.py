@@ -1,6 +1,6 @@
 """Arrays as the torch tensors of a call."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -186,3 +186,11 @@ def named(returned: Any, names: Collection[str]) -> dict[str, Any]:
         return dict(returned)
     is_many = isinstance(returned, tuple) or (isinstance(returned, list) and all(map(torch.is_tensor, returned)))
     return dict(zip(names, returned if is_many else [returned], strict=True)) if names else {}
+
+
+def tensors_in(values: Any) -> Iterator[torch.Tensor]:
+    for each in values if isinstance(values, list | tuple) else [values]:
+        if isinstance(each, torch.Tensor):
+            yield each
+        elif isinstance(each, list | tuple):
+            yield from tensors_in(each)

@@ -89,7 +89,10 @@ class Examination:
 
     def attempt(self, trial: Trial) -> Attempt:
         """One call, judged but not recorded."""
-        return self._excusing_torch(self.judged(trial, self.session.call(trial.request)))
+        attempt = self.judged(trial, self.session.call(trial.request))
+        # While a failure is shrunk, torch's sums are not suspected anew if they have not been to blame so far.
+        is_known = self.failed and not self.met_a_stalled_sum and not trial.case.layouts
+        return attempt if is_known else self._excusing_torch(attempt)
 
     def probe(self, case: Case) -> Outcome | None:
         """One call for which there is no answer. None if it does not fit the solution's time or memory."""

@@ -11,13 +11,13 @@ from torch import Tensor
 from foldspec.definition.case import SAFETY
 from foldspec.definition.precision import FLOAT32
 from foldspec.definition.sketch import FILLER
+from foldspec.definition.tensors import tensors_in
 from foldspec.numerics.decisions import SQUASHING
 from foldspec.numerics.error_state import (
     ErrorState,
     laid_out_as,
     named_arguments,
     seen_as,
-    tensors_in,
     variance_of_constant,
 )
 from foldspec.numerics.measuring import measured

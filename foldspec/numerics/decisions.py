@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from foldspec.definition.sketch import FILLER
-from foldspec.numerics.error_state import ErrorState, is_short, named_arguments, tensors_in
+from foldspec.definition.tensors import tensors_in
+from foldspec.numerics.error_state import ErrorState, is_short, named_arguments
 
 COMPARISONS = frozenset(["eq", "ne", "lt", "le", "gt", "ge"])
 STEPS = frozenset(

@@ -1,7 +1,6 @@
 """What is known of the rounding error in each tensor of one run of a reference."""
 
 import math
-from collections.abc import Iterator
 from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
 
@@ -229,14 +228,6 @@ def variance_of_constant(x: object) -> float:
     """0.1 is another number in each dtype, and 0.5 is not."""
     is_exact = not isinstance(x, float) or not abs(x) < FILLER or (abs(x) < _SHORT and (x * _GRID).is_integer())
     return 0.0 if is_exact else x * x  # type: ignore[operator]
-
-
-def tensors_in(values: Any) -> Iterator[Tensor]:
-    for each in values if isinstance(values, list | tuple) else [values]:
-        if isinstance(each, Tensor):
-            yield each
-        elif isinstance(each, list | tuple):
-            yield from tensors_in(each)
 
 
 def named_arguments(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:

@@ -6,8 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from foldspec.definition.tensors import tensors_in
 from foldspec.numerics.decisions import EXTREMES, RANKINGS
-from foldspec.numerics.error_state import ErrorState, is_short, tensors_in
+from foldspec.numerics.error_state import ErrorState, is_short
 from foldspec.numerics.moves import MOVES
 
 # These take exact elements to exact ones, beside others that are not.

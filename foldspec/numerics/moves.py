@@ -7,8 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from foldspec.definition.tensors import tensors_in
 from foldspec.definition.torch_private import arguments_of
-from foldspec.numerics.error_state import ErrorState, is_short, named_arguments, tensors_in, variance_of_constant
+from foldspec.numerics.error_state import ErrorState, is_short, named_arguments, variance_of_constant
 
 _READING = "embedding gather index _unsafe_index index_select masked_select take"
 _WRITING = "index_copy index_fill index_put _unsafe_index_put masked_scatter scatter"

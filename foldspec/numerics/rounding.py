@@ -14,6 +14,7 @@ from torch import Tensor
 
 from foldspec.definition.precision import FLOAT32, Precision
 from foldspec.definition.sketch import FILLER
+from foldspec.definition.tensors import tensors_in
 from foldspec.definition.torch_private import (
     DispatchMode,
     arguments_of,
@@ -23,7 +24,7 @@ from foldspec.definition.torch_private import (
     without_function_modes,
 )
 from foldspec.numerics import arithmetic, decisions, exactness, moves
-from foldspec.numerics.error_state import ErrorState, Unbounded, is_short, tensors_in
+from foldspec.numerics.error_state import ErrorState, Unbounded, is_short
 from foldspec.numerics.measuring import is_interpolation, measured
 
 _EXACT = frozenset(

@@ -23,8 +23,9 @@ OPTIONS = (
             "-100": st.just(-100),
             "negative": st.sampled_from([-1, -1, lambda sizes: -sizes["V"]]),
             "past V": st.sampled_from([0, 0, 1, 255]).map(lambda gap: lambda sizes: max(sizes["V"] + gap % 2, gap)),
-            # These wrap to a valid id in a narrower integer, or equal their neighbours as floats.
-            "far": st.sampled_from([2**32, 2**32 + 1, -(2**32), 2**40, 1 - 2**40, 2**63 - 1, 1 - 2**63]),
+            # These wrap to a valid id in a narrower integer, or equal their neighbours as floats. Past the last,
+            # torch's own pad loses an integer.
+            "far": st.sampled_from([2**32, 2**32 + 1, -(2**32), 2**40, 1 - 2**40, 2**53, 1 - 2**53]),
         },
     ),
     Factor(

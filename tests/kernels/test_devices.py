@@ -25,7 +25,7 @@ from foldspec.runner.sandbox.launcher import Launcher
 from foldspec.runner.sandbox.policy import Policy
 from foldspec.runner.session import ProcessSession
 from foldspec.runner.submission import from_source
-from helpers import HEAD, HEADER, cli, clauses, declared, function_of, reference, write
+from helpers import HEAD, HEADER, clauses, cli, declared, function_of, reference, write
 
 SCALED = """
 class Scaled(torch.autograd.Function):
@@ -71,7 +71,9 @@ def trials_on(device):
 
 
 def problems(body, device="simulated", before=""):
-    function = function_of("f", f"{HEADER}import numpy as np\n{before}\ndef f(x):\n    n = x.shape[1]\n    return {body}")
+    function = function_of(
+        "f", f"{HEADER}import numpy as np\n{before}\ndef f(x):\n    n = x.shape[1]\n    return {body}"
+    )
     spec = trials_on(device)[0].spec
     examination = Examination(spec, LocalSession(function, spec.signature))
     examination.run("all", trials_on(device))
@@ -96,11 +98,15 @@ def test_backward_is_watched_too():
     assert all(each.startswith("Backward raised") for each in problems(body, before=SCALED.format("")) or [""])
 
 
-@pytest.mark.parametrize(("kept", "passes"), [("self.register_buffer('t', torch.ones(2), False)", True), ("self.t = torch.ones(2)", False)])
+@pytest.mark.parametrize(
+    ("kept", "passes"), [("self.register_buffer('t', torch.ones(2), False)", True), ("self.t = torch.ones(2)", False)]
+)
 def test_a_module_takes_its_buffers_along_and_no_other_tensor(kept, passes):
     source = "class M(torch.nn.Module):\n    def __init__(self):\n        super().__init__()\n        {}\n"
     source += "    def forward(self, x):\n        return x * self.t\n"
-    own = write("m.py", f"{HEADER}from foldspec import *\n@exercise({{'x': Float('N 2')}})\n{source.format('self.t = 1')}")
+    own = write(
+        "m.py", f"{HEADER}from foldspec import *\n@exercise({{'x': Float('N 2')}})\n{source.format('self.t = 1')}"
+    )
     (case, *_) = registry.spec(own).examples.values()
     with nullcontext() if passes else pytest.raises(AssertionError, match="same device"):
         foldspec.assert_matches(function_of("M", HEADER + source.format(kept)), case, exercise=own, device="simulated")
@@ -109,8 +115,14 @@ def test_a_module_takes_its_buffers_along_and_no_other_tensor(kept, passes):
 @pytest.mark.parametrize("layout", [None, "sliced", "expanded", "transposed-padded"])
 def test_a_guarded_tensor_is_the_same_with_nan_around_it(layout):
     values = np.ones((3, 1), np.float32) * np.arange(4, dtype=np.float32)
-    plain, guarded = (tensors.tensor_of(values, layout, tensors.Placement("bfloat16", is_guarded=x)) for x in (False, True))
-    assert (guarded.equal(plain), guarded.stride(), guarded.storage_offset()) == (True, plain.stride(), plain.storage_offset())
+    plain, guarded = (
+        tensors.tensor_of(values, layout, tensors.Placement("bfloat16", is_guarded=x)) for x in (False, True)
+    )
+    assert (guarded.equal(plain), guarded.stride(), guarded.storage_offset()) == (
+        True,
+        plain.stride(),
+        plain.storage_offset(),
+    )
     end = guarded.untyped_storage().data_ptr() + guarded.untyped_storage().nbytes()
     beyond = np.ctypeslib.as_array((ctypes.c_uint16 * 8).from_address(end))
     assert torch.from_numpy(beyond.astype(np.int16)).view(torch.bfloat16).isnan().all()
@@ -187,7 +199,9 @@ def f(x):
 
 @pytest.mark.slow
 @pytest.mark.skipif(not find_spec("triton"), reason="needs Triton, which takes a gigabyte")
-@pytest.mark.parametrize(("bound", "verdict", "broken"), [("n", "incomplete", "real-sizes"), ("n + 1", "fail", "result")])
+@pytest.mark.parametrize(
+    ("bound", "verdict", "broken"), [("n", "incomplete", "real-sizes"), ("n + 1", "fail", "result")]
+)
 def test_a_triton_kernel_is_interpreted_and_a_stray_read_shows(bound, verdict, broken):
     own = declared("return x + torch.arange(x.shape[1])", '{"x": Float("B N", grad=False)}').file
     report = foldspec.fuzz(write("kernel.py", KERNEL.format(bound)), exercise=own, dtypes="float32", seed=1)

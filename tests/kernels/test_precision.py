@@ -66,7 +66,7 @@ def test_values_are_rounded_as_torch_rounds_them(name):
 
 def test_dtypes_are_read_as_people_write_them():
     assert dtypes_named([torch.bfloat16, "FP32, float64"]) == ("float64", "float32", "bfloat16")
-    with pytest.raises(FoldspecError, match="no dtype named float8. Choose from: float64"):
+    with pytest.raises(FoldspecError, match=r"no dtype named float8\. Choose from: float64"):
         dtypes_named("float8")
 
 
@@ -104,7 +104,9 @@ def test_a_mistake_at_a_tile_is_not_taken_for_one_of_precision():
 def test_overflow_in_float16_fails_and_is_named():
     body = "e = (x * w).exp(); return (e / e.sum(-1, keepdim=True)).sum(0) + x.square().sum(0)"
     trials = [each for each in trials_in("float16") if not each.case.cotangents or each.case.kind != "plain"]
-    examination = examined("float16", body, [trial_here(exercise_in("float16"), replace(x.case, cotangents={})) for x in trials[:40]])
+    examination = examined(
+        "float16", body, [trial_here(exercise_in("float16"), replace(x.case, cotangents={})) for x in trials[:40]]
+    )
     assert "looks like overflow" in looks_like("float16", examination)
 
 
@@ -158,7 +160,10 @@ def test_only_the_named_output_is_asked_for(returned):
 
 @pytest.mark.parametrize(
     ("scope", "message"),
-    [({"only": ["los"]}, "has no output los. Did you mean loss"), ({"device": "gpu"}, "choose from cpu, simulated, cuda")],
+    [
+        ({"only": ["los"]}, "has no output los. Did you mean loss"),
+        ({"device": "gpu"}, "choose from cpu, simulated, cuda"),
+    ],
 )
 def test_a_scope_that_cannot_be_is_refused(scope, message):
     with pytest.raises(FoldspecError, match=message):

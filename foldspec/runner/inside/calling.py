@@ -142,9 +142,9 @@ class Caller:
 
     def call(self, call: Call) -> tuple[dict[str, Any], Arrays]:
         started, compiled = thread_time(), call.header["autograd"] == "compiled"
-        kernels = CheckedKernels() if call.header["checks_kernels"] else None  # type: ignore[no-untyped-call]
+        kernels = CheckedKernels(of_strides=bool(call.header["layouts"])) if call.header["checks_kernels"] else None
         how: Callable[[], str] = str
-        self._is_tracing, call.module = not compiled and not devices.has_interpreted(), self._module
+        self._is_tracing, call.module = not (compiled or kernels or devices.has_interpreted()), self._module
         self._forbidden = (
             ForbiddenCalls(call.signature.forbidden) if call.signature.forbidden and not compiled else None
         )

@@ -1,12 +1,13 @@
 """Some of torch's own kernels go wrong on odd strides or long sums, which is no fault of the code that calls them."""
 
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import torch
 from torch.autograd.function import BackwardCFunction
 
-from foldspec.definition.tensors import HALVES
+from foldspec.definition.tensors import HALVES, tensors_in
 from foldspec.definition.torch_private import (
     DispatchMode,
     current_autograd_node,
@@ -29,16 +30,18 @@ class CheckedKernels(DispatchMode):  # type: ignore[no-untyped-call]
     may sum in half precision runs in float32 too, and those values stand.
     """
 
-    found_a_fault = False
+    def __init__(self, *, of_strides: bool) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._of_strides, self.found_a_fault = of_strides, False
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         given = args, kwargs or {}
-        if not _may_sum_halves(op, given):
+        if not _may_sum(op) or not any(map(_is_half, tensors_in(args))):
             return self._checked(op, *given)
-        wide = tree_map_only(torch.Tensor, _float32_copy, given)
+        wide = _float32_copy(args), {key: _float32_copy(each) for key, each in given[1].items()}
         result = self._checked(op, *given)
         with suppress(RuntimeError):
-            for own, right in zip(tree_leaves(result), tree_leaves(op(*wide[0], **wide[1])), strict=True):
+            for own, right in zip(tensors_in(result), tensors_in(op(*wide[0], **wide[1])), strict=True):
                 if _is_half(own) and own.layout is torch.strided and not own.equal(right.to(own.dtype)):
                     own.copy_(right)
                     self.found_a_fault = True
@@ -46,7 +49,7 @@ class CheckedKernels(DispatchMode):  # type: ignore[no-untyped-call]
 
     def _checked(self, op: Any, args: Any, kwargs: Any) -> Any:
         given = args, kwargs
-        if all(map(_is_plain, tree_leaves(given))) or not _ignores_strides(op):
+        if not self._of_strides or all(map(_is_plain, tree_leaves(given))) or not _ignores_strides(op):
             return op(*args, **given[1])
         # Made first, since a normalisation updates its statistics without saying so.
         copies = tree_map_only(torch.Tensor, _contiguous_copy, given)
@@ -75,13 +78,16 @@ def _is_half(x: Any) -> bool:
     return isinstance(x, torch.Tensor) and x.dtype in HALVES
 
 
-def _may_sum_halves(op: Any, given: Any) -> bool:
-    is_harmless = op.is_view or not _WITHOUT_SUMS.isdisjoint(op.tags) or any(x in op.__name__ for x in _OF_MEMORY)
-    return not is_harmless and any(map(_is_half, tree_leaves(given)))
+@cache
+def _may_sum(op: Any) -> bool:
+    is_a_move = op.is_view or any(word in op.__name__ for word in (*_OF_MEMORY, "copy", "clone"))
+    return not is_a_move and _WITHOUT_SUMS.isdisjoint(op.tags)
 
 
-def _float32_copy(x: torch.Tensor) -> torch.Tensor:
-    return _contiguous_copy(x.float() if _is_half(x) else x)
+def _float32_copy(x: Any) -> Any:
+    if isinstance(x, list | tuple):
+        return list(map(_float32_copy, x))
+    return x if not isinstance(x, torch.Tensor) else _contiguous_copy(x.float() if _is_half(x) else x)
 
 
 def _contiguous_copy(x: torch.Tensor) -> torch.Tensor:
