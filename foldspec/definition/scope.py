@@ -6,16 +6,22 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from foldspec.definition import general
 from foldspec.definition.case import CONNECTED, GRADIENT, Case, Expected
 from foldspec.definition.exercise import Exercise
 from foldspec.definition.generator import Draft, Enumeration, Rng
+from foldspec.definition.packing import Cycle
 from foldspec.definition.precision import FLOAT64, PRECISIONS, dtypes_named
 from foldspec.definition.signature import CPU, DEVICES, Signature, count_of
 from foldspec.definition.spec import Clause, Region, Spec
 from foldspec.definition.specifying import GRADIENTS, default_clause, rule_of_floats
 from foldspec.definition.validity import suggestion
 from foldspec.support.errors import FoldspecError
+
+# As a multiple of an input's scale.
+_FAR = 16
 
 
 @dataclass(frozen=True)
@@ -61,10 +67,12 @@ class Scope:
         signature, generator = spec.signature, whole.generator
 
         def build(rng: Rng, draft: Draft) -> Case:
-            """A low precision gets the values of float32, rounded."""
+            """A low precision gets the values of float32, which every other case takes milder, and rounds them."""
             precision = PRECISIONS[draft.dtype]
             case = generator.build(rng, replace(draft, dtype=precision.held_as))
-            return adopted(signature, case.with_dtype(draft.dtype) if precision.is_low else case)
+            if precision.is_low:
+                case = (_milder(case) if rng.integers(2) else case).with_dtype(draft.dtype)
+            return adopted(signature, case)
 
         def outputs(case: Case) -> list[str]:
             return [name for name in generator.outputs(case) if name in case.asked_shapes]
@@ -96,6 +104,18 @@ class Scope:
         if halves and any(each.passed_as == "complex" for each in whole.inputs + whole.outputs):
             raise FoldspecError(f"dtype: {whole.name} has complex tensors, which cannot be in {halves[0]}")
         return replace(whole, dtypes=self.dtypes or whole.dtypes, only=only, device=self.device)
+
+
+def _milder(case: Case) -> Case:
+    """A far offset or a wide spread becomes its root, since few digits leave nothing of an ordinary value beside it."""
+    arrays = {}
+    for field in (x for x in case.signature.inputs if x.kind == "float" and x.low is x.high is None and not x.through):
+        stored = case.stored[field.name]
+        values = (stored.pattern if isinstance(stored, Cycle) else stored).astype(np.float64) / field.scale
+        if abs(offset := values.mean()) > _FAR or values.std() > _FAR:
+            centred = (case[field.name] / field.scale - offset) / max(values.std(), 1) ** 0.5
+            arrays[field.name] = field.scale * (centred + offset / max(abs(offset), 1) ** 0.5)
+    return case.with_arrays(**arrays) if arrays else case
 
 
 def adopted(signature: Signature, case: Case) -> Case:

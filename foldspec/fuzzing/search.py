@@ -12,6 +12,7 @@ from foldspec.definition.memory import Memory
 from foldspec.definition.signature import Sizes
 from foldspec.fuzzing.feedback import Feedback
 from foldspec.generation.space import DTYPE
+from foldspec.generation.stages import INTERPRETED
 from foldspec.generation.user_sizes import BYTES_PER_ELEMENT, cases_at
 from foldspec.judging.answers import Trials
 from foldspec.judging.examination import INTERPRETER, Attempt, Examination
@@ -24,7 +25,7 @@ from foldspec.suites.sampling import sample
 # In units of work.
 _AROUND_NUMBERS, _PAST_NUMBERS, _SIZE_GUARDED, _RARE, _BRANCHES, _ANYWHERE = 160, 300, 420, 90, 50, 80
 _FIRST_LARGER, _AT_A_TIME = 2**20, 60
-_INTERPRETED_SECONDS, _FEW = 40, 4
+_INTERPRETED_SECONDS, _FEW = 35, 2
 
 Step = Callable[[], Iterable[Case]]
 
@@ -105,7 +106,7 @@ class Search:
         """A few small cases of every kind, as far as the time goes."""
         examination, pool = self._examination, list(self._plan.small())
         chosen = sample(pool, self._cases.rng("interpreted"))
-        left = [trial for trial in pool if trial in chosen]
+        left = [*self._plan.answers.trials(self._cases.of(INTERPRETED)), *(x for x in pool if x in chosen)]
         while left and not examination.failed and examination.session.seconds < _INTERPRETED_SECONDS:
             self._run_whole([left.pop(0) for _ in left[:_FEW]])
         unjudged = [trial.case for trial in pool if trial in left or trial not in chosen]

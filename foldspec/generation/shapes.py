@@ -22,6 +22,8 @@ _CUBE = 13
 _SQUARE = 131
 # Past two tiles of 64, and divisible into 2, 3 or 6 equal parts.
 _REGULAR = 138
+# Past a tile of 64 rows.
+_ROWS = 67
 # Past two tiles of 256.
 _TILES = 541
 # No budget of rows divides a prime batch evenly.
@@ -73,6 +75,13 @@ def medium(space: Space, rng: Rng) -> Iterator[Shape]:
 
 def medium_regular(space: Space, rng: Rng) -> Iterator[Shape]:
     return (replace(each, levels=space.regular) for each in medium(space, rng))
+
+
+def each_past_tiles(space: Space, rng: Rng) -> Iterator[Shape]:
+    """One axis at a time, so that a kernel has few blocks to run."""
+    for name, axis in space.axes.items():
+        size = int(min(_ROWS if name == space.batch else 3 * axis.medium + 2, axis.most))
+        yield _long(space, _one_row(space) | {name: size}, space.shortest | space.unusual)
 
 
 def any_medium(space: Space, rng: Rng) -> Iterator[Shape]:
@@ -139,6 +148,14 @@ def long_lengths(space: Space, rng: Rng) -> Iterator[Shape]:
 
 def several_tiles(space: Space, rng: Rng) -> Iterator[Shape]:
     return (_long(space, _one_row(space) | {name: _TILES}) for name in _lengths(space))
+
+
+def each_pair_long(space: Space, rng: Rng) -> Iterator[Shape]:
+    """Two axes that meet in a tensor, as queries and keys do, both past their first tiles."""
+    for pair in combinations((name for name in space.axes if name != space.batch), 2):
+        if any(set(pair) == set(each) for each in space.signature.products):
+            sizes = _one_row(space) | {name: int(min(_TILES, space.axes[name].most)) for name in pair}
+            yield _long(space, sizes, space.shortest | space.unusual)
 
 
 def long_square(space: Space, rng: Rng) -> Iterator[Shape]:

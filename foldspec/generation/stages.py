@@ -80,6 +80,8 @@ STAGES = {
         Stage("long-special", values.special_floats, [shapes.long_lengths], 4),
         Stage("long-ids", values.distinct_ids, [shapes.long_row]),
         Stage("long-levels", levels.each_level, [shapes.each_long]),
+        Stage("long-pairs", levels.with_and_without_options, [shapes.each_pair_long]),
+        Stage("long-aliases", calls.aliases, [shapes.each_pair_long], 1),
         Stage("masked-tiles", levels.far_from_zero_past_masked_tiles, [shapes.several_tiles], 12),
         Stage("long-regular", levels.two_irregularities, [shapes.long_regular]),
         Stage("largest", levels.real_calls, [shapes.byte_lengths, shapes.full_batch, shapes.huge_outputs]),
@@ -88,6 +90,8 @@ STAGES = {
 BY_NAME = {stage.name: stage for part in STAGES.values() for stage in part}
 # No standard cases: of these, only those that catch a surviving mutant are used.
 SEARCHED = Stage("searched", values.on_thresholds, [shapes.each_small], 400)
+# Nor these, which stand in for the larger cases where a kernel is interpreted.
+INTERPRETED = Stage("tiles", levels.with_and_without_options, [shapes.each_past_tiles])
 _REDRAWS = 3
 _IN_ANY_ORDER = (levels.pairs, levels.unmasked_pairs, levels.combinations)
 

@@ -18,6 +18,8 @@ _MOST_ELEMENTS = 2**22
 _SCALED_DOWN = 2.0**-7
 # A sum that is shorter errs little in any precision.
 _LONG_SUM = 24
+# As factors of the error: the least over all lengths, and the most from one length to twice that.
+_GROWTH, _JUMP = 3, 5
 
 
 def precision_fault(attempts: Sequence[Attempt], retry: Retry, resize: Resize) -> list[str]:
@@ -66,13 +68,14 @@ def _errs_as_tf32(attempts: Sequence[Attempt], failed: Sequence[Attempt]) -> boo
 
 
 def _axis_of_growth(attempt: Attempt, retry: Retry, resize: Resize) -> str | None:
-    """A mistake at the edge of a tile would come all at once, or fade with the length."""
+    """A mistake at the edge of a tile would come all at once."""
     case, name = attempt.trial.case, attempt.violations[0].result
-    for axis in sorted((x for x in case.signature.free_axes if case.sizes[x] >= _LONG_SUM), key=case.sizes.__getitem__)[
-        ::-1
-    ]:
-        shorter = [retry(resize(case, {axis: max(case.sizes[axis] // part, 2)})) for part in (3, 9, 81)]
-        errors = [_relative_error(x, name) for x in (attempt, *shorter) if x and name in x.outcome.results]
-        if len(errors) > len(shorter) and all(a > b for a, b in pairwise(errors)) and errors[1] > 2 * errors[-1]:
+    long = [axis for axis in case.signature.free_axes if case.sizes[axis] >= _LONG_SUM]
+    for axis in sorted(long, key=case.sizes.__getitem__, reverse=True)[:2]:
+        size = case.sizes[axis]
+        halved = (retry(resize(case, {axis: size >> shift})) for shift in range(1, size.bit_length() - 2))
+        judged = (each for each in (attempt, *halved) if each and name in each.outcome.results)
+        errors = [max(_relative_error(each, name), case.precision.unit) for each in judged]
+        if errors[0] > _GROWTH * errors[-1] and all(longer < _JUMP * shorter for longer, shorter in pairwise(errors)):
             return axis
     return None

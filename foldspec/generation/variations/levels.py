@@ -60,6 +60,10 @@ def each_level(at: Baseline) -> Iterator[Case]:
             yield at.with_any_settings({**dtype, factor.name: level}, np.random.default_rng(seed))
 
 
+def with_and_without_options(at: Baseline) -> Iterator[Case]:
+    yield from (at.case, at.with_levels({**at.space.defaults, **at.space.shortest, **at.space.cheapest}))
+
+
 def _other_levels(factor: Factor, level: str) -> list[str]:
     return [each for each in factor.levels if each not in (level, *factor.masking)]
 
