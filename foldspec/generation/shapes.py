@@ -154,8 +154,9 @@ def each_pair_long(space: Space, rng: Rng) -> Iterator[Shape]:
     """Two axes that meet in a tensor, as queries and keys do, both past their first tiles."""
     for pair in combinations((name for name in space.axes if name != space.batch), 2):
         if any(set(pair) == set(each) for each in space.signature.products):
-            sizes = _one_row(space) | {name: int(min(_TILES, space.axes[name].most)) for name in pair}
-            yield _long(space, sizes, space.shortest | space.unusual)
+            others = {name: axis.medium for name, axis in space.axes.items()} | _one_row(space)
+            sizes = space.with_tied(others | {x: int(min(_TILES, space.axes[x].most)) for x in pair}, space.shortest)
+            yield _real(space, space.cut(sizes, LARGE, kept=pair), space.shortest | space.unusual)
 
 
 def long_square(space: Space, rng: Rng) -> Iterator[Shape]:

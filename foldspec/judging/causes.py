@@ -61,7 +61,7 @@ def _attribute(examination: Examination, witness: Attempt, violation: Violation)
     cause = Cause(violation.clause, witness, violation)
     if case.autograd == "compiled":
         return replace(cause, remark="As written, without torch.compile, it goes right.")
-    if violation.clause == general.STATELESS or witness.outcome.had(Kind.TIMED_OUT):
+    if violation.clause in (general.STATELESS, general.FORBIDDEN) or witness.outcome.had(Kind.TIMED_OUT):
         return cause
 
     def cured_by(changed: Case) -> bool:

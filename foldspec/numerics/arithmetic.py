@@ -81,8 +81,11 @@ def _subtracted(errors: ErrorState, op: Any, result: Tensor, a: Any, b: Any, alp
     return variance
 
 
-def _with_expansion(errors: ErrorState, x: Tensor, variance: Tensor) -> Tensor:
+def _of_a_square(errors: ErrorState, x: Tensor, variance: Tensor) -> Tensor:
     """A solution may expand the square of a difference of points, as torch.cdist does."""
+    if not errors.is_float32 and x.dim() and (of_x := errors.variance(x)) is not None:
+        # Where a whole row is no more than float32's noise, the error of its squares is not in proportion to that.
+        errors.differs_in_float32 |= bool(((x * x).sum(-1) < of_x.sum(-1) * FLOAT32.unit**2).any())
     squares = seen_as(errors.squares.get(x.untyped_storage()), x)
     # A point is at exactly 0 from itself.
     return variance if squares is None else variance.addcmul_(squares, squares, value=4).mul_(x != 0)
@@ -103,7 +106,7 @@ def _multiplied(errors: ErrorState, op: Any, result: Tensor, a: Tensor, b: Any) 
         variance.add_(of_a, alpha=b * b)
     if of_b is not None:
         variance.addcmul_(torch.as_tensor(of_b, dtype=torch.float64), a * a)
-    return _with_expansion(errors, a, variance) if a is b else variance
+    return _of_a_square(errors, a, variance) if a is b else variance
 
 
 def _note_divisors(errors: ErrorState, divisors: Tensor) -> None:
@@ -155,7 +158,7 @@ def _powered(errors: ErrorState, op: Any, result: Tensor, x: Any, exponent: Any)
     # At zero a square has no slope, and yet its argument's error shows.
     squares = errors.squared(x, variance).pow_(exponent - 1)
     variance = result.square().addcmul_(squares, variance, value=exponent**2)
-    return _with_expansion(errors, x, variance) if exponent == 2 else variance
+    return _of_a_square(errors, x, variance) if exponent == 2 else variance
 
 
 def _rooted(errors: ErrorState, op: Any, result: Tensor, x: Tensor) -> Tensor:

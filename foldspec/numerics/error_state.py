@@ -44,7 +44,7 @@ class ErrorState:
         # Where the range is short: the largest value on the way, and the variance that underflow adds to each.
         self.largest, self.of_underflow = 0.0, precision.least_normal**2
         self.is_ambiguous = self.has_ties = self.was_coarse = self.is_in_fused_operation = False
-        self.flips_in_float32, self.largest_ranked, self.squashing = False, 0.0, set[str]()
+        self.differs_in_float32, self.largest_ranked, self.squashing = False, 0.0, set[str]()
         # The largest value taken by an index, such as a label's logit.
         self.largest_gathered, self.has_log = 0.0, False
         # 1 - t for each option t. An option is an input too, whose rounding is large beside this.

@@ -220,7 +220,7 @@ def _expected(case: Case, errors: ErrorState, results: Tensors, bounds: Tensors)
     has_a_wider = case.dtype not in (FLOAT64.name, case.signature.float_dtypes[0])
     if not is_well_conditioned_in(case.precision) or (has_a_wider and max(ambiguous, default=0) > _MOST_AMBIGUOUS):
         return None
-    needs_float64 = errors.was_coarse or errors.flips_in_float32 or not is_well_conditioned_in(FLOAT32)
+    needs_float64 = errors.was_coarse or errors.differs_in_float32 or not is_well_conditioned_in(FLOAT32)
     return Expected(values, tolerances, needs_float64, is_low_precision=case.precision.is_low)
 
 

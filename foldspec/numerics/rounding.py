@@ -193,10 +193,10 @@ class Rounding(DispatchMode):
         """It also notes whether code that computes in float32 could decide otherwise."""
         errors = self.errors
         variances = rule(errors, *args, **kwargs)
-        if not errors.is_float32 and not errors.flips_in_float32:
+        if not errors.is_float32 and not errors.differs_in_float32:
             coarse = copy(errors)
             coarse.precision = FLOAT32
-            errors.flips_in_float32 = _ambiguous_in(rule(coarse, *args, **kwargs)) > _ambiguous_in(variances)
+            errors.differs_in_float32 = _ambiguous_in(rule(coarse, *args, **kwargs)) > _ambiguous_in(variances)
         return variances
 
     def _by_rule(

@@ -145,6 +145,13 @@ def test_a_ban_sees_every_spelling_and_nothing_inside_what_is_allowed(call, is_f
     assert found.startswith("forbidden-calls: Line ") and "softmax" in found if is_forbidden else not found
 
 
+def test_a_ban_sees_a_module_from_the_first_call_that_fuzz_traces():
+    exercise = declared("return x.softmax(-1)", '{"x": Float("B N")}, forbid=["Softmin"]')
+    session = LocalSession(lambda x: torch.nn.Softmin(-1)(-x), exercise.spec.signature, traced=True)
+    outcome = session.call(trials_of(exercise)[0].request)
+    assert [each.message.partition(" calls ")[2][:7] for each in outcome.problems] == ["Softmin"]
+
+
 @cache
 def _banning_softmax():
     exercise = declared("return x.softmax(-1)", '{"x": Float("B N")}, forbid=["softmax"]')

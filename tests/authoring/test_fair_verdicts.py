@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import foldspec
@@ -227,3 +228,16 @@ def test_wrong_on_an_edge_scores_more_than_wrong_throughout():
 
     edge, throughout = score("return (x * mask).sum(-1) / mask.sum(-1)"), score("return (x * mask).mean(-1) + x[:, 0]")
     assert edge > 0.3 > 0.1 > throughout >= score("return x[:, 0] * 0") == 0
+
+
+def test_the_waiver_excuses_float32_on_a_constant_row_with_a_tiny_eps():
+    exercise = declared("return F.layer_norm(x, x.shape[-1:], eps=1e-12)", steps='f.example("flat", x=[[0.9, 0.9, 0.9]])')
+    case = replace(exercise.spec.examples["flat"], cotangents={"result": np.array([[1.0, 0, 0]])})
+
+    def in_float32(x):
+        centred = x.float() - x.float().mean(-1, keepdim=True)
+        return (centred / (centred.square().mean(-1, keepdim=True) + 1e-12).sqrt()).to(x.dtype)
+
+    foldspec.assert_matches(in_float32, case, waive="float64-accuracy")
+    with pytest.raises(AssertionError):
+        foldspec.assert_matches(in_float32, case)

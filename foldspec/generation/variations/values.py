@@ -44,6 +44,8 @@ def like_terms(at: Baseline) -> Iterator[Case]:
     yield base
     positive = base.with_arrays(**{name: np.abs(base[name]) for name in base.float_names})
     yield replace(positive, cotangents={name: np.asarray(np.abs(each)) for name, each in base.cotangents.items()})
+    # A softmax of these is flat, and their own rounding hides nothing.
+    yield base.with_arrays(**{name: base[name] / 64 for name in base.float_names})
     yield at.space.generator.take(base, longest, np.arange(base.sizes[longest]) % 2)
 
 

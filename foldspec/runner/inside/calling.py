@@ -203,7 +203,7 @@ class Caller:
         earlier = self._returned.contents()
         settings = _settings()
         try:
-            with call.on_its_device(), self._forbidden or nullcontext(), self._watched():
+            with call.on_its_device(), self._watched(), self._forbidden or nullcontext():
                 returned = invocation.run()
         except self._escapes:
             raise
@@ -242,7 +242,7 @@ class Caller:
 
     def _backward(self, call: Call, outputs: Tensors, leaves: Tensors, results: dict[str, Array]) -> list[Problem]:
         try:
-            with call.on_its_device(), self._forbidden or nullcontext(), self._watched():
+            with call.on_its_device(), self._watched(), self._forbidden or nullcontext():
                 gradients, flaw = backward.gradients(
                     outputs,
                     call.cotangents,
