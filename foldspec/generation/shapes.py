@@ -80,7 +80,7 @@ def medium_regular(space: Space, rng: Rng) -> Iterator[Shape]:
 def each_past_tiles(space: Space, rng: Rng) -> Iterator[Shape]:
     """One axis at a time, so that a kernel has few blocks to run."""
     for name, axis in space.axes.items():
-        size = int(min(_ROWS if name == space.batch else 3 * axis.medium + 2, axis.most))
+        size = min(_ROWS if name == space.batch else _SQUARE, axis.long)
         yield _long(space, _one_row(space) | {name: size}, space.shortest | space.unusual)
 
 

@@ -37,7 +37,7 @@ def precision_fault(attempts: Sequence[Attempt], retry: Retry, resize: Resize) -
     if affordable and all(each.trial.case.precision.half and _is_finite(each) for each in failed):
         worst = max(affordable, key=_relative_error)
         if axis := _axis_of_growth(worst, retry, resize):
-            return [f"It looks like a sum that is accumulated in low precision: the error grows steadily with {axis}."]
+            return [f"It looks like a sum that is accumulated in low precision: the error grows with {axis}."]
     return []
 
 
@@ -68,14 +68,17 @@ def _errs_as_tf32(attempts: Sequence[Attempt], failed: Sequence[Attempt]) -> boo
 
 
 def _axis_of_growth(attempt: Attempt, retry: Retry, resize: Resize) -> str | None:
-    """A mistake at the edge of a tile would come all at once."""
+    """A mistake at the edge of a tile would come all at once. So may a stall, but that needs like terms or few digits."""
     case, name = attempt.trial.case, attempt.violations[0].result
+    wider = next((retry(each) for each in case.in_other_dtypes() if not each.precision.is_low), None)
+    may_jump = not wider.violations if wider else case.kind == "like-terms"
     long = [axis for axis in case.signature.free_axes if case.sizes[axis] >= _LONG_SUM]
     for axis in sorted(long, key=case.sizes.__getitem__, reverse=True)[:2]:
         size = case.sizes[axis]
         halved = (retry(resize(case, {axis: size >> shift})) for shift in range(1, size.bit_length() - 2))
         judged = (each for each in (attempt, *halved) if each and name in each.outcome.results)
         errors = [max(_relative_error(each, name), case.precision.unit) for each in judged]
-        if errors[0] > _GROWTH * errors[-1] and all(longer < _JUMP * shorter for longer, shorter in pairwise(errors)):
+        is_steady = all(longer < _JUMP * shorter for longer, shorter in pairwise(errors))
+        if errors[0] > _GROWTH * errors[-1] and (may_jump or is_steady):
             return axis
     return None

@@ -93,7 +93,7 @@ def test_right_kernels_pass_and_get_no_other_dtype(dtype, body):
 def test_a_sum_in_bfloat16_fails_and_is_named():
     body = "return sum(((y * w).softmax(-1) + y * y).sum(0) for y in x.split(2))"
     examination = examined("bfloat16", body, [x for x in trials_in("bfloat16") if x.case.sizes["N"] < 600])
-    assert "accumulated in low precision: the error grows steadily with N" in looks_like("bfloat16", examination)
+    assert "accumulated in low precision: the error grows with N" in looks_like("bfloat16", examination)
 
 
 def test_a_mistake_at_a_tile_is_not_taken_for_one_of_precision():
