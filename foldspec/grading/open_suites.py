@@ -9,7 +9,7 @@ from foldspec.suites import catalogue, storage
 from foldspec.support.errors import FoldspecError
 
 Held = TypeVar("Held")
-# Bytes in memory for each on disk, as measured.
+# Bytes in memory for each on disk, of which up to 4 were measured.
 _SWELLING = 5
 
 

@@ -231,7 +231,9 @@ def test_wrong_on_an_edge_scores_more_than_wrong_throughout():
 
 
 def test_the_waiver_excuses_float32_on_a_constant_row_with_a_tiny_eps():
-    exercise = declared("return F.layer_norm(x, x.shape[-1:], eps=1e-12)", steps='f.example("flat", x=[[0.9, 0.9, 0.9]])')
+    exercise = declared(
+        "return F.layer_norm(x, x.shape[-1:], eps=1e-12)", steps='f.example("flat", x=[[0.9, 0.9, 0.9]])'
+    )
     case = replace(exercise.spec.examples["flat"], cotangents={"result": np.array([[1.0, 0, 0]])})
 
     def in_float32(x):

@@ -27,6 +27,7 @@ from foldspec.runner.session import ProcessSession
 from foldspec.runner.submission import from_source
 from helpers import HEAD, HEADER, clauses, cli, declared, function_of, reference, write
 
+IMPORTS = "import numpy as np\nfrom torch.utils.checkpoint import checkpoint\n"
 SCALED = """
 class Scaled(torch.autograd.Function):
     forward = staticmethod(lambda ctx, x: x.clone())
@@ -45,6 +46,7 @@ ON_THE_DEVICE = [
     "x[:, torch.arange(n)] + torch.as_tensor(np.arange((x == x)[0].cpu().numpy().sum()), device=x.device)",
     "x + torch.arange((x == x)[0].sum()).to(x.device)",
     "torch.vmap(lambda row: row + torch.arange(n, device=row.device))(x)",
+    "checkpoint(lambda y: (y * y.new_ones(n)).log_softmax(1) * 0 + y, x, use_reentrant=False) + torch.arange(n).to(x)",
     "x + x.new_empty(n).copy_(torch.arange(n))",
 ]
 ON_THE_HOST = [
@@ -71,9 +73,7 @@ def trials_on(device):
 
 
 def problems(body, device="simulated", before=""):
-    function = function_of(
-        "f", f"{HEADER}import numpy as np\n{before}\ndef f(x):\n    n = x.shape[1]\n    return {body}"
-    )
+    function = function_of("f", f"{HEADER}{IMPORTS}{before}\ndef f(x):\n    n = x.shape[1]\n    return {body}")
     spec = trials_on(device)[0].spec
     examination = Examination(spec, LocalSession(function, spec.signature))
     examination.run("all", trials_on(device))

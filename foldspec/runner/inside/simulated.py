@@ -37,7 +37,7 @@ class SimulatedDevice(TorchFunctionMode):
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs, name = kwargs or {}, getattr(function, "__name__", "")
         if function == Tensor.device.__get__:
-            return torch.device("cpu") if self.is_on_the_host(args[0]) else ELSEWHERE
+            return torch.device("cpu") if self.is_on_the_host(args[0]) or _is_for_a_checkpoint() else ELSEWHERE
         if name in ("numpy", "__array__") and self._place(args[0]) == _DEVICE and not kwargs.get("force"):
             raise TypeError(
                 "can't convert a tensor on the device to numpy. Use Tensor.cpu() to copy it to the host first"
@@ -94,6 +94,14 @@ class SimulatedDevice(TorchFunctionMode):
             )
         # A scalar of the device may be a size or a bound, which is read as a number.
         return next((x for among in (shaped, places) for x in (_DEVICE, _EITHER, _HOST) if x in among), _EITHER)
+
+
+def _is_for_a_checkpoint() -> bool:
+    """It compares the devices of what is saved and what is recomputed, and reads some where this mode is off."""
+    frame = sys._getframe(1)
+    while frame.f_code.co_name == "__torch_function__" and frame.f_back:
+        frame = frame.f_back
+    return bool(frame.f_globals.get("__name__") == "torch.utils.checkpoint")
 
 
 def _storage(x: Tensor) -> torch.UntypedStorage | None:
