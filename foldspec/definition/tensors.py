@@ -78,10 +78,10 @@ def _far_apart(values: torch.Tensor) -> torch.Tensor:
     """The first stride fits int32, and the last row's offset does not. Without the memory, it is merely stepped."""
     rows = values.contiguous()
     step = (2**31 // max(len(rows) - 1, 1) // _GUARD + 1) * _GUARD
-    try:
-        return rows.new_empty_strided(rows.shape, (step, *rows.stride()[1:])).copy_(rows)
-    except RuntimeError:
+    # As much again is left for the solution.
+    if rows.is_cuda and torch.cuda.mem_get_info()[0] < 2 * step * len(rows) * rows.itemsize:
         return lay_out(values, "stepped")
+    return rows.new_empty_strided(rows.shape, (step, *rows.stride()[1:])).copy_(rows)
 
 
 def _guarded(tensor: torch.Tensor) -> torch.Tensor:

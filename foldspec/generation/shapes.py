@@ -81,7 +81,7 @@ def each_past_tiles(space: Space, rng: Rng) -> Iterator[Shape]:
     """One axis at a time, so that a kernel has few blocks to run."""
     for name, axis in space.axes.items():
         size = min(_ROWS if name == space.batch else _SQUARE, axis.long)
-        yield _long(space, _one_row(space) | {name: size}, space.shortest | space.unusual)
+        yield _long(space, _one_row(space) | {name: size}, {**space.shortest, **space.unusual})
 
 
 def any_medium(space: Space, rng: Rng) -> Iterator[Shape]:
@@ -156,7 +156,7 @@ def each_pair_long(space: Space, rng: Rng) -> Iterator[Shape]:
         if any(set(pair) == set(each) for each in space.signature.products):
             others = {name: axis.medium for name, axis in space.axes.items()} | _one_row(space)
             sizes = space.with_tied(others | {x: int(min(_TILES, space.axes[x].most)) for x in pair}, space.shortest)
-            yield _real(space, space.cut(sizes, LARGE, kept=pair), space.shortest | space.unusual)
+            yield _real(space, space.cut(sizes, LARGE, kept=pair), {**space.shortest, **space.unusual})
 
 
 def long_square(space: Space, rng: Rng) -> Iterator[Shape]:

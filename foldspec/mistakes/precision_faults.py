@@ -68,7 +68,7 @@ def _errs_as_tf32(attempts: Sequence[Attempt], failed: Sequence[Attempt]) -> boo
 
 
 def _axis_of_growth(attempt: Attempt, retry: Retry, resize: Resize) -> str | None:
-    """A mistake at the edge of a tile would come all at once. So may a stall, but that needs like terms or few digits."""
+    """A mistake at the edge of a tile would come all at once. So may a stall, on like terms or in few digits."""
     case, name = attempt.trial.case, attempt.violations[0].result
     wider = next((retry(each) for each in case.in_other_dtypes() if not each.precision.is_low), None)
     may_jump = not wider.violations if wider else case.kind == "like-terms"

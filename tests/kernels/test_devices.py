@@ -166,6 +166,14 @@ def f(x):
     assert (len(failed), any(failed), failed[-1]) == (len(trials) + 1, True, False)
 
 
+def test_a_call_on_a_gpu_has_no_tf32_and_is_waited_for():
+    with patch("torch.cuda.synchronize", side_effect=RuntimeError("illegal access")):
+        assert devices.is_broken("cuda")
+    with patch("torch.cuda.synchronize") as waited, devices.running_on("cuda"):
+        assert not torch.backends.cudnn.allow_tf32
+    assert (waited.call_count, torch.backends.cudnn.allow_tf32) == (1, True)
+
+
 def test_cuda_is_refused_in_the_sandbox_with_the_reason():
     done = cli("fuzz", write("a.py", reference(HEAD)), "--device", "cuda")
     assert (done.returncode, "needs --no-sandbox: CUDA opens device files" in done.stderr) == (2, True)

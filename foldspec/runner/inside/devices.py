@@ -48,10 +48,22 @@ def handed_to(device: str, tensors: dict[str, torch.Tensor]) -> dict[str, torch.
 @contextmanager
 def running_on(device: str, *, is_guarded: bool = False) -> Iterator[None]:
     with _SIMULATED if device == SIMULATED else _NanInFreshMemory() if is_guarded else nullcontext():
-        yield
-    if device == CUDA:
-        # An illegal access shows only now.
-        torch.cuda.synchronize()
+        with _on_a_gpu() if device == CUDA else nullcontext():
+            yield
+
+
+@contextmanager
+def _on_a_gpu() -> Iterator[None]:
+    # torch's own convolutions would use TF32 unasked.
+    allowed, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
+    try:
+        # Backward must run in the thread that is traced.
+        with torch.autograd.set_multithreading_enabled(False):
+            yield
+    finally:
+        torch.backends.cudnn.allow_tf32 = allowed
+    # An illegal access shows only now.
+    torch.cuda.synchronize()
 
 
 def strays(device: str, outputs: Mapping[str, torch.Tensor]) -> list[str]:
