@@ -92,6 +92,13 @@ def test_a_tensor_of_the_host_fails_there_and_only_there(body):
     assert all("host" in each for each in problems(body) or [""])
 
 
+def test_the_check_of_torchs_kernels_does_not_mix_devices():
+    own = Scope(("bfloat16",), device="simulated").exercise(declared("return x[:, 1:].sum(0)"))
+    trials = trials_here(own, StandardCases(own, 1).of(BY_NAME["calls"]))
+    session = LocalSession(lambda x: x[:, 1:].sum(0), own.spec.signature)
+    assert [x for each in trials for x in session.call(replace(each, checks_kernels=True).request).problems] == []
+
+
 def test_backward_is_watched_too():
     body = "Scaled.apply(x) + torch.arange(n, device=x.device)"
     assert problems(body, before=SCALED.format(", device=g.device")) == set()

@@ -47,9 +47,9 @@ def handed_to(device: str, tensors: dict[str, torch.Tensor]) -> dict[str, torch.
 
 @contextmanager
 def running_on(device: str, *, is_guarded: bool = False) -> Iterator[None]:
-    with _SIMULATED if device == SIMULATED else _NanInFreshMemory() if is_guarded else nullcontext():
-        with _on_a_gpu() if device == CUDA else nullcontext():
-            yield
+    mode = _SIMULATED if device == SIMULATED else _NanInFreshMemory() if is_guarded else nullcontext()
+    with mode, _on_a_gpu() if device == CUDA else nullcontext():
+        yield
 
 
 @contextmanager

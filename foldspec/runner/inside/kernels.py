@@ -14,6 +14,7 @@ from foldspec.definition.torch_private import (
     is_mutable,
     tree_leaves,
     tree_map_only,
+    without_function_modes,
 )
 
 # Of a result's largest element. Another order of summation moves it far less.
@@ -35,7 +36,12 @@ class CheckedKernels(DispatchMode):  # type: ignore[no-untyped-call]
         self._of_strides, self.found_a_fault = of_strides, False
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        given = args, kwargs or {}
+        # In backward, a ban or a simulated device would otherwise take these calls for the solution's.
+        with without_function_modes():
+            return self._widened(op, args, kwargs or {})
+
+    def _widened(self, op: Any, args: Any, kwargs: Any) -> Any:
+        given = args, kwargs
         if not _may_sum(op) or not any(map(_is_half, tensors_in(args))):
             return self._checked(op, *given)
         wide = _float32_copy(args), {key: _float32_copy(each) for key, each in given[1].items()}
