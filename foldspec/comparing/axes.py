@@ -49,8 +49,10 @@ class AxisSearch:
                 if axis.size > _SHORT and self._runs(axis.at(_SHORT)):
                     self._now |= axis.at(_SHORT)
         found = [replace(each, least=self._least(each)) for each in found]
-        if self._runs(shortest := {x: size for each in found for x, size in each.at(each.least).items()}):
-            self._now |= shortest
+        for place, axis in enumerate(found):
+            # Two may not be at their least at once, as where a batch needs two values.
+            found[place] = axis = axis if self._runs(axis.at(axis.least)) else replace(axis, least=self._least(axis))
+            self._now |= axis.at(axis.least)
         found.sort(key=lambda each: min(map(list(self._example).index, each.multiples)))
         return [replace(each, name=name, most=self._most(each)) for each, name in zip(found, self._names, strict=False)]
 

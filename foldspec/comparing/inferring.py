@@ -13,6 +13,7 @@ from foldspec.comparing.example import STATE, ExampleCall, option_text
 from foldspec.definition.hooks import error_text
 from foldspec.definition.precision import COMPLEX, PRECISIONS
 from foldspec.definition.torch_private import tree_leaves
+from foldspec.numerics.reference import unfused
 from foldspec.support.errors import FoldspecError
 
 # Fewer zeros and ones than this may be ordinary floats.
@@ -73,7 +74,8 @@ class Inference:
         return AxisSearch(lengths, self._runs_at, list(self._call.arguments)).axes()
 
     def _result(self, tensors: Mapping[str, Tensor]) -> list[Tensor]:
-        with torch.no_grad(), warnings.catch_warnings(action="ignore"), torch.random.fork_rng(devices=[]):
+        # torch's fused attention does not check all of its sizes.
+        with torch.no_grad(), unfused(), warnings.catch_warnings(action="ignore"), torch.random.fork_rng(devices=[]):
             return [x for x in tree_leaves(self._reference(**self._call.with_tensors(tensors))) if torch.is_tensor(x)]
 
     def _runs(self, tensors: Mapping[str, Tensor], *, without_nan: bool = False) -> bool:

@@ -37,6 +37,8 @@ def rotary(x, cos):
         (lambda x: x.log(), [randn(5).abs() * 30], ["scale=4e+01, low=0"]),
         (lambda x, y: x.add_(y), [randn(5).bfloat16(), randn(5).bfloat16()], ["dtypes=['bfloat16']", "updates=['x']"]),
         (lambda d: d["a"] + d["b"], [{"a": randn(5), "b": randn(5)}], ["'d': {'a': Float('B'"]),
+        (lambda q, k, v: F.scaled_dot_product_attention(q, k, v), [randn(2, 2, 4, 8)] * 3, ["'B L E D'", "'B L E F'"]),
+        (nn.BatchNorm1d(3), [randn(4, 3, 5)], ["Float('B 3 L'", "'L': Axis(least=2)"]),
         (nn.Linear(6, 4), [randn(6, 6)], ["'input': Float('B 6'", "'weight': Float('4 6'"]),
     ],
 )

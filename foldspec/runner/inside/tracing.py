@@ -27,6 +27,7 @@ _NOT_ITS_OWN = (
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
     *(str(_FOLDSPEC / name) for name in ("runner", "definition", "comparing")),
     "<frozen ",
+    "<dynamic-code>",
 )
 
 Follower = Callable[[FrameType, str, Any], Any]
