@@ -12,7 +12,7 @@ from foldspec.definition import general
 from foldspec.definition.case import CONNECTED, GRADIENT, Case, Expected
 from foldspec.definition.exercise import Exercise
 from foldspec.definition.generator import Draft, Enumeration, Rng
-from foldspec.definition.packing import Cycle
+from foldspec.definition.packing import Cycle, as_arrays, as_stored
 from foldspec.definition.precision import FLOAT64, PRECISIONS, dtypes_named
 from foldspec.definition.signature import CPU, DEVICES, Signature, count_of
 from foldspec.definition.spec import Clause, Region, Spec
@@ -67,7 +67,7 @@ class Scope:
         signature, generator = spec.signature, whole.generator
 
         def build(rng: Rng, draft: Draft) -> Case:
-            """A low precision gets the values of float32, which every other case takes milder, and rounds them."""
+            """A low precision gets the values of float32, rounded. In half of the cases they are milder."""
             precision = PRECISIONS[draft.dtype]
             case = generator.build(rng, replace(draft, dtype=precision.held_as))
             if precision.is_low:
@@ -121,12 +121,8 @@ def _milder(case: Case) -> Case:
 def adopted(signature: Signature, case: Case) -> Case:
     """In a dtype that is supported, and with the cotangents of the outputs that are asked for."""
     asked = {each.name for each in signature.asked}
-    kept = (
-        case.cotangents
-        if case.cotangents.keys() <= asked
-        else {x: case.cotangents[x] for x in case.cotangents if x in asked}
-    )
-    case = replace(case, signature=signature, cotangents=kept)
+    kept = {name: each for name, each in as_stored(case.cotangents).items() if name in asked}
+    case = replace(case, signature=signature, cotangents=as_arrays(kept))
     return case if case.dtype in signature.float_dtypes else case.with_dtype(signature.float_dtypes[0])
 
 
@@ -136,9 +132,11 @@ def _for_some_outputs(spec: Spec) -> Spec:
     results = [*signature.only, *[GRADIENTS] * any(each.differentiable for each in signature.asked)]
     own = [each for each in spec.clauses if each.id not in general.ALL]
     share = round(sum(each.points for each in own) / len(results), 2)
-    wholes = [replace(default_clause(result, signature), points=share) for result in results]
-    ids = [each.id for each in wholes]
-    wholes[len(signature.only) :] = [replace(x, after=tuple(ids[:-1])) for x in wholes[len(signature.only) :]]
+    ids = [default_clause(result, signature).id for result in results]
+    wholes = [
+        replace(default_clause(result, signature), points=share, after=tuple(ids[:-1]) if result == GRADIENTS else ())
+        for result in results
+    ]
     stages = [
         replace(each, after=(), within=ids[0], points=0)
         for each in own

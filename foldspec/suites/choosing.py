@@ -68,7 +68,9 @@ def choose(answers: Answers, seed: int, own: Sequence[Case], public: Collection[
 
     needed(sorted(swept, key=lambda trial: not is_drawn(trial.case)))
     quick += swept
-    needed(large)
+    # In a narrower scope many mistakes can never show, and each would be tried on every large case.
+    _add_catches(answers, {x: found for x, found in caught.items() if is_whole or x.mistakes[0].past_a_size}, large)
+    _add_catches(answers, killed, large)
     weak = [each for each, found in caught.items() if len(wide(found)) < 2 and not each.mistakes[0].past_a_size]
     survivors = [
         each.source for each, found in killed.items() if not found and each.id not in (oracle.equivalent or ())
