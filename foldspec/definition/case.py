@@ -410,8 +410,11 @@ class Expected:
     def tolerance_for(self, name: str, actual: Array) -> Any:
         """Where the RMS of the errors is too large, the elements to blame are those that lie past its limit."""
         tolerance = self.tolerances.get(name, 0.0)
+        return tolerance * (_MOST_RMS / SAFETY) if self.exceeds_the_rms(name, actual) else tolerance
+
+    def exceeds_the_rms(self, name: str, actual: Array) -> bool:
         found = self.in_deviations(name, actual) if self.is_low_precision else None
-        return tolerance * (_MOST_RMS / SAFETY) if found and np.mean(found[1] ** 2) > _MOST_RMS**2 else tolerance
+        return bool(found and np.mean(found[1] ** 2) > _MOST_RMS**2)
 
     def in_deviations(self, name: str, actual: Array) -> tuple[Array, Array] | None:
         """The right values and the errors, each over its standard deviation. None if they are too few to average."""

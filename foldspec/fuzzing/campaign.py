@@ -37,9 +37,10 @@ class Campaign:
     def __init__(self, workers: Workers, settings: Settings, seed: int, *, is_for_one: bool) -> None:
         self.workers, self.settings, self.seed, self.turns = workers, settings, seed, Turns()
         self._asked = registry.exercise(settings.exercise) if settings.exercise else None
-        self._scope, wholes = Scope.parse(settings.dtypes, settings.only, settings.device), registry.specs()
-        wholes = [self._asked.spec] if self._asked else [*filter(self._scope.fits, wholes)] or wholes
-        specs = [*map(self._scope.spec, wholes)]
+        self._scope = Scope.parse(settings.dtypes, settings.only, settings.device)
+        wholes = [self._asked.spec] if self._asked else registry.specs()
+        # If none has the outputs that are asked for, the first says so.
+        specs = [self._scope.spec(each) for each in [*filter(self._scope.fits, wholes)] or wholes]
         movable = [spec for spec in specs if spec.signature.dicts] or specs
         self.specs = {spec.name: spec for spec in specs}
         self.specs |= {

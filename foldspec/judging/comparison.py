@@ -105,9 +105,7 @@ def _blame(trial: Trial, name: str, actual: Array) -> Iterator[Violation]:
             and bool(expected.accepts_as_float32(name, actual).all())
         )
     ratios = excess(expected, name, actual).ravel()
-    is_by_rms = (
-        expected.tolerance_for(name, actual) is not expected.tolerances.get(name) and name in expected.tolerances
-    )
+    is_by_rms = expected.exceeds_the_rms(name, actual)
 
     def violation(clause: str, wrong: Array, reason: str) -> Iterator[Violation]:
         places = np.flatnonzero(wrong)

@@ -178,7 +178,7 @@ class Examination:
     def _excusing_torch(self, attempt: Attempt) -> Attempt:
         """A failure is tried again, with each of torch's kernels checked on contiguous copies, or in float32."""
         trial, is_half = attempt.trial, bool(attempt.trial.case.precision.half)
-        is_suspect = is_half or (trial.may_fault_torch and self._kernel_checks)
+        is_suspect = is_half or (trial.case.layouts and self._kernel_checks)
         if not (attempt.violations and is_suspect) or attempt.outcome.ended_the_process:
             return attempt
         outcome = self.session.call(replace(trial, checks_kernels=True).request)

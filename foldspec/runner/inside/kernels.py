@@ -41,11 +41,10 @@ class CheckedKernels(DispatchMode):  # type: ignore[no-untyped-call]
             return self._widened(op, args, kwargs or {})
 
     def _widened(self, op: Any, args: Any, kwargs: Any) -> Any:
-        given = args, kwargs
         if not _may_sum(op) or not any(map(_is_half, tensors_in(args))):
-            return self._checked(op, *given)
-        wide = _float32_copy(args), {key: _float32_copy(each) for key, each in given[1].items()}
-        result = self._checked(op, *given)
+            return self._checked(op, args, kwargs)
+        wide = _float32_copy(args), {key: _float32_copy(each) for key, each in kwargs.items()}
+        result = self._checked(op, args, kwargs)
         with suppress(RuntimeError):
             for own, right in zip(tensors_in(result), tensors_in(op(*wide[0], **wide[1])), strict=True):
                 if _is_half(own) and own.layout is torch.strided and not own.equal(right.to(own.dtype)):
@@ -56,11 +55,11 @@ class CheckedKernels(DispatchMode):  # type: ignore[no-untyped-call]
     def _checked(self, op: Any, args: Any, kwargs: Any) -> Any:
         given = args, kwargs
         if not self._of_strides or all(map(_is_plain, tree_leaves(given))) or not _ignores_strides(op):
-            return op(*args, **given[1])
+            return op(*args, **kwargs)
         # Made first, since a normalisation updates its statistics without saying so.
         copies = tree_map_only(torch.Tensor, _contiguous_copy, given)
         try:
-            result = op(*args, **given[1])
+            result = op(*args, **kwargs)
         except RuntimeError:
             result = op(*copies[0], **copies[1])
             self.found_a_fault = True
